@@ -1,0 +1,18 @@
+# The compiler, Bazel and every library. ./bazelw installs this, and again whenever it changes.
+channels: [conda-forge]
+dependencies:
+  - bazel=7.7.1
+  - binutils=2.46.1
+  - gxx=14.4.0
+  - sysroot_linux-64=2.34
+  - cli11=2.7.2
+  - eigen=5.0.1
+  - indicators=2.3
+  - libabseil=20260107.1
+  - libhwy=1.4.0
+  - nlohmann_json=3.12.0
+  - zlib=1.3.2
+  # Tests only.
+  - gmock=1.17.0
+  - gtest=1.17.0
+  - xtensor=0.27.1

@@ -1,0 +1,50 @@
+"""Rules that give every Reel target the same flags and include paths."""
+
+COPTS = [
+    "-Wall",
+    "-Wextra",
+    "-Wshadow",
+    "-Wno-missing-field-initializers",
+    # A multiply and an add are fused only where a kernel says so.
+    "-ffp-contract=off",
+]
+
+def reel_library(name, copts = [], **kwargs):
+    """A library whose headers are included as "reel/<package>/<file>"."""
+    native.cc_library(
+        name = name,
+        copts = COPTS + copts,
+        include_prefix = ("reel/" + native.package_name()).rstrip("/"),
+        linkstatic = True,
+        **kwargs
+    )
+
+def reel_binary(name, **kwargs):
+    """A program."""
+    native.cc_binary(name = name, copts = COPTS, **kwargs)
+
+def reel_test(name, deps = [], every_isa = False, **kwargs):
+    """A GoogleTest program made of `<name>.cc`.
+
+    Args:
+      name: the target, and the stem of its source file.
+      deps: what it needs beside the library and the test helpers.
+      every_isa: whether to run it again at each instruction set below the best.
+      **kwargs: passed to each test rule.
+    """
+    native.cc_test(
+        name = name,
+        srcs = [name + ".cc"],
+        # Test bodies gain nothing from the optimiser, and build three times as fast without it.
+        copts = COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
+        deps = deps + ["//tests:support"],
+        **kwargs
+    )
+    for isa in ["baseline", "avx2"] if every_isa else []:
+        native.sh_test(
+            name = "%s_%s" % (name, isa),
+            srcs = [name],
+            env = {"REEL_ISA": isa},
+            tags = ["lower_isa"],
+            **kwargs
+        )

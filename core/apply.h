@@ -1,0 +1,27 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <utility>
+
+#include "reel/core/op.h"
+#include "reel/core/tensor_data.h"
+
+namespace reel::internal {
+
+// The gate that every op passes. It checks the call, infers the results' types, runs the kernel
+// unless the thread is tracing, and records. The op runs where its inputs are, or on `device` if
+// it has none.
+Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes = {},
+                  Device device = Device::cpu());
+
+// The same for an op with one result.
+inline Tensor apply(const Op& op, std::initializer_list<Tensor> inputs,
+                    const Attributes& attributes = {}, Device device = Device::cpu()) {
+  return std::move(apply_all(op, inputs, attributes, device).front());
+}
+
+// A tensor that stands for a value of the graph being traced.
+Tensor traced_tensor(const TensorType& type, Device device);
+
+}  // namespace reel::internal

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/op.h"
+#include "reel/core/tensor_data.h"
+
+namespace reel::internal {
+
+using DataRefs = SmallVector<const TensorData*, 4>;
+
+// What a device does for eager code. The gate has checked every call, so a backend checks none.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Ref<Storage> allocate(std::int64_t bytes) const = 0;
+
+  // Both take a dense tensor.
+  virtual void upload(const void* from, const TensorData& to) const = 0;
+  virtual void download(const TensorData& from, void* to) const = 0;
+
+  // `dtype` is that of one of the op's inputs or results.
+  virtual bool has_kernel(const Op& op, DType dtype) const = 0;
+
+  // Whether the kernel reads this layout as the given input. If not, it is handed a dense copy.
+  virtual bool accepts(const Op& op, std::size_t input, const Layout& layout) const = 0;
+
+  // The results are dense, and allocated.
+  virtual void run(const Op& op, const Attributes& attributes, const DataRefs& inputs,
+                   const DataRefs& results) const = 0;
+};
+
+// Called as the program starts. The backend must outlive every tensor.
+void register_backend(Device device, const Backend* backend);
+
+const Backend& backend_for(Device device);
+
+}  // namespace reel::internal

@@ -1,0 +1,19 @@
+#include "reel/core/flag.h"
+
+#include "reel/core/recorder.h"
+
+namespace reel::internal {
+
+Flag::Flag(bool value) : state_(make_ref<State>()) { stored() = value; }
+
+bool Flag::get() const {
+  Recorder* recorder = active_recorder();
+  return recorder != nullptr ? recorder->read(*this) : stored();
+}
+
+void Flag::set(bool value) const {
+  if (Recorder* recorder = active_recorder()) recorder->assign(*this, value);
+  if (!is_tracing()) stored() = value;
+}
+
+}  // namespace reel::internal

@@ -1,0 +1,68 @@
+#include "reel/core/history.h"
+
+#include "reel/core/no_grad.h"
+
+namespace reel::internal {
+namespace {
+
+constinit thread_local bool grad_enabled = true;
+constinit thread_local int transform_depth = 0;
+
+}  // namespace
+
+GradMode::GradMode(bool enabled) : previous_(std::exchange(grad_enabled, enabled)) {}
+GradMode::~GradMode() { grad_enabled = previous_; }
+bool GradMode::enabled() { return grad_enabled; }
+
+TransformScope::TransformScope() { ++transform_depth; }
+TransformScope::~TransformScope() { --transform_depth; }
+bool TransformScope::active() { return transform_depth > 0; }
+
+const Ref<Origin>& Origin::compiled() {
+  static const Ref<Origin> origin = make_ref<Origin>(Kind::kCompiled);
+  return origin;
+}
+
+Entry::Entry(const Op* op, Attributes attributes, std::span<const Tensor> inputs,
+             std::span<const Tensor> results)
+    : Origin(Kind::kEntry),
+      op_(op),
+      attributes_(std::move(attributes)),
+      inputs_(inputs.begin(), inputs.end()) {
+  for (const Tensor& result : results) results_.push_back(TensorAccess::data(result));
+}
+
+void Entry::attach(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
+                   std::span<Tensor> results) {
+  Ref<Origin> entry;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!is_floating(type_of(results[i]).dtype)) continue;
+    if (!entry) entry = Ref<Origin>(new Entry(&op, attributes, inputs, results));
+    TensorAccess::set_origin(results[i], entry, static_cast<int>(i));
+  }
+}
+
+Tensor Entry::result(std::size_t i) const {
+  // The reference count is the only part that changes.
+  return TensorAccess::make(results_[i], Ref<Origin>(const_cast<Entry*>(this)),
+                            static_cast<int>(i));
+}
+
+// Deleting an entry releases the entries behind it. They wait in a list, so that a long history
+// is freed by this loop and not by recursion.
+void Entry::destroy() noexcept {
+  constinit thread_local Entry* waiting = nullptr;
+  constinit thread_local bool looping = false;
+  next_to_destroy_ = std::exchange(waiting, this);
+  if (std::exchange(looping, true)) return;
+  while (waiting != nullptr) delete std::exchange(waiting, waiting->next_to_destroy_);
+  looping = false;
+}
+
+Tensor CustomEntry::attach(std::span<const Tensor> inputs, const Tensor& result,
+                           Pullback pullback) {
+  return TensorAccess::make(TensorAccess::data(result),
+                            Ref<Origin>(new CustomEntry(inputs, result, std::move(pullback))));
+}
+
+}  // namespace reel::internal

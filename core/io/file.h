@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string_view>
+
+#include "reel/core/fail.h"
+
+namespace reel::internal {
+
+// Throws kFile with "path: cause".
+template <typename... Parts>
+[[noreturn]] void fail_file(const std::filesystem::path& path, const Parts&... cause) {
+  fail(ErrorKind::kFile, path.string(), ": ", cause...);
+}
+
+// Throws kFile with "path: action: " and what errno says.
+[[noreturn]] void fail_errno(const std::filesystem::path& path, std::string_view action);
+
+// Returns `read()`. An Error from it becomes a kFile error whose message starts with `place()`.
+template <typename Place, typename Read>
+decltype(auto) with_context(const Place& place, const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    const bool memory = error.kind() == ErrorKind::kOutOfMemory;
+    fail(memory ? error.kind() : ErrorKind::kFile, place(), ": ", error.what());
+  }
+}
+
+// Opens a file for reading as bytes.
+std::ifstream open_file(const std::filesystem::path& path);
+
+// Replaces the file at `path` with all that `produce` passes to `write`, or else leaves it whole.
+using WriteBytes = std::function<void(std::string_view bytes)>;
+void write_file(const std::filesystem::path& path,
+                const std::function<void(const WriteBytes& write)>& produce);
+
+}  // namespace reel::internal

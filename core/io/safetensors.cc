@@ -1,0 +1,147 @@
+#include "reel/core/io/safetensors.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <vector>
+
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+#include "reel/core/tensor_data.h"
+
+// The format: the header's length as a u64, the header as JSON, then every tensor's elements in
+// row-major order with no gap between tensors. All numbers are little-endian.
+namespace reel {
+namespace {
+
+using namespace internal;
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::uint64_t kLongestHeader = 100'000'000;  // As in the reference implementation.
+constexpr std::string_view kMetadataKey = "__metadata__";
+
+// In the order of DType. The format has nothing for complex128.
+constexpr std::array<std::string_view, kDTypeCount - 1> kCodes = {
+    "BOOL", "U8", "I8", "U32", "I32", "I64", "F16", "BF16", "F32", "F64", "C64"};
+
+struct Slot {
+  std::string name;
+  TensorType type;
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+Slot parse_slot(const std::string& name, const Json& entry) {
+  const Json& code = member(entry, "dtype");
+  const auto* known = std::ranges::find(kCodes, as_string(code, "the dtype"));
+  if (known == kCodes.end()) fail(ErrorKind::kFile, "Reel has no dtype ", excerpt(code));
+  const TensorType type{static_cast<DType>(known - kCodes.begin()),
+                        as_integers(member(entry, "shape"), "the shape")};
+  const Shape offsets = as_integers(member(entry, "data_offsets"), "data_offsets");
+  if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0] ||
+      offsets[1] - offsets[0] != type.bytes()) {
+    fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but its offsets are ", offsets);
+  }
+  return {name, type, offsets[0], offsets[1]};
+}
+
+// The tensors in the order of their data, which must fill `data_bytes` exactly.
+std::vector<Slot> parse_header(const std::string& text, std::int64_t data_bytes) {
+  const Json header = parse_json(text);
+  std::vector<Slot> slots;
+  for (const auto& [name, entry] : as_object(header, "the header")) {
+    if (name == kMetadataKey) continue;
+    slots.push_back(with_context([&] { return "tensor " + excerpt(name); },
+                                 [&] { return parse_slot(name, entry); }));
+  }
+  std::ranges::sort(slots, {}, [](const Slot& slot) { return std::pair(slot.begin, slot.end); });
+  std::int64_t covered = 0;
+  for (const Slot& slot : slots) {
+    if (slot.begin != covered) {
+      fail(ErrorKind::kFile, "tensor ", excerpt(slot.name), " starts at byte ", slot.begin,
+           " of the data, expected ", covered);
+    }
+    covered = slot.end;
+  }
+  if (covered != data_bytes) {
+    fail(ErrorKind::kFile, "the header describes ", covered, " bytes of data, but the file has ",
+         data_bytes);
+  }
+  return slots;
+}
+
+TensorMap read_tensors(std::ifstream& file) {
+  const auto read = [&](void* into, std::int64_t bytes) {
+    if (!file.read(static_cast<char*>(into), bytes)) fail(ErrorKind::kFile, "the file ends early");
+  };
+  const std::int64_t file_bytes = file.seekg(0, std::ios::end).tellg();
+  file.seekg(0);
+  std::uint64_t length = 0;
+  read(&length, sizeof length);
+  const std::int64_t rest = file_bytes - std::int64_t{sizeof length};
+  if (length > kLongestHeader || std::cmp_greater(length, rest)) {
+    fail(ErrorKind::kFile, "not a safetensors file, or cut short: it claims a header of ", length,
+         " bytes, and has ", file_bytes, " in all");
+  }
+  std::string header(length, ' ');
+  read(header.data(), std::ssize(header));
+
+  TensorMap tensors;
+  for (const Slot& slot : parse_header(header, rest - std::ssize(header))) {
+    const Tensor& tensor = tensors[slot.name] = allocate_tensor(slot.type, Device::cpu());
+    const std::span bytes(data_of(tensor).host(), slot.end - slot.begin);
+    read(bytes.data(), std::ssize(bytes));
+    if (slot.type.dtype == DType::kBool) {
+      for (std::byte& flag : bytes) flag = std::min(flag, std::byte{1});
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
+  // Wider elements go first, which aligns every tensor for readers that map the file.
+  std::vector<const TensorMap::value_type*> order;
+  for (const auto& entry : tensors) order.push_back(&entry);
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const auto* entry) { return item_size(entry->second.dtype()); });
+
+  std::string header = "{";
+  std::int64_t offset = 0;
+  for (const auto* entry : order) {
+    const auto& [name, tensor] = *entry;
+    const TensorType& type = concrete_data(tensor, "save_tensors").layout;
+    if (name == kMetadataKey || type.dtype == DType::kComplex128) {
+      fail(ErrorKind::kInvalidArgument, "save_tensors: safetensors cannot hold a ", type.dtype,
+           " tensor named ", excerpt(name));
+    }
+    header += to_text(header.size() > 1 ? "," : "", json_string(name), R"(:{"dtype":")",
+                      kCodes.at(static_cast<std::size_t>(type.dtype)), R"(","shape":)", type.shape,
+                      R"(,"data_offsets":)", Shape{offset, offset + type.bytes()}, "}");
+    offset += type.bytes();
+  }
+  header += '}';
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+
+  write_file(path, [&](const WriteBytes& write) {
+    const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
+    write({length.data(), length.size()});
+    write(header);
+    for (const auto* entry : order) {
+      const TensorType& type = type_of(entry->second);
+      std::string bytes(type.bytes(), '\0');
+      copy_to_host(entry->second, type.dtype, bytes.data(), type.count(), "save_tensors");
+      write(bytes);
+    }
+  });
+}
+
+TensorMap load_tensors(const std::filesystem::path& path) {
+  std::ifstream file = open_file(path);
+  return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
+}
+
+}  // namespace reel

@@ -1,0 +1,62 @@
+#include "reel/core/ops/arithmetic.h"
+
+#include "reel/core/apply.h"
+#include "reel/core/ops/elementwise.h"
+#include "reel/core/primitives.h"
+
+namespace reel {
+namespace internal {
+
+REEL_EARLY const Op kAdd(elementwise("add", 2, Domain::kAny));
+REEL_EARLY const Op kSubtract(elementwise("subtract", 2, Domain::kNumbers));
+REEL_EARLY const Op kMultiply(elementwise("multiply", 2, Domain::kAny));
+REEL_EARLY const Op kDivide(elementwise("divide", 2, Domain::kNumbers));
+REEL_EARLY const Op kRemainder(elementwise("remainder", 2, Domain::kNumbers));
+REEL_EARLY const Op kPow(elementwise("pow", 2, Domain::kFloats));
+REEL_EARLY const Op kMaximum(elementwise("maximum", 2, Domain::kAny));
+REEL_EARLY const Op kMinimum(elementwise("minimum", 2, Domain::kAny));
+REEL_EARLY const Op kNegative(elementwise("negative", 1, Domain::kNumbers));
+REEL_EARLY const Op kAbs(elementwise("abs", 1, Domain::kNumbers));
+REEL_EARLY const Op kSign(elementwise("sign", 1, Domain::kNumbers));
+REEL_EARLY const Op kChain(elementwise("chain", 2, Domain::kFloats));
+
+Tensor chain(const Tensor& incoming, const TensorOrScalar& partial) {
+  return apply_binary(kChain, incoming, partial);
+}
+
+}  // namespace internal
+
+using namespace internal;
+
+Tensor operator+(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kAdd, a, b);
+}
+Tensor operator-(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kSubtract, a, b);
+}
+Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kMultiply, a, b);
+}
+Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kDivide, a, b);
+}
+Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kRemainder, a, b);
+}
+Tensor operator-(const Tensor& x) { return apply(kNegative, {x}); }
+
+Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent) {
+  return apply_binary(kPow, base, exponent);
+}
+Tensor square(const Tensor& x) { return x * x; }
+Tensor abs(const Tensor& x) { return apply(kAbs, {x}); }
+Tensor sign(const Tensor& x) { return apply(kSign, {x}); }
+
+Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kMaximum, a, b);
+}
+Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return apply_binary(kMinimum, a, b);
+}
+
+}  // namespace reel

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "reel/core/ops/operand.h"
+#include "reel/core/tensor.h"
+
+// Elementwise, with broadcasting. Integers wrap, `/` and `%` truncate as in C++, and by zero they
+// give 0. For bool, `+` is or and `*` is and.
+namespace reel {
+
+Tensor operator+(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor operator-(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor operator-(const Tensor& x);
+
+// These rebind `a` to a new tensor. Other copies of the old one keep its values.
+inline Tensor& operator+=(Tensor& a, const TensorOrScalar& b) { return a = a + b; }
+inline Tensor& operator-=(Tensor& a, const TensorOrScalar& b) { return a = a - b; }
+inline Tensor& operator*=(Tensor& a, const TensorOrScalar& b) { return a = a * b; }
+inline Tensor& operator/=(Tensor& a, const TensorOrScalar& b) { return a = a / b; }
+
+Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent);
+Tensor square(const Tensor& x);
+Tensor abs(const Tensor& x);
+Tensor sign(const Tensor& x);
+
+// NaN if either is NaN. A tie splits the gradient evenly.
+Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b);
+
+namespace internal {
+
+// The chain rule's product: `incoming * partial`, but 0 wherever `incoming` is 0.
+Tensor chain(const Tensor& incoming, const TensorOrScalar& partial);
+
+}  // namespace internal
+}  // namespace reel

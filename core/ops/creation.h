@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "reel/core/scalar.h"
+#include "reel/core/tensor.h"
+
+namespace reel {
+
+Tensor zeros(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor ones(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+
+// Without a dtype, a bool gives bool, an integer i32, and any other number f32.
+Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
+            Device device = Device::cpu());
+
+// With the shape, dtype and device of `x`.
+Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+Tensor full_like(const Tensor& x, Scalar value);
+
+// start, start + step, ..., up to but not including stop. Without a dtype it is i32 if all are
+// integers, and otherwise f32.
+Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device device = Device::cpu());
+Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
+              Device device = Device::cpu());
+
+namespace internal {
+
+// A tensor of rank 0. Throws, in the name of `op`, if an integer dtype cannot hold the value.
+Tensor constant(std::string_view op, Scalar value, DType dtype, Device device = Device::cpu());
+
+}  // namespace internal
+}  // namespace reel

@@ -1,0 +1,123 @@
+#include "reel/core/ops/normalization.h"
+
+#include "reel/core/apply.h"
+#include "reel/core/ops/arithmetic.h"
+#include "reel/core/ops/creation.h"
+#include "reel/core/ops/math.h"
+#include "reel/core/ops/reduction.h"
+#include "reel/core/ops/shaping.h"
+#include "reel/core/primitives.h"
+
+namespace reel {
+namespace internal {
+namespace {
+
+Types infer_rows(const Call& call) {
+  if (call.shape(0).empty()) call.fail(ErrorKind::kShape, "needs at least one axis");
+  return {{call.common_dtype(), call.shape(0)}};
+}
+
+Types infer_layer_norm(const Call& call) {
+  Types results = infer_rows(call);
+  call.expect_shape(1, "weight", {call.shape(0).back()});
+  if (const double epsilon = call.attributes.real(0); !(epsilon >= 0)) {
+    call.fail(ErrorKind::kInvalidArgument, "epsilon is ", epsilon, ", expected 0 or more");
+  }
+  return results;
+}
+
+Tensor row_mean(const Tensor& x) { return mean(x, -1, /*keepdims=*/true); }
+
+Tensor below_peak(const Tensor& x) { return x - stop_gradient(max(x, -1, /*keepdims=*/true)); }
+
+struct Standardized {
+  Tensor values;
+  Tensor inverse_deviation;
+};
+
+Standardized standardize(const Tensor& x, double epsilon) {
+  // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
+  const Tensor centered = x - row_mean(x);
+  const Tensor inverse_deviation = rsqrt(row_mean(square(centered)) + epsilon);
+  return {centered * inverse_deviation, inverse_deviation};
+}
+
+}  // namespace
+
+REEL_EARLY const Op kSoftmax({
+    .name = "softmax",
+    .domain = Domain::kFloats,
+    .infer = infer_rows,
+    .decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
+      const Tensor weights = exp(below_peak(in[0]));
+      return {weights / sum(weights, -1, /*keepdims=*/true)};
+    },
+});
+
+REEL_EARLY const Op kLogSoftmax({
+    .name = "log_softmax",
+    .domain = Domain::kFloats,
+    .infer = infer_rows,
+    .decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
+      const Tensor shifted = below_peak(in[0]);
+      return {shifted - log(sum(exp(shifted), -1, /*keepdims=*/true))};
+    },
+});
+
+REEL_EARLY const Op kLayerNorm({
+    .name = "layer_norm",
+    .arity = 3,
+    .attributes = {{"epsilon", AttributeSpec::kReal}},
+    .domain = Domain::kFloats,
+    .infer =
+        [](const Call& call) {
+          Types results = infer_layer_norm(call);
+          call.expect_shape(2, "bias", call.shape(1));
+          return results;
+        },
+    .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
+      return {standardize(in[0], attributes.real(0)).values * in[1] + in[2]};
+    },
+});
+
+REEL_EARLY const Op kLayerNormBackward({
+    .name = "layer_norm_backward",
+    .arity = 3,
+    .attributes = {{"epsilon", AttributeSpec::kReal}},
+    .domain = Domain::kFloats,
+    .infer = [](const Call& call) -> Types {
+      infer_layer_norm(call);
+      call.expect_shape(2, "incoming gradient", call.shape(0));
+      return {call.type(0), call.type(1), call.type(1)};
+    },
+    .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
+      const auto [unit, inverse_deviation] = standardize(in[0], attributes.real(0));
+      const Tensor& incoming = in[2];
+      const Tensor scaled = incoming * in[1];
+      return {(scaled - row_mean(scaled) - unit * row_mean(scaled * unit)) * inverse_deviation,
+              sum_to(incoming * unit, in[1].shape()), sum_to(incoming, in[1].shape())};
+    },
+});
+
+}  // namespace internal
+
+using namespace internal;
+
+Tensor softmax(const Tensor& x, std::int64_t axis) {
+  return along_axis("softmax", x, axis, [](const Tensor& rows) { return apply(kSoftmax, {rows}); });
+}
+
+Tensor log_softmax(const Tensor& x, std::int64_t axis) {
+  return along_axis("log_softmax", x, axis,
+                    [](const Tensor& rows) { return apply(kLogSoftmax, {rows}); });
+}
+
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
+  const std::int64_t width = x.size(resolve_axis("layer_norm", -1, x.shape().size()));
+  const auto given_or = [&](const Tensor& given, int value) {
+    return given.defined() ? given : full({width}, value, x.dtype(), x.device());
+  };
+  return apply(kLayerNorm, {x, given_or(weight, 1), given_or(bias, 0)}, {epsilon});
+}
+
+}  // namespace reel

@@ -1,0 +1,66 @@
+// The fused optimizer updates, which only optimizers and passes make.
+
+#include "reel/core/ops/arithmetic.h"
+#include "reel/core/ops/logic.h"
+#include "reel/core/ops/math.h"
+#include "reel/core/primitives.h"
+
+namespace reel::internal {
+namespace {
+
+using In = AdamWInput;
+
+Types infer_adamw(const Call& call) {
+  const TensorType weight{call.common_dtype(In::kWeight, In::kStep), call.shape(In::kWeight)};
+  call.expect_shape(In::kMean, "first moment", weight.shape);
+  call.expect_shape(In::kSquare, "second moment", weight.shape);
+  if (call.type(In::kStep) != TensorType{DType::kI32, {}}) {
+    call.fail(ErrorKind::kInvalidArgument, "the step is ", call.type(In::kStep),
+              ", expected i32[]");
+  }
+  if (const DType dtype = call.common_dtype(In::kLearningRate); dtype != weight.dtype) {
+    call.fail(ErrorKind::kDTypeMismatch, "the weight is ", weight.dtype, ", but its gradient ",
+              dtype);
+  }
+  for (std::size_t i = In::kLearningRate; i < In::kGradient; ++i)
+    call.expect_shape(i, "setting", {});
+  if (call.inputs.size() > In::kRow) {
+    if (weight.shape.size() != 2) call.fail(ErrorKind::kShape, weight.shape, " is not a matrix");
+    call.expect_shape(In::kColumn, "column", {weight.shape[0], 1});
+    call.expect_shape(In::kRow, "row", {1, weight.shape[1]});
+  } else {
+    call.expect_shape(In::kGradient, "gradient", weight.shape);
+  }
+  return {weight, weight, weight, call.type(In::kStep)};
+}
+
+Tensors adamw_formula(const Attributes& /*attributes*/, std::span<const Tensor> in) {
+  const Tensor gradient = in.size() > In::kRow ? in[In::kColumn] * in[In::kRow] : in[In::kGradient];
+  const Tensor& rate = in[In::kLearningRate];
+  const Tensor& beta1 = in[In::kBeta1];
+  const Tensor& beta2 = in[In::kBeta2];
+  const Tensor step = in[In::kStep] + 1;
+  const Tensor time = cast(step, gradient.dtype());
+
+  const Tensor mean = beta1 * in[In::kMean] + (1 - beta1) * gradient;
+  const Tensor mean_square = beta2 * in[In::kSquare] + (1 - beta2) * square(gradient);
+  const Tensor scale = sqrt(mean_square / (1 - pow(beta2, time))) + in[In::kEpsilon];
+  const Tensor decayed = in[In::kWeight] * (1 - rate * in[In::kWeightDecay]);
+  return {decayed - rate / (1 - pow(beta1, time)) * mean / scale, mean, mean_square, step};
+}
+
+OpSpec adamw(std::string_view name, int arity) {
+  return {.name = name,
+          .arity = arity,
+          .domain = Domain::kFloats,
+          .infer = infer_adamw,
+          .decompose = adamw_formula,
+          .updates_in_place = true};
+}
+
+}  // namespace
+
+REEL_EARLY const Op kAdamW(adamw("adamw", In::kGradient + 1));
+REEL_EARLY const Op kAdamWOuter(adamw("adamw_outer", In::kRow + 1));
+
+}  // namespace reel::internal

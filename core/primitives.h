@@ -1,0 +1,79 @@
+#pragma once
+
+#include "reel/core/op.h"
+
+// Every built-in primitive, with its inputs and then its attributes. Each is defined in the file of
+// its family under ops/.
+namespace reel::internal {
+
+// creation
+extern const Op kScalar;  // (; value, dtype)
+extern const Op kIota;    // (; count, dtype): 0, 1, ..., count - 1
+
+// random: `position` is a generator's seed and draw number, as u32[4]
+extern const Op kUniform;  // (position; shape, dtype)
+extern const Op kNormal;   // (position; shape, dtype)
+
+// arithmetic
+extern const Op kAdd, kSubtract, kMultiply, kDivide, kRemainder, kPow, kMaximum, kMinimum;
+extern const Op kNegative, kAbs, kSign;
+extern const Op kChain;  // (d, p): d * p, but 0 wherever d is 0, whatever p is
+
+// logic
+extern const Op kEqual, kNotEqual, kLess, kLessEqual;
+extern const Op kWhere;  // (condition, a, b)
+extern const Op kCast;   // (x; dtype)
+extern const Op kCopy;   // (x): the same values, in a dense layout
+
+// math
+extern const Op kExp, kLog, kSqrt, kTanh, kErf, kSigmoid, kRelu;
+extern const Op kGelu, kGeluSlope;  // The second is the derivative of the first.
+
+// reduction: (x; axes, keepdims)
+extern const Op kSum, kMax, kMin;
+
+// shape
+extern const Op kReshape, kBroadcastTo;  // (x; shape)
+extern const Op kTranspose;              // (x; axes)
+extern const Op kSlice;                  // (x; axis, start, count, step)
+extern const Op kUnslice;                // (x; axis, start, extent, step): x, among zeros
+extern const Op kConcat;                 // (x...; axis)
+extern const Op kStopGradient;           // (x)
+
+// indexing, all along the last axis
+extern const Op kTopIndices;  // (x; k, largest)
+extern const Op kGather;      // (x, indices)
+extern const Op kScatterAdd;  // (updates, indices; extent): the updates, summed into zeros
+
+// product
+extern const Op kMatmul;     // (a, b; transpose_a, transpose_b)
+extern const Op kMatmulAdd;  // (a, b, addend; transpose_a, transpose_b): made by a pass
+
+// normalization, all along the last axis
+extern const Op kSoftmax, kLogSoftmax;
+extern const Op kLayerNorm;          // (x, weight, bias; epsilon)
+extern const Op kLayerNormBackward;  // (x, weight, incoming; epsilon): the three gradients
+
+// update: both give new values for their first four inputs
+extern const Op kAdamW;       // (the inputs of AdamWInput, up to kGradient)
+extern const Op kAdamWOuter;  // (all of them): made by a pass
+
+// The gradient of kAdamWOuter is a column times a row, and is never stored.
+struct AdamWInput {
+  enum : std::uint8_t {
+    kWeight,
+    kMean,
+    kSquare,
+    kStep,
+    kLearningRate,
+    kBeta1,
+    kBeta2,
+    kEpsilon,
+    kWeightDecay,
+    kGradient,
+    kColumn = kGradient,
+    kRow,
+  };
+};
+
+}  // namespace reel::internal

@@ -1,0 +1,87 @@
+#include "reel/core/random.h"
+
+#include "reel/core/apply.h"
+#include "reel/core/primitives.h"
+#include "reel/core/recorder.h"
+
+namespace reel {
+namespace internal {
+namespace {
+
+Types infer_draw(const Call& call) {
+  if (call.type(0) != TensorType{DType::kU32, {4}}) {
+    call.fail(ErrorKind::kInvalidArgument, "the position is ", call.type(0), ", expected u32[4]");
+  }
+  const DType dtype = call.attributes.dtype(1);
+  if (!is_floating(dtype)) {
+    call.fail(ErrorKind::kDTypeMismatch, "draws floating-point numbers, not ", dtype);
+  }
+  return {{dtype, call.attributes.integers(0)}};
+}
+
+OpSpec distribution(std::string_view name) {
+  return {.name = name,
+          .attributes = {{"shape", AttributeSpec::kIntegers}, {"dtype", AttributeSpec::kDType}},
+          .infer = infer_draw};
+}
+
+Tensor draw(const Op& op, const Shape& shape, const Generator* generator, DType dtype,
+            Device device) {
+  return apply(op, {next_draw(generator, device)}, {shape, dtype});
+}
+
+}  // namespace
+
+REEL_EARLY const Op kUniform(distribution("rand"));
+REEL_EARLY const Op kNormal(distribution("randn"));
+
+Tensor next_draw(const Generator* generator, Device device) {
+  if (Recorder* recorder = active_recorder()) return recorder->draw(generator, device);
+  const Generator& source = generator != nullptr ? *generator : default_generator();
+  const std::uint64_t seed = source.seed();
+  const std::uint64_t position = source.position();
+  source.reset(seed, position + 1);
+  const auto low = [](std::uint64_t word) { return static_cast<std::uint32_t>(word); };
+  return tensor({low(seed), low(seed >> 32), low(position), low(position >> 32)}, {4}, device);
+}
+
+}  // namespace internal
+
+Generator::Generator(std::uint64_t seed, std::uint64_t position)
+    : state_(internal::make_ref<State>()) {
+  reset(seed, position);
+}
+
+void Generator::reset(std::uint64_t seed, std::uint64_t position) const {
+  internal::forbid_while_tracing("seed a Generator");
+  state_->seed = seed;
+  state_->position = position;
+}
+
+const Generator& default_generator() {
+  thread_local const Generator generator = [] {
+    const internal::RecorderScope unrecorded(nullptr);
+    return Generator();
+  }();
+  return generator;
+}
+
+void manual_seed(std::uint64_t seed) { default_generator().reset(seed); }
+
+Tensor rand(const Shape& shape, DType dtype, Device device) {
+  return internal::draw(internal::kUniform, shape, nullptr, dtype, device);
+}
+
+Tensor rand(const Shape& shape, const Generator& generator, DType dtype, Device device) {
+  return internal::draw(internal::kUniform, shape, &generator, dtype, device);
+}
+
+Tensor randn(const Shape& shape, DType dtype, Device device) {
+  return internal::draw(internal::kNormal, shape, nullptr, dtype, device);
+}
+
+Tensor randn(const Shape& shape, const Generator& generator, DType dtype, Device device) {
+  return internal::draw(internal::kNormal, shape, &generator, dtype, device);
+}
+
+}  // namespace reel

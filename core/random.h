@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/handle.h"
+#include "reel/core/tensor.h"
+
+namespace reel {
+
+// A stream of random draws. What a draw holds depends only on the seed and on how many draws came
+// before it, so it is the same eagerly and compiled, and at any thread count. Copies share the
+// stream, which one thread at a time may use.
+class Generator {
+ public:
+  explicit Generator(std::uint64_t seed = 0, std::uint64_t position = 0);
+
+  std::uint64_t seed() const { return state_->seed; }
+  std::uint64_t position() const { return state_->position; }
+  void reset(std::uint64_t seed, std::uint64_t position = 0) const;
+
+  // Whether the two are copies of one Generator.
+  bool aliases(const Generator& other) const { return state_ == other.state_; }
+
+ private:
+  struct State final : internal::HandleState {
+    internal::Ref<HandleState> duplicate() override { return internal::make_ref<State>(*this); }
+    std::uint64_t seed = 0;
+    std::uint64_t position = 0;
+  };
+
+  internal::Handle<State> state_;
+};
+
+// The calling thread's own Generator, which starts with seed 0.
+const Generator& default_generator();
+
+// Restarts the calling thread's Generator.
+void manual_seed(std::uint64_t seed);
+
+// Uniform on [0, 1).
+Tensor rand(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor rand(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
+            Device device = Device::cpu());
+
+// Normal, with mean 0 and variance 1.
+Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
+             Device device = Device::cpu());
+
+namespace internal {
+
+// The input of a random op: the seed and the position as u32[4], low words first. Null stands for
+// the thread's own Generator. Advances it by one draw, or has the recorder see to that.
+Tensor next_draw(const Generator* generator, Device device);
+
+}  // namespace internal
+}  // namespace reel

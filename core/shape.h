@@ -1,0 +1,103 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "reel/core/dtype.h"
+#include "reel/core/small_vector.h"
+
+namespace reel {
+
+// A short list of integers, one to an axis, with the members of a std::vector.
+class Shape : public internal::SmallVector<std::int64_t, 4> {
+ public:
+  using SmallVector::SmallVector;
+  template <std::integral Integer>
+  Shape(const std::vector<Integer>& extents) : SmallVector(extents.begin(), extents.end()) {}
+
+  friend bool operator==(const Shape& a, const Shape& b) {
+    return static_cast<const SmallVector&>(a) == static_cast<const SmallVector&>(b);
+  }
+};
+
+// The distance in elements between neighbours along each axis.
+using Strides = Shape;
+
+// Writes "[2,3]".
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+// One axis or several: `1`, `{0, -1}` or a vector. Negative axes count from the end.
+class Axes {
+ public:
+  Axes(std::integral auto axis) : axes_{static_cast<std::int64_t>(axis)} {}
+  Axes(std::initializer_list<std::int64_t> axes) : axes_(axes) {}
+  template <std::integral Integer>
+  Axes(const std::vector<Integer>& axes) : axes_(axes) {}
+  Axes(Shape axes) : axes_(std::move(axes)) {}
+
+  const std::int64_t* begin() const { return axes_.begin(); }
+  const std::int64_t* end() const { return axes_.end(); }
+  std::size_t size() const { return axes_.size(); }
+
+ private:
+  Shape axes_;
+};
+
+// These two throw kShape for a negative extent, or a result that overflows.
+std::int64_t element_count(const Shape& shape);
+std::int64_t byte_count(const Shape& shape, DType dtype);
+
+Strides row_major_strides(const Shape& shape);
+
+// The shape that `a` and `b` broadcast to. Throws kNotBroadcastable.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+// The strides that read a row-major `shape` as `target`: 0 on each stretched or added axis.
+Strides broadcast_strides(const Shape& shape, const Shape& target);
+
+// The index along each axis of element number `flat_index`, counted in row-major order.
+Shape unravel_index(std::int64_t flat_index, const Shape& shape);
+
+// How many elements from the start the element at `index` lies.
+std::int64_t element_offset(const Shape& index, const Strides& strides);
+
+// `shape` with the axes from `first` to `last`, both included, merged into one.
+Shape flatten_shape(const Shape& shape, std::int64_t first = 0, std::int64_t last = -1);
+
+// Whether `reshape` accepts `target`, in which one extent may be -1, for a tensor of `shape`.
+bool can_reshape(const Shape& shape, const Shape& target);
+
+// The inputs to one unit and the outputs from one, for a weight laid out `[out, in, kernel...]`.
+struct Fans {
+  std::int64_t in;
+  std::int64_t out;
+};
+Fans fans(const Shape& weight);
+
+namespace internal {
+
+std::optional<Shape> try_broadcast(const Shape& a, const Shape& b);
+bool broadcasts_to(const Shape& shape, const Shape& target);
+
+// The strides that read a strided `shape` as `target`, to which it must broadcast.
+Strides stretch_strides(const Shape& shape, const Strides& strides, const Shape& target);
+
+// `target` with its -1 filled in, if it then has `count` elements.
+std::optional<Shape> resolve_reshape(std::int64_t count, Shape target);
+
+// `axis` counted from the front. Throws kShape, in the name of `op`, if it is out of range.
+std::int64_t resolve_axis(std::string_view op, std::int64_t axis, std::size_t rank);
+
+// The same for several, sorted. None may be repeated.
+Shape resolve_axes(std::string_view op, const Axes& axes, std::size_t rank);
+
+// 0, 1, ..., rank - 1.
+Shape all_axes(std::size_t rank);
+
+}  // namespace internal
+}  // namespace reel

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "reel/core/counted.h"
+
+namespace reel::internal {
+
+// A buffer that tensors view. Each backend derives its own.
+class Storage : public Counted {
+ public:
+  // The bytes, where the host can address them.
+  std::byte* host() const { return host_; }
+
+ protected:
+  explicit Storage(std::byte* host) : host_(host) {}
+
+ private:
+  std::byte* host_;
+};
+
+}  // namespace reel::internal

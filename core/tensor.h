@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "reel/core/counted.h"
+#include "reel/core/device.h"
+#include "reel/core/dtype.h"
+#include "reel/core/shape.h"
+
+namespace reel {
+
+class Tensor;
+
+namespace internal {
+
+struct TensorData;
+class Origin;
+struct TensorAccess;
+
+void copy_to_host(const Tensor& tensor, DType dtype, void* out, std::size_t count,
+                  const char* caller);
+Tensor copy_from_host(DType dtype, const void* values, std::size_t count, const Shape& shape,
+                      Device device);
+
+}  // namespace internal
+
+// An immutable n-dimensional array. Copies are cheap, and share their elements.
+class Tensor {
+ public:
+  // An undefined tensor, which can only be assigned to.
+  Tensor() = default;
+  bool defined() const { return static_cast<bool>(data_); }
+
+  const Shape& shape() const;
+  DType dtype() const;
+  Device device() const;
+
+  // The number of axes, of elements, and of positions along one axis.
+  std::int64_t rank() const { return static_cast<std::int64_t>(shape().size()); }
+  std::int64_t size() const { return element_count(shape()); }
+  std::int64_t size(std::int64_t axis) const;
+
+  // Whether T is exactly the element type, as the three readers below require.
+  template <Element T>
+  bool is() const {
+    return dtype() == dtype_of<T>;
+  }
+
+  // The value of a tensor that has one element.
+  template <Element T>
+  T item() const {
+    T value;
+    internal::copy_to_host(*this, dtype_of<T>, &value, 1, "item");
+    return value;
+  }
+
+  // The elements in row-major order.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    // A vector<bool> packs its bits, so the bytes go through another vector.
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(size());
+    internal::copy_to_host(*this, dtype_of<T>, values.data(), values.size(), "to_vector");
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+  // Writes the elements to a span, vector or array of the same length.
+  template <std::ranges::contiguous_range Range>
+  void copy_to(Range&& out) const {
+    internal::copy_to_host(*this, dtype_of<std::ranges::range_value_t<Range>>,
+                           std::ranges::data(out), std::ranges::size(out), "copy_to");
+  }
+
+ private:
+  friend struct internal::TensorAccess;
+
+  internal::Ref<internal::TensorData> data_;
+  internal::Ref<internal::Origin> origin_;  // Where gradients flow to. Null without history.
+  int output_ = 0;                          // Which of the origin's results this is.
+};
+
+// Writes the values, shortened when there are many, then the dtype and shape.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+// A tensor of `shape` with a copy of `values`, taken in row-major order.
+template <Element T>
+Tensor tensor(std::span<const T> values, const Shape& shape, Device device = Device::cpu()) {
+  return internal::copy_from_host(dtype_of<T>, values.data(), values.size(), shape, device);
+}
+template <Element T>
+Tensor tensor(std::initializer_list<T> values, const Shape& shape, Device device = Device::cpu()) {
+  return tensor(std::span<const T>(values), shape, device);
+}
+template <Element T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape, Device device = Device::cpu()) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return internal::copy_from_host(DType::kBool, bytes.data(), bytes.size(), shape, device);
+  } else {
+    return tensor(std::span<const T>(values), shape, device);
+  }
+}
+
+// The same with one axis.
+template <Element T>
+Tensor tensor(std::span<const T> values) {
+  return tensor(values, {std::ssize(values)});
+}
+template <Element T>
+Tensor tensor(std::initializer_list<T> values) {
+  return tensor(values, {std::ssize(values)});
+}
+template <Element T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, {std::ssize(values)});
+}
+
+// A tensor of rank 0, with the dtype of `value`.
+template <Element T>
+Tensor scalar(T value, Device device = Device::cpu()) {
+  return internal::copy_from_host(dtype_of<T>, &value, 1, {}, device);
+}
+
+}  // namespace reel

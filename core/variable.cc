@@ -1,0 +1,134 @@
+#include "reel/core/variable.h"
+
+#include "reel/core/no_grad.h"
+#include "reel/core/ops/logic.h"
+#include "reel/core/recorder.h"
+#include "reel/core/variable_state.h"
+
+namespace reel {
+namespace internal {
+
+VariableState& state_of(const Variable& variable) { return *variable.state_.get(); }
+
+Variable variable_of(VariableState& state) { return Variable(Ref<HandleState>(&state)); }
+
+Ref<HandleState> VariableState::duplicate() {
+  forbid_while_tracing("clone a Variable");
+  Ref<VariableState> copy = make_ref<VariableState>();
+  copy->value = value;
+  copy->shape = shape;
+  copy->trainable = trainable;
+  copy->name = name;
+  if (leader_state) {
+    copy->follow(static_cast<VariableState*>(CloneScope::copy_of(leader_state).get()));
+  }
+  return copy;
+}
+
+void VariableState::follow(VariableState* leader) {
+  if (leader_state) std::erase(leader_state->followers, this);
+  leader_state = Ref<VariableState>(leader);
+  if (leader != nullptr) leader->followers.push_back(this);
+}
+
+void VariableState::unshare() {
+  if (value->is_unshared() && value->storage->is_unshared()) return;
+  value = TensorAccess::data(dense_copy(*value));
+}
+
+}  // namespace internal
+
+namespace {
+
+using internal::fail;
+using internal::TensorAccess;
+
+internal::Ref<internal::TensorData> storable(const Tensor& value) {
+  internal::concrete_data(value, "Variable");
+  return TensorAccess::data(internal::densify(value));
+}
+
+// Code that is being traced may branch on what it learns, so the trace has to know of the Variable.
+const internal::VariableState& guarded(const Variable& variable) {
+  if (internal::is_tracing()) variable.value();
+  return internal::state_of(variable);
+}
+
+void check_trainable(DType dtype) {
+  if (!is_floating(dtype)) {
+    fail(ErrorKind::kDTypeMismatch, "Variable: one of dtype ", dtype,
+         " cannot be trainable; make it with {.trainable = false}");
+  }
+}
+
+}  // namespace
+
+Variable::Variable(const Tensor& value, const VariableOptions& options)
+    : state_(internal::make_ref<internal::VariableState>()) {
+  internal::forbid_while_tracing("make a Variable");
+  state_->value = storable(value);
+  state_->shape = value.shape();
+  state_->name = options.name;
+  set_trainable(options.trainable);
+}
+
+Variable::operator Tensor() const {
+  Tensor current = value();
+  if (state_->trainable && internal::GradMode::enabled()) {
+    TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));
+  }
+  return current;
+}
+
+Tensor Variable::value() const {
+  internal::Recorder* recorder = internal::active_recorder();
+  return recorder != nullptr ? recorder->read(*this) : TensorAccess::make(state_->value);
+}
+
+void Variable::assign(const Tensor& value) const {
+  const internal::TensorType& given = internal::type_of(value);
+  const internal::TensorType& held = state_->value->layout;
+  if (given != held) {
+    fail(given.dtype != held.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape,
+         "assign: Variable \"", name(), "\" holds ", held, ", and cannot take ", given);
+  }
+  if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
+  if (!internal::is_tracing()) state_->value = storable(value);
+}
+
+bool Variable::trainable() const { return guarded(*this).trainable; }
+
+void Variable::set_trainable(bool trainable) const {
+  internal::forbid_while_tracing("freeze or thaw a Variable");
+  if (trainable) check_trainable(dtype());
+  state_->trainable = trainable;
+}
+
+const std::string& Variable::name() const { return state_->name; }
+void Variable::set_name(std::string name) const { state_->name = std::move(name); }
+
+void Variable::to(DType dtype) const {
+  if (internal::active_recorder() != nullptr) {
+    fail(ErrorKind::kTrace, "cannot convert a Variable inside a compiled function or on a Tape");
+  }
+  if (trainable()) check_trainable(dtype);
+  state_->value = storable(cast(value(), dtype));
+  for (internal::VariableState* state : state_->followers) {
+    const Variable follower = internal::variable_of(*state);
+    if (is_floating(follower.dtype()) && is_floating(dtype)) follower.to(dtype);
+  }
+}
+
+Variable Variable::clone() const {
+  return Variable(value(), {.trainable = trainable(), .name = name()});
+}
+
+const Shape& Variable::shape() const { return state_->shape; }
+DType Variable::dtype() const { return guarded(*this).value->layout.dtype; }
+Device Variable::device() const { return guarded(*this).value->device; }
+
+std::int64_t Variable::size(std::int64_t axis) const {
+  return shape()[internal::resolve_axis("size", axis, shape().size())];
+}
+
+}  // namespace reel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reel/core/history.h"
+#include "reel/core/variable.h"
+
+namespace reel::internal {
+
+struct VariableState final : Origin {
+  VariableState() : Origin(Kind::kVariable) {}
+  ~VariableState() override { follow(nullptr); }
+  VariableState(const VariableState&) = delete;
+  VariableState& operator=(const VariableState&) = delete;
+
+  Ref<HandleState> duplicate() override;
+
+  // From now on, converting `leader` converts this Variable too.
+  void follow(VariableState* leader);
+
+  // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
+  void unshare();
+
+  Ref<TensorData> value;  // Always dense.
+  Shape shape;            // Outlives any one value, so that it can be returned by reference.
+  bool trainable = false;
+  std::string name;
+  Ref<VariableState> leader_state;
+  std::vector<VariableState*> followers;
+};
+
+}  // namespace reel::internal

@@ -1,0 +1,92 @@
+#include "reel/autograd/gradients.h"
+
+#include <algorithm>
+
+#include "reel/core/fail.h"
+#include "reel/core/ops/arithmetic.h"
+#include "reel/core/ops/creation.h"
+#include "reel/core/ops/logic.h"
+#include "reel/core/ops/math.h"
+#include "reel/core/ops/reduction.h"
+#include "reel/core/tensor_data.h"
+
+namespace reel {
+namespace {
+
+using internal::fail;
+using internal::state_of;
+
+using Scaling = Tensor (*)(const TensorOrScalar&, const TensorOrScalar&);
+
+Gradients scaled(const Gradients& gradients, Scaling scale, const TensorOrScalar& by) {
+  Gradients result;
+  for (const auto& [variable, gradient] : gradients) {
+    result.set(variable,
+               scale(gradient, by.is_scalar() ? by : cast(by.tensor(), gradient.dtype())));
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor Gradients::operator[](const Variable& variable) const {
+  const auto found = positions_.find(&state_of(variable));
+  if (found != positions_.end()) return items_[found->second].gradient;
+  return zeros(variable.shape(), variable.dtype(), variable.device());
+}
+
+bool Gradients::contains(const Variable& variable) const {
+  return positions_.contains(&state_of(variable));
+}
+
+void Gradients::set(const Variable& variable, const Tensor& gradient) {
+  const internal::TensorType expected{variable.dtype(), variable.shape()};
+  if (const internal::TensorType& given = internal::type_of(gradient); given != expected) {
+    fail(given.dtype != expected.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape,
+         "Gradients: Variable \"", variable.name(), "\" is ", expected, ", but its gradient ",
+         given);
+  }
+  const auto [position, is_new] = positions_.emplace(&state_of(variable), items_.size());
+  if (is_new) items_.push_back({variable, {}});
+  items_[position->second].gradient = internal::without_history(gradient);
+}
+
+Gradients operator+(const Gradients& a, const Gradients& b) {
+  Gradients total = a;
+  for (const auto& [variable, gradient] : b) {
+    total.set(variable, a.contains(variable) ? a[variable] + gradient : gradient);
+  }
+  return total;
+}
+
+Gradients operator*(const Gradients& gradients, const TensorOrScalar& factor) {
+  return scaled(gradients, operator*, factor);
+}
+
+Gradients operator*(const TensorOrScalar& factor, const Gradients& gradients) {
+  return gradients * factor;
+}
+
+Gradients operator/(const Gradients& gradients, const TensorOrScalar& divisor) {
+  return scaled(gradients, operator/, divisor);
+}
+
+Tensor global_norm(const Gradients& gradients) {
+  DType dtype = DType::kF32;
+  for (const auto& item : gradients) dtype = std::max(dtype, item.gradient.dtype());
+  Tensor total =
+      zeros({}, dtype, gradients.empty() ? Device::cpu() : gradients.begin()->gradient.device());
+  for (const auto& item : gradients) total += sum(square(cast(item.gradient, dtype)));
+  return sqrt(total);
+}
+
+Gradients clip_by_norm(const Gradients& gradients, const TensorOrScalar& max_norm) {
+  if (max_norm.is_scalar() && !(max_norm.scalar().real() >= 0)) {
+    fail(ErrorKind::kInvalidArgument, "clip_by_norm: the limit is ", max_norm.scalar(),
+         ", expected 0 or more");
+  }
+  const Tensor norm = global_norm(gradients);
+  return gradients * where(norm <= max_norm, 1, max_norm / norm);
+}
+
+}  // namespace reel

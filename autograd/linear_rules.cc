@@ -1,0 +1,74 @@
+#include "reel/autograd/derivative.h"
+#include "reel/core/apply.h"
+#include "reel/core/ops/product.h"
+#include "reel/core/ops/reduction.h"
+#include "reel/core/ops/shaping.h"
+#include "reel/core/primitives.h"
+
+namespace reel::internal {
+namespace {
+
+// Slicing and unslicing are each other's transposes. They differ only in attribute 2, which is
+// the extent of the result.
+template <const Op& other>
+Tensor opposite_slicing(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  Attributes attributes = e.attributes();
+  attributes[2] = e.input(0).size(attributes.integer(0));
+  return apply(other, {d}, attributes);
+}
+
+Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  const Shape& axes = e.attributes().integers(0);
+  Shape inverse = axes;
+  for (std::int64_t axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
+  return transpose(d, inverse);
+}
+
+Tensors split_concat(const Entry& e, const Tensor& d) {
+  const std::int64_t axis = e.attributes().integer(0);
+  Tensors parts;
+  std::int64_t start = 0;
+  for (const Tensor& input : e.inputs()) {
+    parts.push_back(slice(d, axis, start, start + input.size(axis)));
+    start += input.size(axis);
+  }
+  return parts;
+}
+
+// Each gradient is made in the layout of its operand, so none needs transposing afterwards.
+Tensor transpose_product(const Entry& e, std::size_t i, const Tensor& d) {
+  const Tensor& a = e.input(0);
+  const Tensor& b = e.input(1);
+  const bool flip_a = e.attributes().flag(0);
+  const bool flip_b = e.attributes().flag(1);
+  if (i == 0) return flip_a ? product(b, flip_b, d, true) : product(d, false, b, !flip_b);
+  return flip_b ? product(d, true, a, flip_a) : product(a, !flip_a, d, false);
+}
+
+}  // namespace
+
+void add_linear_rules(DerivativeTable& table) {
+  table[kReshape].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return reshape(d, e.input(0).shape());
+  };
+  table[kBroadcastTo].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return sum_to(d, e.input(0).shape());
+  };
+  table[kSum].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    const Shape& shape = e.input(0).shape();
+    return broadcast_to(with_reduced_axes(d, shape, e.attributes().integers(0)), shape);
+  };
+  table[kTranspose].transpose = undo_transpose;
+  table[kSlice].transpose = opposite_slicing<kUnslice>;
+  table[kUnslice].transpose = opposite_slicing<kSlice>;
+  table[kConcat].pull_back = split_concat;
+  table[kGather].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kScatterAdd, {d, e.input(1)}, {e.input(0).size(-1)});
+  };
+  table[kScatterAdd].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kGather, {d, e.input(1)});
+  };
+  table[kMatmul].transpose = transpose_product;
+}
+
+}  // namespace reel::internal

@@ -1,0 +1,77 @@
+#include "reel/core/ops/product.h"
+#include "reel/core/primitives.h"
+#include "reel/graph/passes.h"
+#include "reel/graph/rewriter.h"
+
+namespace reel::internal {
+namespace {
+
+bool is_outer_product(const GraphData& graph, const Node& product) {
+  const Shape& a = graph.shape(product.inputs[0]);
+  return a[a.size() - (product.attributes.flag(0) ? 2 : 1)] == 1;
+}
+
+// The operands of an outer product, as a column and a row that broadcast to its shape.
+ValueIds outer_factors(Rewriter& rewriter, const Node& product) {
+  Shape column = rewriter.graph().shape(product.results[0]);
+  Shape row = column;
+  column.back() = 1;
+  row[row.size() - 2] = 1;
+  return {rewriter.reshape(product.inputs[0], column), rewriter.reshape(product.inputs[1], row)};
+}
+
+// The transpose of a b is (b's transpose) (a's transpose), which comes out dense.
+ValueIds fold_transpose(Rewriter& rewriter, Node& node) {
+  if (node.op != &kTranspose) return {};
+  const auto product = rewriter.private_producer(node.inputs[0], kMatmul);
+  if (!product) return {};
+  Shape swapped = all_axes(node.attributes.integers(0).size());
+  std::swap(swapped.back(), swapped[swapped.size() - 2]);
+  if (node.attributes.integers(0) != swapped) return {};
+  return {rewriter.emit(kMatmul, {product->inputs[1], product->inputs[0]},
+                        {!product->attributes.flag(1), !product->attributes.flag(0)})};
+}
+
+ValueIds fold_into_update(Rewriter& rewriter, Node& node) {
+  if (node.op != &kAdamW) return {};
+  const auto product = rewriter.private_producer(node.inputs[AdamWInput::kGradient], kMatmul);
+  if (product && rewriter.graph().shape(product->results[0]).size() == 2 &&
+      is_outer_product(rewriter.graph(), *product)) {
+    const ValueIds factors = outer_factors(rewriter, *product);
+    node.op = &kAdamWOuter;
+    node.inputs.pop_back();
+    node.inputs.append(factors.begin(), factors.end());
+  }
+  return {};
+}
+
+// Any other outer product is elementwise, and so can join the loop that reads it.
+ValueIds broadcast_outer_product(Rewriter& rewriter, Node& node) {
+  if (node.op != &kMatmul || !is_outer_product(rewriter.graph(), node)) return {};
+  return {rewriter.emit(kMultiply, outer_factors(rewriter, node))};
+}
+
+ValueIds fold_addend(Rewriter& rewriter, Node& node) {
+  if (node.op != &kAdd) return {};
+  for (const std::size_t side : {0, 1}) {
+    const auto product = rewriter.private_producer(node.inputs[side], kMatmul);
+    const GraphData& graph = rewriter.graph();
+    if (!product ||
+        !is_row_addend(graph.shape(node.inputs[1 - side]), graph.shape(node.inputs[side])))
+      continue;
+    return {rewriter.emit(kMatmulAdd,
+                          {product->inputs[0], product->inputs[1], node.inputs[1 - side]},
+                          product->attributes)};
+  }
+  return {};
+}
+
+}  // namespace
+
+void fuse_products(GraphData& graph) {
+  for (const auto rule : {fold_transpose, fold_into_update, broadcast_outer_product, fold_addend}) {
+    Rewriter::run(graph, rule);
+  }
+}
+
+}  // namespace reel::internal

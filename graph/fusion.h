@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "reel/graph/graph_data.h"
+
+namespace reel::internal {
+
+// For each node, the node whose step computes it: itself, or the elementwise op or reduction that
+// it is fused into.
+std::vector<int> find_fusion_roots(const GraphData& graph);
+
+// The shape over which an elementwise op or a reduction loops.
+const Shape& loop_shape(const GraphData& graph, const Node& node);
+
+}  // namespace reel::internal

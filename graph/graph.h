@@ -1,0 +1,81 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "reel/core/tensor.h"
+#include "reel/core/variable.h"
+
+namespace reel {
+
+class Graph;
+
+namespace internal {
+struct GraphData;
+Graph make_graph(GraphData data);
+const GraphData& data_of(const Graph& graph);
+}  // namespace internal
+
+// The extent of an axis of a graph's input or output: a number, or the name of a dimension, such
+// as "batch", that each call may choose.
+struct Extent {
+  Extent(std::integral auto fixed) : size(fixed) {}
+  Extent(const char* dimension) : name(dimension) {}
+  Extent(std::string dimension) : name(std::move(dimension)) {}
+
+  bool operator==(const Extent&) const = default;
+
+  std::int64_t size = -1;  // -1 where it is named.
+  std::string name;        // An output's may be a product, such as "8*batch".
+};
+
+// An input or output of a graph.
+struct TensorSpec {
+  std::string name;
+  std::vector<Extent> shape;
+  DType dtype = DType::kF32;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+// A recorded computation: a function from its inputs to its outputs, which may also update its
+// Variables. It never changes, and copies share it.
+class Graph {
+ public:
+  std::vector<TensorSpec> inputs() const;
+  std::vector<TensorSpec> outputs() const;
+
+  // The Variables of the program that recorded it, or its own if it was loaded from a file.
+  std::vector<NamedVariable> variables() const;
+
+  // Runs it op by op. `compile(graph)` gives a faster function with the same results.
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
+  std::vector<Tensor> operator()(const std::convertible_to<Tensor> auto&... inputs) const {
+    return (*this)(std::vector<Tensor>{inputs...});
+  }
+
+ private:
+  friend Graph internal::make_graph(internal::GraphData data);
+  friend const internal::GraphData& internal::data_of(const Graph& graph);
+
+  explicit Graph(std::shared_ptr<const internal::GraphData> data) : data_(std::move(data)) {}
+
+  std::shared_ptr<const internal::GraphData> data_;
+};
+
+// Writes the graph as JSON, with the present values of its Variables. If that fails, or the program
+// is killed, an earlier file stays whole.
+void save_graph(const Graph& graph, const std::filesystem::path& path);
+
+// Reads it back. Throws kFile, naming the node and the cause, unless every op passes its checks.
+Graph load_graph(const std::filesystem::path& path);
+
+}  // namespace reel

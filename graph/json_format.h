@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+// What the writer and the reader of graph files agree on. docs/graphs.md describes the format.
+namespace reel::internal {
+
+inline constexpr std::string_view kGraphFormat = "reel-graph";
+inline constexpr int kGraphVersion = 1;
+
+// JSON has no numbers for these, so they are strings.
+inline constexpr std::string_view kNanText = "nan";
+inline constexpr std::string_view kInfinityText = "inf";
+inline constexpr std::string_view kNegativeInfinityText = "-inf";
+
+}  // namespace reel::internal

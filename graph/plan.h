@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reel/core/op.h"
+#include "reel/graph/graph_data.h"
+
+namespace reel::internal {
+
+// Elements of one of a plan's buffers. Views are nothing more than this.
+struct Operand {
+  int buffer;
+  Layout layout;
+};
+
+// One op of a fused elementwise program. Arguments count the step's inputs first, and then the
+// results of earlier instructions.
+struct Instruction {
+  const Op* op;
+  DType dtype;
+  SmallVector<int, 3> arguments;
+};
+
+// One kernel. Its results are dense, and each fills a buffer.
+struct Step {
+  // Where this is elementwise or a reduction, the step is a loop: every input has been broadcast to
+  // one shape, over which `program` runs. Its last value, or the only input if it is empty, is then
+  // stored or reduced.
+  const Op* op;
+  Attributes attributes;
+  std::vector<Instruction> program;
+  std::vector<Operand> inputs;
+  std::vector<Operand> results;
+};
+
+constexpr bool is_loop(OpKind kind) {
+  return kind == OpKind::kElementwise || kind == OpKind::kReduction;
+}
+
+struct Buffer {
+  enum class Kind : std::uint8_t { kInput, kVariable, kConstant, kOutput, kTemporary };
+
+  Kind kind;
+  std::int64_t bytes;
+};
+
+// A graph as a backend runs it. The steps are right in the order given. No step that can fail
+// comes after one that writes a Variable.
+struct Plan {
+  Device device = Device::cpu();
+
+  // The graph's inputs, draws, Variables, constants and outputs, in that order, which each call
+  // binds. Then the temporaries, which the backend places.
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+};
+
+// Fuses and lowers an optimised graph.
+Plan make_plan(const GraphData& graph);
+
+// A plan, ready to run. Many threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Takes a dense tensor for each buffer that is not a temporary.
+  virtual void run(std::span<const TensorData* const> bound) const = 0;
+};
+
+// What a device does for compiled code.
+class PlanBackend {
+ public:
+  virtual ~PlanBackend() = default;
+  virtual std::unique_ptr<Executable> prepare(const Plan& plan) const = 0;
+};
+
+// Called as the program starts.
+void register_plan_backend(Device device, const PlanBackend* backend);
+
+}  // namespace reel::internal

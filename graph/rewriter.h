@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+
+#include "reel/graph/graph_data.h"
+
+namespace reel::internal {
+
+// Walks a graph once, from inputs to outputs, and lets a rule replace each node.
+class Rewriter {
+ public:
+  // Returns values that stand for the node's results, or none to keep the node, which it may have
+  // changed.
+  using Rule = absl::FunctionRef<ValueIds(Rewriter& rewriter, Node& node)>;
+
+  // Prunes the graph afterwards.
+  static void run(GraphData& graph, Rule rule);
+
+  GraphData& graph() const { return graph_; }
+
+  // The node that makes `value`, if it applies `op`.
+  std::optional<Node> producer(ValueId value, const Op& op) const;
+
+  // The same, if nothing but the current node reads `value`.
+  std::optional<Node> private_producer(ValueId value, const Op& op) const;
+
+  // Adds a node, ahead of the current one, and returns its only result.
+  ValueId emit(const Op& op, ValueIds inputs, Attributes attributes = {});
+  ValueId reshape(ValueId value, Shape shape);
+
+ private:
+  explicit Rewriter(GraphData& graph);
+  void keep(Node node);
+
+  GraphData& graph_;
+  std::vector<int> uses_;
+  std::vector<int> producers_;
+};
+
+}  // namespace reel::internal

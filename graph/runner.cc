@@ -1,0 +1,61 @@
+#include "reel/graph/runner.h"
+
+#include "reel/core/per_device.h"
+#include "reel/core/variable_state.h"
+#include "reel/graph/passes.h"
+
+namespace reel::internal {
+namespace {
+
+constinit PerDevice<PlanBackend> plan_backends;
+
+}  // namespace
+
+void register_plan_backend(Device device, const PlanBackend* backend) {
+  plan_backends.add(device, backend);
+}
+
+Runner::Runner(const GraphData& graph) {
+  const GraphData optimized = optimize(graph);
+  const Plan plan = make_plan(optimized);
+  device_ = plan.device;
+  draws_ = optimized.draws;
+  for (const VariableSlot& slot : optimized.variables) {
+    variables_.push_back({Ref(&state_of(slot.variable)), slot.after != kNoValue});
+  }
+  for (const Constant& constant : optimized.constants)
+    constants_.push_back(densify(constant.tensor));
+  for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
+  executable_ = plan_backends[device_].prepare(plan);
+}
+
+SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
+  SmallVector<const TensorData*, 512> bound;
+  SmallVector<Tensor, 4> made;
+  const auto bind_new = [&](SmallVector<Tensor, 4>& owner, Tensor tensor) {
+    bound.push_back(&data_of(tensor));
+    owner.push_back(std::move(tensor));
+  };
+
+  for (const Tensor& input : inputs) {
+    const TensorData& data = concrete_data(input, "a compiled function");
+    if (data.layout.is_dense()) {
+      bound.push_back(&data);
+    } else {
+      bind_new(made, dense_copy(data));
+    }
+  }
+  for (const Draw& draw : draws_) bind_new(made, draw.next(device_));
+  for (const auto& [state, is_written] : variables_) {
+    if (is_written) state->unshare();
+    bound.push_back(state->value.get());
+  }
+  for (const Tensor& constant : constants_) bound.push_back(&data_of(constant));
+  SmallVector<Tensor, 4> outputs;
+  for (const TensorType& type : outputs_) bind_new(outputs, allocate_tensor(type, device_));
+
+  executable_->run(bound);
+  return outputs;
+}
+
+}  // namespace reel::internal

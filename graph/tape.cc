@@ -1,0 +1,39 @@
+#include "reel/graph/tape.h"
+
+#include "reel/core/column.h"
+#include "reel/graph/builder.h"
+#include "reel/graph/names.h"
+
+namespace reel {
+
+using namespace internal;
+
+Tape::Tape() : builder_(std::make_unique<GraphBuilder>(GraphBuilder::Mode::kEager)) {
+  if (active_recorder() != nullptr) {
+    fail(ErrorKind::kTrace,
+         "cannot start a Tape while another records, or inside a compiled function");
+  }
+  active_recorder() = builder_.get();
+}
+
+Tape::~Tape() { stop(); }
+
+void Tape::stop() {
+  if (active_recorder() == builder_.get()) active_recorder() = nullptr;
+}
+
+Graph Tape::to_graph(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
+  stop();
+  return make_graph(builder_->finish(inputs, outputs));
+}
+
+Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
+                     const std::vector<NamedTensor>& outputs) {
+  stop();
+  GraphData graph =
+      builder_->finish(column(inputs, &NamedTensor::tensor), column(outputs, &NamedTensor::tensor));
+  assign_names(graph, column(inputs, &NamedTensor::name), column(outputs, &NamedTensor::name));
+  return make_graph(std::move(graph));
+}
+
+}  // namespace reel

@@ -1,0 +1,65 @@
+#include "reel/graph/trace.h"
+
+#include <algorithm>
+
+#include "reel/core/column.h"
+#include "reel/graph/dimensions.h"
+#include "reel/graph/names.h"
+#include "reel/graph/tracer.h"
+
+namespace reel::internal {
+namespace {
+
+// Each dimension is traced at its example size and at one more. Tracing costs the same at any size,
+// so these are large enough that slices and top-k behave as they do on any long axis.
+constexpr std::int64_t kExampleSize = 1000;
+
+std::vector<Dimension> dimensions_of(const std::vector<TensorSpec>& inputs) {
+  std::vector<Dimension> dimensions;
+  for (const TensorSpec& input : inputs) {
+    for (const Extent& extent : input.shape) {
+      if (extent.name.empty() || std::ranges::count(dimensions, extent.name, &Dimension::name) > 0)
+        continue;
+      check_dimension_name(extent.name);
+      dimensions.push_back({extent.name, kExampleSize + 2 * std::ssize(dimensions)});
+    }
+  }
+  return dimensions;
+}
+
+GraphData trace_at(const FlatFunction& f, const std::vector<TensorSpec>& inputs,
+                   const std::vector<Dimension>& dimensions) {
+  std::vector<ArgumentType> types;
+  for (const TensorSpec& input : inputs) {
+    TensorType type{input.dtype, {}};
+    for (const Extent& extent : input.shape) {
+      const auto named = std::ranges::find(dimensions, extent.name, &Dimension::name);
+      type.shape.push_back(named != dimensions.end() ? named->example : extent.size);
+    }
+    types.push_back({type});
+  }
+  return trace_function(f, {}, types).graph;
+}
+
+}  // namespace
+
+Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<TensorSpec>& inputs,
+                  const std::vector<std::string>& output_names) {
+  if (inputs.size() != arity) {
+    fail(ErrorKind::kInvalidArgument, "trace: ", inputs.size(),
+         " inputs are described, for a function of ", arity);
+  }
+  const std::vector<Dimension> dimensions = dimensions_of(inputs);
+  GraphData graph = trace_at(f, inputs, dimensions);
+  graph.dimensions = dimensions;
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    std::vector<Dimension> changed = dimensions;
+    ++changed[i].example;
+    learn_dimension(graph, static_cast<int>(i), trace_at(f, inputs, changed), changed[i].example);
+  }
+
+  assign_names(graph, column(inputs, &TensorSpec::name), output_names);
+  return make_graph(std::move(graph));
+}
+
+}  // namespace reel::internal

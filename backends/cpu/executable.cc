@@ -1,0 +1,132 @@
+// Compiled code on the CPU: a plan as a list of resolved kernels over one arena.
+
+#include <atomic>
+
+#include <absl/cleanup/cleanup.h>
+
+#include "reel/backends/cpu/arena.h"
+#include "reel/backends/cpu/loop_kernel.h"
+#include "reel/backends/cpu/schedule.h"
+#include "reel/backends/cpu/thread_state.h"
+#include "reel/core/column.h"
+
+namespace reel::internal::cpu {
+namespace {
+
+Ref<Kernel> make_step_kernel(const Step& step) {
+  LayoutRefs inputs;
+  LayoutRefs results;
+  for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
+  for (const Operand& result : step.results) results.push_back(&result.layout);
+  const KernelCall call{*step.op, step.attributes, inputs, results};
+  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program)
+                                : kernel_maker(*step.op)->make(call);
+}
+
+class CpuExecutable final : public Executable {
+ public:
+  explicit CpuExecutable(const Plan& plan) {
+    const std::vector<Ref<Kernel>> kernels = column(plan.steps, make_step_kernel);
+    const std::vector<Work> work = column(kernels, &Kernel::work);
+    const std::vector<Stage> stages = schedule(plan, work, num_threads());
+    const Arena arena = place_temporaries(plan, stages);
+    arena_bytes_ = arena.bytes;
+
+    bool uses_threads = false;
+    for (const Stage& stage : stages) {
+      auto& lanes = stages_.emplace_back();
+      for (const Lane& lane : stage) {
+        Sequence& sequence = lanes.emplace_back();
+        for (const int index : lane) {
+          append(sequence, plan, plan.steps[index], kernels[index], arena);
+          uses_threads |= stage.size() > 1 || work[index].tasks(num_threads()) > 1;
+        }
+      }
+    }
+    if (uses_threads) start_workers();
+  }
+
+  ~CpuExecutable() override { release(spare_arena_.load()); }
+  CpuExecutable(const CpuExecutable&) = delete;
+  CpuExecutable& operator=(const CpuExecutable&) = delete;
+
+  void run(std::span<const TensorData* const> bound) const override {
+    // Allocated here, if at all, because nothing may fail once Variables are being written.
+    thread_scratch();
+    void* arena = spare_arena_.exchange(nullptr);
+    if (arena == nullptr) arena = pool_allocate(arena_bytes_);
+    const absl::Cleanup keep_arena = [&] { release(spare_arena_.exchange(arena)); };
+
+    SmallVector<std::byte*, 512> bases = {static_cast<std::byte*>(arena)};
+    for (const TensorData* data : bound) bases.push_back(data->host());
+
+    const KernelFloatMode mode;
+    for (const std::vector<Sequence>& lanes : stages_) {
+      parallel_for(static_cast<int>(lanes.size()),
+                   [&](int lane) { replay(lanes[lane], bases.data()); });
+    }
+  }
+
+ private:
+  // Base 0 is the arena, and the bound buffers follow.
+  struct Address {
+    std::int64_t base;
+    std::int64_t offset;
+  };
+
+  struct Launch {
+    Ref<Kernel> kernel;
+    std::size_t operands;
+  };
+
+  struct Sequence {
+    std::vector<Launch> launches;
+    std::vector<Address> addresses;  // Of each launch's operands in turn.
+  };
+
+  static void append(Sequence& sequence, const Plan& plan, const Step& step, Ref<Kernel> kernel,
+                     const Arena& arena) {
+    for (const auto* operands : {&step.inputs, &step.results}) {
+      for (const auto& [buffer, layout] : *operands) {
+        const std::int64_t offset = layout.offset * item_size(layout.dtype);
+        const bool in_arena = plan.buffers[buffer].kind == Buffer::Kind::kTemporary;
+        sequence.addresses.push_back(in_arena ? Address{0, arena.offsets[buffer] + offset}
+                                              : Address{buffer + 1, offset});
+      }
+    }
+    sequence.launches.push_back({std::move(kernel), step.inputs.size() + step.results.size()});
+  }
+
+  static void replay(const Sequence& sequence, Buffers bases) {
+    SmallVector<std::byte*, 256> buffers;
+    const Address* address = sequence.addresses.data();
+    for (const auto& [kernel, operands] : sequence.launches) {
+      if (buffers.size() < operands) buffers.resize(operands);
+      for (std::size_t i = 0; i < operands; ++i, ++address)
+        buffers[i] = bases[address->base] + address->offset;
+      kernel->run(buffers.data());
+    }
+  }
+
+  void release(void* arena) const {
+    if (arena != nullptr) pool_free(arena, arena_bytes_);
+  }
+
+  std::vector<std::vector<Sequence>> stages_;
+  std::int64_t arena_bytes_;
+  mutable std::atomic<void*> spare_arena_ = nullptr;  // A second caller at once makes its own.
+};
+
+class CpuPlanBackend final : public PlanBackend {
+ public:
+  std::unique_ptr<Executable> prepare(const Plan& plan) const override {
+    return std::make_unique<CpuExecutable>(plan);
+  }
+};
+
+REEL_AT_START void register_cpu_plans() {
+  register_plan_backend(Device::cpu(), new CpuPlanBackend);
+}
+
+}  // namespace
+}  // namespace reel::internal::cpu

@@ -1,0 +1,41 @@
+#include "reel/backends/cpu/kernel.h"
+
+namespace reel::internal::cpu {
+namespace {
+
+std::optional<Layout> as_matrix(const Layout& layout) {
+  if (layout.shape.empty()) return layout.reshaped({1, 1});
+  const Shape outer(layout.shape.begin(), layout.shape.end() - 1);
+  return layout.reshaped({element_count(outer), layout.shape.back()});
+}
+
+}  // namespace
+
+bool Rows::suit(const Layout& layout) {
+  if (layout.is_dense()) return true;
+  const std::optional<Layout> matrix = as_matrix(layout);
+  return matrix && (matrix->shape[1] == 1 || matrix->strides[1] == 1);
+}
+
+Rows::Rows(const Layout& layout) {
+  const Layout matrix = as_matrix(layout).value_or(Layout());
+  count = matrix.shape[0];
+  width = matrix.shape[1];
+  stride = width > 0 ? matrix.strides[0] : 0;
+}
+
+const KernelMaker* kernel_maker(const Op& op) {
+  static const KernelTable& makers = *[] {
+    auto* table = new KernelTable;
+    add_copy_kernels(*table);
+    add_index_kernels(*table);
+    add_product_kernels(*table);
+    add_row_kernels(*table);
+    add_source_kernels(*table);
+    add_update_kernels(*table);
+    return table;
+  }();
+  return makers.find(op);
+}
+
+}  // namespace reel::internal::cpu

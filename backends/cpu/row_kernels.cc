@@ -1,0 +1,205 @@
+// Softmax and layer norm: a few passes over each row, while it is in the first-level cache.
+
+#include <algorithm>
+#include <cmath>
+
+#include "reel/backends/cpu/isa.h"
+#include "reel/backends/cpu/kernel.h"
+#include "reel/backends/cpu/thread_state.h"
+#include "reel/core/primitives.h"
+#include "reel/core/visit_dtype.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/row_kernels.cc"
+#include <hwy/foreach_target.h>
+#include "reel/backends/cpu/vector_math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+// The sum of `term(at)` over a row. A long row is halved, so that rounding errors do not pile up.
+template <typename T, typename Term>
+HWY_NOINLINE Vec<T> long_sum(std::int64_t start, std::int64_t width, Term term);
+
+constexpr std::int64_t kLongestRun = 4096;
+
+template <typename T, typename Term>
+HWY_INLINE Vec<T> row_sum(std::int64_t width, Term term) {
+  return width <= kLongestRun ? reduce_row<Sum, T>(width, term) : long_sum<T>(0, width, term);
+}
+
+template <typename T, typename Term>
+HWY_NOINLINE Vec<T> long_sum(std::int64_t start, std::int64_t width, Term term) {
+  if (width > kLongestRun)
+    return long_sum<T>(start, width / 2, term) +
+           long_sum<T>(start + width / 2, width - width / 2, term);
+  return reduce_row<Sum, T>(width, [&](auto at) REEL_LAMBDA {
+    at.start += start;
+    return term(at);
+  });
+}
+
+template <typename T, bool kLog>
+void softmax_row(const T* x, T* y, std::int64_t width) {
+  const Vec<T> peak = reduce_row<Maximum, T>(width, [&](auto at) REEL_LAMBDA { return at(x); });
+  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA { at.store(exp(at(x) - peak), y); });
+  const Vec<T> total = row_sum<T>(width, [&](auto at) REEL_LAMBDA { return at(y); });
+  if constexpr (kLog) {
+    const Vec<T> log_total = splat(std::log(hn::GetLane(total)));
+    for_each_vector<T>(width, [&](auto at) REEL_LAMBDA { at.store(at(x) - peak - log_total, y); });
+  } else {
+    for_each_vector<T>(width, [&](auto at) REEL_LAMBDA { at.store(at(y) / total, y); });
+  }
+}
+
+template <typename T>
+struct Moments {
+  Vec<T> mean;
+  Vec<T> inverse_deviation;
+
+  // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
+  HWY_INLINE Moments(const T* x, std::int64_t width, T epsilon) {
+    const Vec<T> count = splat(static_cast<T>(width));
+    mean = row_sum<T>(width, [x](auto at) REEL_LAMBDA { return at(x); }) / count;
+    const Vec<T> squares = row_sum<T>(width, [x, centre = mean](auto at) REEL_LAMBDA {
+      const Vec<T> deviation = at(x) - centre;
+      return deviation * deviation;
+    });
+    inverse_deviation =
+        splat(1 / std::sqrt(hn::GetLane(squares) / static_cast<T>(width) + epsilon));
+  }
+
+  HWY_INLINE Vec<T> standardize(Vec<T> x) const { return (x - mean) * inverse_deviation; }
+};
+
+template <typename T>
+void layer_norm_row(const T* x, const T* weight, const T* bias, T* y, std::int64_t width,
+                    T epsilon) {
+  const Moments<T> moments(x, width, epsilon);
+  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
+    at.store(hn::MulAdd(moments.standardize(at(x)), at(weight), at(bias)), y);
+  });
+}
+
+// Writes the row's gradient, and adds to those of the weight and the bias.
+template <typename T>
+void layer_norm_backward_row(const T* x, const T* weight, const T* dy, T* dx, T* dweight, T* dbias,
+                             std::int64_t width, T epsilon) {
+  const Moments<T> moments(x, width, epsilon);
+  const Vec<T> count = splat(static_cast<T>(width));
+  const Vec<T> shift =
+      row_sum<T>(width, [=](auto at) REEL_LAMBDA { return at(dy) * at(weight); }) / count;
+  const Vec<T> slope = row_sum<T>(width,
+                                  [=](auto at) REEL_LAMBDA {
+                                    return at(dy) * at(weight) * moments.standardize(at(x));
+                                  }) /
+                       count;
+  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
+    const Vec<T> unit = moments.standardize(at(x));
+    const Vec<T> incoming = at(dy);
+    at.store(hn::NegMulAdd(unit, slope, hn::MulSub(incoming, at(weight), shift)) *
+                 moments.inverse_deviation,
+             dx);
+    at.store(hn::MulAdd(incoming, unit, at(dweight)), dweight);
+    at.store(incoming + at(dbias), dbias);
+  });
+}
+
+template <bool kLog>
+Ref<Kernel> make_softmax(const KernelCall& call) {
+  const Rows in(call.input(0));
+  return visit_float(call.result().dtype, [&]<typename T>() {
+    return make_range_kernel(in.work(1),
+                             [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
+                               for (std::int64_t row = begin; row < end; ++row) {
+                                 softmax_row<T, kLog>(in.row<T>(buffers[0], row),
+                                                      as<T>(buffers[1]) + row * in.width, in.width);
+                               }
+                             });
+  });
+}
+
+Ref<Kernel> make_layer_norm(const KernelCall& call) {
+  const Rows in(call.input(0));
+  return visit_float(call.result().dtype, [&]<typename T>() {
+    const auto epsilon = static_cast<T>(call.attributes.real(0));
+    return make_range_kernel(
+        in.work(0.2), [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
+          for (std::int64_t row = begin; row < end; ++row) {
+            layer_norm_row(in.row<T>(buffers[0], row), as<T>(buffers[1]), as<T>(buffers[2]),
+                           as<T>(buffers[3]) + row * in.width, in.width, epsilon);
+          }
+        });
+  });
+}
+
+// The rows go in groups, each of which sums the gradients of the weight and bias on its own: the
+// first into the results, and the others into scratch memory, from where they are then added.
+template <typename T>
+struct LayerNormBackward {
+  Rows x;
+  Rows dy;
+  T epsilon;
+
+  std::int64_t groups() const {
+    constexpr std::int64_t kGroupElements = 16384;
+    const std::int64_t room = kScratchBytes / std::max<std::int64_t>(2 * x.width * sizeof(T), 1);
+    return std::max<std::int64_t>(std::min({x.count * x.width / kGroupElements, x.count, room}), 1);
+  }
+
+  void operator()(Buffers buffers, const Work& work) const {
+    T* const scratch = work.units > 1 ? as<T>(thread_scratch()) : nullptr;
+    const auto sums = [&](std::int64_t group, int which) {
+      return group == 0 ? as<T>(buffers[4 + which]) : scratch + (2 * group + which) * x.width;
+    };
+    work.run([&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t group = begin; group < end; ++group) {
+        std::fill_n(sums(group, 0), x.width, T{0});
+        std::fill_n(sums(group, 1), x.width, T{0});
+        for (std::int64_t row = x.count * group / work.units;
+             row < x.count * (group + 1) / work.units; ++row) {
+          layer_norm_backward_row(x.row<T>(buffers[0], row), as<T>(buffers[1]),
+                                  dy.row<T>(buffers[2], row), as<T>(buffers[3]) + row * x.width,
+                                  sums(group, 0), sums(group, 1), x.width, epsilon);
+        }
+      }
+    });
+    for (std::int64_t group = 1; group < work.units; ++group) {
+      for (const int which : {0, 1}) {
+        std::transform(sums(0, which), sums(0, which) + x.width, sums(group, which), sums(0, which),
+                       std::plus());
+      }
+    }
+  }
+};
+
+Ref<Kernel> make_layer_norm_backward(const KernelCall& call) {
+  return visit_float(call.result().dtype, [&]<typename T>() {
+    const LayerNormBackward<T> body{Rows(call.input(0)), Rows(call.input(2)),
+                                    static_cast<T>(call.attributes.real(0))};
+    return make_kernel({body.groups(), body.x.work(0.6).nanoseconds}, body);
+  });
+}
+
+}  // namespace
+
+void add_rows(KernelTable& table) {
+  table[kSoftmax] = {make_softmax<false>};
+  table[kLogSoftmax] = {make_softmax<true>};
+  table[kLayerNorm] = {make_layer_norm};
+  table[kLayerNormBackward] = {make_layer_norm_backward};
+}
+
+}  // namespace reel::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::internal::cpu {
+
+void add_row_kernels(KernelTable& table) { REEL_DISPATCH(add_rows)(table); }
+
+}  // namespace reel::internal::cpu
+#endif

@@ -1,0 +1,256 @@
+// Products of small and thin matrices.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "reel/backends/cpu/isa.h"
+#include "reel/backends/cpu/product.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector_products.cc"
+#include <hwy/foreach_target.h>
+#include "reel/backends/cpu/vectors-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile of sums fills three quarters of the registers, and the rest hold its operands.
+constexpr int kTileRows = HWY_NATIVE_FMA ? 6 : 4;
+constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+template <typename T>
+constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
+
+// A panel is as many rows of `b` as fill half a first-level cache, one tile wide.
+template <typename T>
+constexpr std::int64_t kPanelDepth = (16 << 10) / (kPanelWidth<T> * sizeof(T));
+
+// Calls `body(i)` for each i below kCount, unrolled, so that arrays of vectors stay in registers.
+template <int kCount, typename Body>
+HWY_INLINE void unrolled(Body body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(kCount - 1);
+  }
+}
+
+// A vector whose 16-byte blocks come from rows that are one block's worth of lanes apart.
+template <typename D>
+HWY_INLINE hn::Vec<D> load_blocks(D tag, const hn::TFromD<D>* from, std::int64_t stride) {
+  if constexpr (D().MaxBytes() == 16) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(tag, load_blocks(half, from + hn::MaxLanes(half) * stride, stride),
+                       load_blocks(half, from, stride));
+  }
+}
+
+// Transposes 16 bytes from each of a vector's worth of rows into rows of a panel.
+template <typename T>
+HWY_INLINE void transpose_strip(const T* from, std::int64_t stride, T* panel) {
+  const Tag<T> tag;
+  const auto load = [&](int i) REEL_LAMBDA { return load_blocks(tag, from + i * stride, stride); };
+  const auto store_pair = [&](Vec<T> a, Vec<T> b, int i) REEL_LAMBDA {
+    hn::Store(hn::InterleaveLower(tag, a, b), tag, panel + i * kPanelWidth<T>);
+    hn::Store(hn::InterleaveUpper(tag, a, b), tag, panel + (i + 1) * kPanelWidth<T>);
+  };
+  if constexpr (sizeof(T) == 8) {
+    store_pair(load(0), load(1), 0);
+  } else {
+    const std::array v = {load(0), load(1), load(2), load(3)};
+    store_pair(hn::InterleaveLower(tag, v[0], v[2]), hn::InterleaveLower(tag, v[1], v[3]), 0);
+    store_pair(hn::InterleaveUpper(tag, v[0], v[2]), hn::InterleaveUpper(tag, v[1], v[3]), 2);
+  }
+}
+
+// Copies [depth, width] of `b` into a panel, with zeros up to the end of the last vector.
+template <typename T>
+void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panel) {
+  const Tag<T> tag;
+  if (b.column_stride == 1) {
+    for (std::int64_t k = 0; k < depth; ++k) {
+      for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
+        hn::Store(at(&b.at(k, 0)), tag, panel + k * kPanelWidth<T> + at.start);
+      });
+    }
+    return;
+  }
+  constexpr std::int64_t kStrip = 16 / sizeof(T);
+  for (std::int64_t column = 0; column < width; column += kLanes<T>) {
+    const std::int64_t lanes = std::min(width - column, kLanes<T>);
+    std::int64_t k = 0;
+    for (; lanes == kLanes<T> && k + kStrip <= depth; k += kStrip) {
+      transpose_strip(&b.at(k, column), b.column_stride, panel + k * kPanelWidth<T> + column);
+    }
+    for (; k < depth; ++k) {
+      T* to = panel + k * kPanelWidth<T> + column;
+      hn::Store(hn::Zero(tag), tag, to);
+      for (std::int64_t i = 0; i < lanes; ++i) to[i] = b.at(k, column + i);
+    }
+  }
+}
+
+// Stores `sums`, plus the addend, as `count` rows of the product from `row` on.
+template <typename T>
+HWY_NOINLINE void store_rows(const Product<T>& p, std::int64_t row, std::int64_t count,
+                             Matrix<const T> sums) {
+  for (std::int64_t r = 0; r < count; ++r) {
+    const T* from = &sums.at(r, 0);
+    const T* addend = p.addend.data != nullptr ? &p.addend.at(row + r, 0) : nullptr;
+    T* to = &p.c.at(row + r, 0);
+    for_each_vector<T>(p.columns, [&](auto at) REEL_LAMBDA {
+      at.store(addend != nullptr ? at(from) + at(addend) : at(from), to);
+    });
+  }
+}
+
+// kRows rows of a product, from `row` on, against a panel that holds all its columns.
+template <typename T, int kRows, int kVectors>
+void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
+  const Tag<T> tag;
+  std::array<Vec<T>, kRows * kVectors> sums;
+  unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA { sums[i] = hn::Zero(tag); });
+
+  const T* a = &p.a.at(row, 0);
+  const std::int64_t row_stride = p.a.row_stride;
+  const std::int64_t step = p.a.column_stride;
+  const T* const end = panel + p.depth * kPanelWidth<T>;
+#pragma GCC unroll 2
+  for (; panel != end; panel += kPanelWidth<T>, a += step) {
+    std::array<Vec<T>, kVectors> b;
+    unrolled<kVectors>([&](int v) REEL_LAMBDA { b[v] = hn::Load(tag, panel + v * kLanes<T>); });
+    unrolled<kRows>([&](int r) REEL_LAMBDA {
+      const Vec<T> factor = splat(a[r * row_stride]);
+      unrolled<kVectors>([&](int v) REEL_LAMBDA {
+        sums[r * kVectors + v] = hn::MulAdd(factor, b[v], sums[r * kVectors + v]);
+      });
+    });
+  }
+
+  const Matrix<T> c = p.c.from(row, 0);
+  const Matrix<const T> addend = p.addend;
+  if (p.columns == kVectors * kLanes<T>) {
+    unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA {
+      const Whole at{i % kVectors * kLanes<T>};
+      const int r = i / kVectors;
+      at.store(addend.data != nullptr ? sums[i] + at(&addend.at(row + r, 0)) : sums[i],
+               &c.at(r, 0));
+    });
+    return;
+  }
+  HWY_ALIGN std::array<T, kRows * kVectors * kLanes<T>> spilled;
+  unrolled<kRows * kVectors>([&](int i)
+                                 REEL_LAMBDA { hn::Store(sums[i], tag, &spilled[i * kLanes<T>]); });
+  store_rows(p, row, kRows, Matrix<const T>{spilled.data(), kVectors * kLanes<T>, 1});
+}
+
+template <typename T>
+using TileRoutine = void (*)(const Product<T>&, std::int64_t, const T*);
+
+template <typename T, int... kShape>
+constexpr std::array<TileRoutine<T>, sizeof...(kShape)> tile_routines(
+    std::integer_sequence<int, kShape...> /*shapes*/) {
+  return {multiply_tile<T, kShape / kTileVectors + 1, kShape % kTileVectors + 1>...};
+}
+
+template <typename T>
+void tiled(const Product<T>& p) {
+  static constexpr auto kRoutines =
+      tile_routines<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  alignas(64) std::array<T, kPanelDepth<T> * kPanelWidth<T>> panel;
+  for (std::int64_t k = 0; k < p.depth; k += kPanelDepth<T>) {
+    for (std::int64_t column = 0; column < p.columns; column += kPanelWidth<T>) {
+      Product<T> part = p.part(0, p.rows, column, kPanelWidth<T>);
+      part.depth = std::min(p.depth - k, kPanelDepth<T>);
+      part.a = p.a.from(0, k);
+      if (k > 0) part.addend = {part.c.data, part.c.row_stride, 1};
+      pack(p.b.from(k, column), part.depth, part.columns, panel.data());
+      const std::int64_t last_vector = (part.columns - 1) / kLanes<T>;
+      for (std::int64_t row = 0; row < p.rows; row += kTileRows) {
+        const std::int64_t last_row = std::min<std::int64_t>(p.rows - row, kTileRows) - 1;
+        kRoutines[last_row * kTileVectors + last_vector](part, row, panel.data());
+      }
+    }
+  }
+}
+
+// kCount elements of a one-row product from `column` on, where the columns of `b` are dense.
+template <typename T, int kCount>
+HWY_INLINE void dot_columns(const Product<T>& p, std::int64_t column) {
+  const Tag<T> tag;
+  const T* a = p.a.data;
+  const T* b = &p.b.at(0, column);
+  const std::int64_t stride = p.b.column_stride;
+  std::array<Vec<T>, kCount> sums;
+  unrolled<kCount>([&](int i) REEL_LAMBDA { sums[i] = hn::Zero(tag); });
+  for_each_vector<T>(p.depth, [&](auto at) REEL_LAMBDA {
+    const Vec<T> x = at(a);
+    unrolled<kCount>([&](int i)
+                         REEL_LAMBDA { sums[i] = hn::MulAdd(x, at(b + i * stride), sums[i]); });
+  });
+  unrolled<kCount>([&](int i) REEL_LAMBDA { p.c.data[column + i] = hn::ReduceSum(tag, sums[i]); });
+}
+
+// Adds kCount terms, from `k` on, to a one-row product, where the rows of `b` are dense.
+template <typename T, int kCount>
+HWY_INLINE void add_rows(const Product<T>& p, std::int64_t k) {
+  T* c = p.c.data;
+  const T* b = &p.b.at(k, 0);
+  const std::int64_t stride = p.b.row_stride;
+  std::array<Vec<T>, kCount> factors;
+  unrolled<kCount>([&](int i) REEL_LAMBDA { factors[i] = splat(p.a.at(0, k + i)); });
+  for_each_vector<T>(p.columns, [&](auto at) REEL_LAMBDA {
+    Vec<T> sum = at(c);
+    unrolled<kCount>([&](int i)
+                         REEL_LAMBDA { sum = hn::MulAdd(factors[i], at(b + i * stride), sum); });
+    at.store(sum, c);
+  });
+}
+
+template <typename T>
+void thin(const Product<T>& p) {
+  constexpr int kAtOnce = 4;
+  for (std::int64_t row = 0; row < p.rows; ++row) {
+    const Product<T> one = p.part(row, 1, 0, p.columns);
+    std::int64_t i = 0;
+    if (p.a.column_stride == 1 && p.b.row_stride == 1) {
+      for (; i + kAtOnce <= p.columns; i += kAtOnce) dot_columns<T, kAtOnce>(one, i);
+      for (; i < p.columns; ++i) dot_columns<T, 1>(one, i);
+    } else {
+      std::fill_n(one.c.data, p.columns, T{0});
+      for (; i + kAtOnce <= p.depth; i += kAtOnce) add_rows<T, kAtOnce>(one, i);
+      for (; i < p.depth; ++i) add_rows<T, 1>(one, i);
+    }
+  }
+  if (p.addend.data != nullptr)
+    store_rows(p, 0, p.rows, Matrix<const T>{p.c.data, p.c.row_stride, 1});
+}
+
+}  // namespace
+}  // namespace reel::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::internal::cpu {
+
+template <typename T>
+ProductRoutine<T> tiled_product() {
+  return REEL_DISPATCH(tiled<T>);
+}
+
+template <typename T>
+ProductRoutine<T> thin_product() {
+  return REEL_DISPATCH(thin<T>);
+}
+
+template ProductRoutine<float> tiled_product();
+template ProductRoutine<double> tiled_product();
+template ProductRoutine<float> thin_product();
+template ProductRoutine<double> thin_product();
+
+}  // namespace reel::internal::cpu
+#endif

@@ -1,0 +1,196 @@
+// Tile functions for f32 and f64, on vectors.
+
+#include <type_traits>
+
+#include "reel/backends/cpu/isa.h"
+#include "reel/backends/cpu/tile.h"
+#include "reel/core/primitives.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector_tiles.cc"
+#include <hwy/foreach_target.h>
+#include "reel/backends/cpu/vector_math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+// Rough nanoseconds for one f32 element.
+constexpr double kCheap = 0.07;
+constexpr double kDivision = 0.2;
+constexpr double kPolynomial = 0.6;
+
+// A row of an argument, read as vectors of T. A row of bool is read as masks for them.
+template <typename T, typename Stored>
+class Reader {
+ public:
+  HWY_INLINE Reader(const Tile& tile, std::int64_t row)
+      : row_(tile.row<Lane>(row)),
+        repeats_(tile.column_stride == 0),
+        first_(hn::Set(LaneTag(), *row_)) {}
+
+  template <typename At>
+  HWY_INLINE auto operator()(At at) const {
+    const auto lanes = repeats_ ? first_ : at.load(LaneTag(), row_);
+    if constexpr (std::is_same_v<Stored, bool>) {
+      const hn::RebindToUnsigned<Tag<T>> wide;
+      return hn::RebindMask(Tag<T>(), hn::Ne(hn::PromoteTo(wide, lanes), hn::Zero(wide)));
+    } else {
+      return lanes;
+    }
+  }
+
+ private:
+  using Lane = std::conditional_t<std::is_same_v<Stored, bool>, std::uint8_t, T>;
+  using LaneTag = hn::Rebind<Lane, Tag<T>>;
+
+  const Lane* row_;
+  bool repeats_;
+  hn::Vec<LaneTag> first_;
+};
+
+template <typename T>
+HWY_INLINE Vec<T> storable(Vec<T> v) {
+  return v;
+}
+
+template <typename T>
+HWY_INLINE auto storable(hn::Mask<Tag<T>> mask) {
+  const hn::RebindToUnsigned<Tag<T>> wide;
+  return hn::TruncateTo(hn::Rebind<std::uint8_t, Tag<T>>(),
+                        hn::IfThenElseZero(hn::RebindMask(wide, mask), hn::Set(wide, 1)));
+}
+
+template <typename Function, typename T, typename... Readers>
+HWY_INLINE void map_row(const Tile& result, std::int64_t row, std::int64_t columns,
+                        Readers... arguments) {
+  using Lane = hn::TFromV<decltype(storable<T>(Function()(arguments(Whole())...)))>;
+  Lane* out = result.row<Lane>(row);
+  for_each_vector<T>(columns, [&](auto at) REEL_LAMBDA {
+    at.store(storable<T>(Function()(arguments(at)...)), out);
+  });
+}
+
+template <typename Function, typename T, int kArity>
+void map(const Tile& result, const Tile& a, const Tile& b, const Tile& c, std::int64_t rows,
+         std::int64_t columns) {
+  using Floats = Reader<T, T>;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if constexpr (kArity == 1) {
+      map_row<Function, T>(result, row, columns, Floats(a, row));
+    } else if constexpr (kArity == 2) {
+      map_row<Function, T>(result, row, columns, Floats(a, row), Floats(b, row));
+    } else {
+      map_row<Function, T>(result, row, columns, Reader<T, bool>(a, row), Floats(b, row),
+                           Floats(c, row));
+    }
+  }
+}
+
+template <typename Reduction, typename T>
+void fold_each_row(std::byte* result, const Tile& tile, std::int64_t rows, std::int64_t columns) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const T* in = tile.row<T>(row);
+    reinterpret_cast<T*>(result)[row] =
+        hn::GetLane(reduce_row<Reduction, T>(columns, [&](auto at) REEL_LAMBDA { return at(in); }));
+  }
+}
+
+template <typename Reduction, typename T>
+void fold_each_column(std::byte* result, const Tile& tile, std::int64_t rows,
+                      std::int64_t columns) {
+  const Reduction combine;
+  const std::int64_t stride = tile.row_stride;
+  for_each_vector<T>(columns, [&](auto at) REEL_LAMBDA {
+    const T* in = tile.row<T>(0);
+    Vec<T> total = at(in);
+    std::int64_t row = 1;
+    for (; row + 4 <= rows; row += 4) {
+      const T* four = in + row * stride;
+      total = combine(total, combine(combine(at(four), at(four + stride)),
+                                     combine(at(four + 2 * stride), at(four + 3 * stride))));
+    }
+    for (; row < rows; ++row) total = combine(total, at(in + row * stride));
+    at.store(total, reinterpret_cast<T*>(result));
+  });
+}
+
+template <typename T>
+class Registrar {
+ public:
+  explicit Registrar(TileTable& table) : table_(table) {}
+
+  template <int kArity, typename Function>
+  TileOp& add(const Op& op, Function /*function*/, double nanoseconds = kCheap) const {
+    return table_[op][dtype_of<T>] = {map<Function, T, kArity>,
+                                      nanoseconds * sizeof(T) / sizeof(float)};
+  }
+
+  template <typename Reduction>
+  void add_with_folds(const Op& op) const {
+    TileOp& entry = add<2>(op, Reduction());
+    entry.fold_each_row = fold_each_row<Reduction, T>;
+    entry.fold_each_column = fold_each_column<Reduction, T>;
+  }
+
+ private:
+  TileTable& table_;
+};
+
+template <typename T>
+void add_arithmetic(const Registrar<T>& r) {
+  using V = Vec<T>;
+  r.template add_with_folds<Sum>(kAdd);
+  r.template add_with_folds<Maximum>(kMaximum);
+  r.template add_with_folds<Minimum>(kMinimum);
+  r.template add<2>(kSubtract, [](V a, V b) REEL_LAMBDA { return a - b; });
+  r.template add<2>(kMultiply, [](V a, V b) REEL_LAMBDA { return a * b; });
+  r.template add<2>(kDivide, [](V a, V b) REEL_LAMBDA { return a / b; }, kDivision);
+  r.template add<2>(kChain, [](V d, V p) REEL_LAMBDA {
+    return hn::IfThenZeroElse(hn::Eq(d, like(d, 0)), d * p);
+  });
+  r.template add<1>(kNegative, [](V x) REEL_LAMBDA { return hn::Neg(x); });
+  r.template add<1>(kAbs, [](V x) REEL_LAMBDA { return hn::Abs(x); });
+  r.template add<1>(kSign, [](V x) REEL_LAMBDA {
+    return hn::IfThenElse(hn::Gt(hn::Abs(x), like(x, 0)), hn::CopySign(like(x, 1), x), hn::Abs(x));
+  });
+  r.template add<1>(kSqrt, [](V x) REEL_LAMBDA { return hn::Sqrt(x); }, kDivision);
+  r.template add<1>(kRelu, [](V x) REEL_LAMBDA { return relu(x); });
+  r.template add<2>(kEqual, [](V a, V b) REEL_LAMBDA { return hn::Eq(a, b); });
+  r.template add<2>(kNotEqual, [](V a, V b) REEL_LAMBDA { return hn::Not(hn::Eq(a, b)); });
+  r.template add<2>(kLess, [](V a, V b) REEL_LAMBDA { return hn::Lt(a, b); });
+  r.template add<2>(kLessEqual, [](V a, V b) REEL_LAMBDA { return hn::Le(a, b); });
+  r.template add<3>(kWhere, [](hn::Mask<Tag<T>> condition, V a, V b)
+                                REEL_LAMBDA { return hn::IfThenElse(condition, a, b); });
+}
+
+void add_functions(const Registrar<float>& r) {
+  r.add<1>(kExp, [](F32 x) REEL_LAMBDA { return exp(x); }, kPolynomial);
+  r.add<1>(kLog, [](F32 x) REEL_LAMBDA { return log(x); }, kPolynomial);
+  r.add<1>(kTanh, [](F32 x) REEL_LAMBDA { return tanh(x); }, kPolynomial);
+  r.add<1>(kErf, [](F32 x) REEL_LAMBDA { return erf(x); }, kPolynomial);
+  r.add<1>(kSigmoid, [](F32 x) REEL_LAMBDA { return sigmoid(x); }, kPolynomial);
+  r.add<1>(kGelu, [](F32 x) REEL_LAMBDA { return gelu(x); }, kPolynomial);
+  r.add<1>(kGeluSlope, [](F32 x) REEL_LAMBDA { return gelu_slope(x); }, kPolynomial);
+}
+
+}  // namespace
+
+void add_tiles(TileTable& table) {
+  add_arithmetic(Registrar<float>(table));
+  add_arithmetic(Registrar<double>(table));
+  add_functions(Registrar<float>(table));
+}
+
+}  // namespace reel::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::internal::cpu {
+
+void add_vector_tiles(TileTable& table) { REEL_DISPATCH(add_tiles)(table); }
+
+}  // namespace reel::internal::cpu
+#endif

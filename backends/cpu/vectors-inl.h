@@ -1,0 +1,154 @@
+// Loops and functions over Highway vectors, compiled once for each instruction set.
+#if defined(REEL_VECTORS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_VECTORS_INL_H_
+#undef REEL_VECTORS_INL_H_
+#else
+#define REEL_VECTORS_INL_H_
+#endif
+
+#include <cstdint>
+
+#include <hwy/highway.h>
+
+// Goes after the parameters of every lambda that handles vectors.
+#undef REEL_LAMBDA
+#define REEL_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::internal::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename T>
+using Tag = hn::ScalableTag<T>;
+template <typename T>
+using Vec = hn::Vec<Tag<T>>;
+template <typename T>
+inline constexpr std::int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <typename T>
+HWY_INLINE Vec<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+// The constant `value` in a vector like `v`.
+template <typename V>
+HWY_INLINE V like(V /*v*/, double value) {
+  return splat(static_cast<hn::TFromV<V>>(value));
+}
+
+// One vector's worth of the positions of a row, from `start` on.
+struct Whole {
+  std::int64_t start;
+
+  template <typename D>
+  HWY_INLINE auto load(D tag, const hn::TFromD<D>* row) const {
+    return hn::LoadU(tag, row + start);
+  }
+  template <typename V>
+  HWY_INLINE void store(V v, hn::TFromV<V>* row) const {
+    hn::StoreU(v, hn::DFromV<V>(), row + start);
+  }
+  template <typename T>
+  HWY_INLINE Vec<T> operator()(const T* row) const {
+    return load(Tag<T>(), row);
+  }
+
+  // `v`, with `fill` in the lanes that lie past the row.
+  template <typename V>
+  HWY_INLINE V pad(V v, V /*fill*/) const {
+    return v;
+  }
+};
+
+// The same for the last `count` positions, which do not fill a vector. Other lanes load as zero.
+struct Tail {
+  std::int64_t start;
+  std::size_t count;
+
+  template <typename D>
+  HWY_INLINE auto load(D tag, const hn::TFromD<D>* row) const {
+    return hn::LoadN(tag, row + start, count);
+  }
+  template <typename V>
+  HWY_INLINE void store(V v, hn::TFromV<V>* row) const {
+    hn::StoreN(v, hn::DFromV<V>(), row + start, count);
+  }
+  template <typename T>
+  HWY_INLINE Vec<T> operator()(const T* row) const {
+    return load(Tag<T>(), row);
+  }
+
+  template <typename V>
+  HWY_INLINE V pad(V v, V fill) const {
+    return hn::IfThenElse(hn::FirstN(hn::DFromV<V>(), count), v, fill);
+  }
+};
+
+// Calls `body(at)` with a Whole for each full vector of a row, and then a Tail if there is one.
+template <typename T, typename Body>
+HWY_INLINE void for_each_vector(std::int64_t width, Body body, std::int64_t start = 0) {
+  for (; start + kLanes<T> <= width; start += kLanes<T>) body(Whole{start});
+  if (start < width) body(Tail{start, static_cast<std::size_t>(width - start)});
+}
+
+// Folds `term(at)` over a row, lane by lane, in four chains so that each hides the others' latency.
+template <typename V, typename Combine, typename Term>
+HWY_INLINE V fold_vectors(std::int64_t width, V identity, Combine combine, Term term) {
+  using T = hn::TFromV<V>;
+  V a = identity;
+  V b = identity;
+  V c = identity;
+  V d = identity;
+  std::int64_t start = 0;
+  for (; start + 4 * kLanes<T> <= width; start += 4 * kLanes<T>) {
+    a = combine(a, term(Whole{start}));
+    b = combine(b, term(Whole{start + kLanes<T>}));
+    c = combine(c, term(Whole{start + 2 * kLanes<T>}));
+    d = combine(d, term(Whole{start + 3 * kLanes<T>}));
+  }
+  for_each_vector<T>(
+      width, [&](auto at) REEL_LAMBDA { a = combine(a, at.pad(term(at), identity)); }, start);
+  return combine(combine(a, b), combine(c, d));
+}
+
+// The three ways to reduce. Unlike Highway's own, the last two keep NaN.
+struct Sum {
+  static constexpr double kIdentity = 0;
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return hn::Add(a, b);
+  }
+  template <typename V>
+  static HWY_INLINE V across(V v) {
+    return hn::SumOfLanes(hn::DFromV<V>(), v);
+  }
+};
+
+template <bool kLargest>
+struct Extreme {
+  static constexpr double kIdentity = kLargest ? -__builtin_inf() : __builtin_inf();
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return hn::IfThenElse(hn::Or(kLargest ? hn::Gt(a, b) : hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  }
+  template <typename V>
+  static HWY_INLINE V across(V v) {
+    const hn::DFromV<V> tag;
+    if (!hn::AllFalse(tag, hn::IsNaN(v))) return hn::NaN(tag);
+    return kLargest ? hn::MaxOfLanes(tag, v) : hn::MinOfLanes(tag, v);
+  }
+};
+using Maximum = Extreme<true>;
+using Minimum = Extreme<false>;
+
+// Reduces `term(at)` over a row, and gives the result in every lane.
+template <typename Reduction, typename T, typename Term>
+HWY_INLINE Vec<T> reduce_row(std::int64_t width, Term term) {
+  return Reduction::across(fold_vectors(width, splat<T>(Reduction::kIdentity), Reduction(), term));
+}
+
+}  // namespace reel::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

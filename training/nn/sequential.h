@@ -1,0 +1,41 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "reel/training/nn/module.h"
+
+namespace reel::nn {
+
+// Layers applied one after another, and named "0", "1" and so on. Build it with braces: parentheses
+// would let the compiler make the layers, and so draw their weights, in any order.
+class Sequential : public Cloneable<Sequential> {
+ public:
+  // A module or a plain function, from one tensor to one.
+  class Layer {
+   public:
+    template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>
+    Layer(Function function) : forward_(function) {
+      if constexpr (std::derived_from<Function, Module>) module_.emplace(function);
+    }
+
+   private:
+    friend class Sequential;
+
+    std::function<Tensor(const Tensor&)> forward_;
+    std::optional<Module> module_;
+  };
+
+  Sequential(std::initializer_list<Layer> layers) : Sequential(std::vector<Layer>(layers)) {}
+  explicit Sequential(std::vector<Layer> layers);
+
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  std::vector<Layer> layers_;
+};
+
+}  // namespace reel::nn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <concepts>
+#include <vector>
+
+#include "reel/core/io/safetensors.h"
+#include "reel/core/variable.h"
+
+namespace reel {
+namespace internal {
+
+// Keeps each Variable under its first name only.
+std::vector<NamedVariable> without_aliases(std::vector<NamedVariable> variables);
+
+TensorMap snapshot(const std::vector<NamedVariable>& variables);
+void restore(const std::vector<NamedVariable>& variables, const TensorMap& values);
+
+}  // namespace internal
+
+// A module, an optimizer or a graph.
+template <typename T>
+concept Stateful = requires(const T& owner) {
+  { owner.variables() } -> std::same_as<std::vector<NamedVariable>>;
+};
+
+// The present value of each Variable, by name. Nothing is copied, and later training does not
+// change it, so once the training thread has taken it any thread may read it.
+TensorMap state(const Stateful auto& owner) { return internal::snapshot(owner.variables()); }
+
+// Assigns them. If a name is missing or unknown, or a shape or dtype differs, it throws a list of
+// what differs and changes nothing.
+void load_state(const Stateful auto& owner, const TensorMap& values) {
+  internal::restore(owner.variables(), values);
+}
+
+}  // namespace reel

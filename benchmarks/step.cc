@@ -1,0 +1,81 @@
+// Times training steps, and prints one line of JSON for each workload. docs/performance.md gives
+// the method.
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "benchmarks/workloads.h"
+
+namespace reel::benchmarks {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr double kRoundSeconds = 0.3;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+void measure(const std::string& name, const TrainerOptions& options) {
+  const Workload workload = make_workload(name, options);
+  std::size_t steps = 0;
+  const auto step = [&] {
+    const auto& [input, target] = workload.batches[steps++ % workload.batches.size()];
+    return workload.trainer.train_step(input, target).loss.item<float>();
+  };
+  const auto seconds_per_step = [&] {
+    const std::size_t before = steps;
+    const Clock::time_point start = Clock::now();
+    while (seconds_since(start) < kRoundSeconds || steps < before + 2) step();
+    return seconds_since(start) / static_cast<double>(steps - before);
+  };
+
+  const Clock::time_point start = Clock::now();
+  const float first_loss = step();
+  const double first_step = seconds_since(start);
+  seconds_per_step();
+  std::array<double, 5> rounds{};
+  std::ranges::generate(rounds, seconds_per_step);
+  std::ranges::sort(rounds);
+  std::printf(
+      R"({"peer": "reel", "workload": "%s", "step_us": %.1f, "first_step_ms": %.1f, "first_loss": %.4f, "last_loss": %.4f})"
+      "\n",
+      name.c_str(), rounds[rounds.size() / 2] * 1e6, first_step * 1e3, first_loss, step());
+}
+
+void run(const std::vector<std::string>& arguments) {
+  const auto refuse = [](const std::string& cause) {
+    throw Error(ErrorKind::kInvalidArgument,
+                cause + "\nusage: step [--device cpu] [--eager] WORKLOAD...");
+  };
+  TrainerOptions options;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i] == "--eager") {
+      options.compile = false;
+    } else if (arguments[i] == "--device") {
+      if (++i == arguments.size() || arguments[i] != "cpu") refuse("the only device is cpu");
+    } else {
+      names.push_back(arguments[i]);
+    }
+  }
+  if (names.empty()) refuse("no workload is named");
+  for (const std::string& name : names) measure(name, options);
+}
+
+}  // namespace
+}  // namespace reel::benchmarks
+
+int main(int argc, char** argv) {
+  try {
+    reel::benchmarks::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "step: %s\n", error.what());
+    return 1;
+  }
+}

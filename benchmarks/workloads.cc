@@ -13,6 +13,7 @@ Tensor random_one_hot(std::int64_t width) {
 
 std::vector<data::Batch> random_sample_batches(std::int64_t size) {
   std::vector<Tensor> columns;
+  columns.reserve(data::kOneHotBlocks.size() + 1);
   for (const std::int64_t width : data::kOneHotBlocks) columns.push_back(random_one_hot(width));
   columns.push_back(rand({kRows, data::kFeatureCount - data::kOneHotCount}));
   const Tensor inputs = concat(columns, 1);

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 
 namespace reel {
 
 // What went wrong, for callers that react differently to different failures.
-enum class ErrorKind {
+enum class ErrorKind : std::uint8_t {
   kShape,             // A shape or an axis does not suit the op.
   kNotBroadcastable,  // Two shapes cannot be broadcast together.
   kDTypeMismatch,     // Two dtypes differ, or the op is not defined for one.

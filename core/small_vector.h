@@ -116,7 +116,7 @@ class SmallVector {
   }
   void reset() {
     clear();
-    if (capacity_ > N) pool_free(data_, capacity_ * sizeof(T));
+    if (capacity_ > N) pool_free(static_cast<void*>(data_), capacity_ * sizeof(T));
     data_ = in_place();
     capacity_ = N;
   }

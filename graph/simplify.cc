@@ -78,8 +78,8 @@ void fold_constants(GraphData& graph) {
       if (data_of(inputs.back()).layout.is_dense()) limit = std::max(limit, inputs.back().size());
     }
     const Value& first = graph.values[node.results[0]];
-    if (node.op->kind == OpKind::kView) {
-      // A view costs nothing to keep, and a broadcast one would grow if it were stored.
+    if (node.op->kind == OpKind::kView && first.type.count() > kSmallConstant) {
+      // A view costs nothing to keep, and a large broadcast one would cost memory to store.
       known[node.results[0]] = apply_all(*node.op, inputs, node.attributes).front();
       return {};
     }

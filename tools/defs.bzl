@@ -9,6 +9,9 @@ COPTS = [
     "-ffp-contract=off",
 ]
 
+# Tests gain nothing from the optimiser, and build three times as fast without it.
+TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
+
 def reel_library(name, copts = [], **kwargs):
     """A library whose headers are included as "reel/<package>/<file>"."""
     native.cc_library(
@@ -23,20 +26,33 @@ def reel_binary(name, **kwargs):
     """A program."""
     native.cc_binary(name = name, copts = COPTS, **kwargs)
 
-def reel_test(name, deps = [], every_isa = False, **kwargs):
+def reel_test_library(name, deps):
+    """Helpers for tests, made of `<name>.h` and `<name>.cc`."""
+    native.cc_library(
+        name = name,
+        testonly = True,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        copts = TEST_COPTS,
+        linkstatic = True,
+        deps = deps,
+    )
+
+def reel_test(name, deps = [], data = [], every_isa = False, **kwargs):
     """A GoogleTest program made of `<name>.cc`.
 
     Args:
       name: the target, and the stem of its source file.
       deps: what it needs beside the library and the test helpers.
+      data: the files that it reads.
       every_isa: whether to run it again at each instruction set below the best.
-      **kwargs: passed to each test rule.
+      **kwargs: passed to cc_test.
     """
     native.cc_test(
         name = name,
         srcs = [name + ".cc"],
-        # Test bodies gain nothing from the optimiser, and build three times as fast without it.
-        copts = COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
+        copts = TEST_COPTS,
+        data = data,
         deps = deps + ["//tests:support"],
         **kwargs
     )
@@ -44,7 +60,7 @@ def reel_test(name, deps = [], every_isa = False, **kwargs):
         native.sh_test(
             name = "%s_%s" % (name, isa),
             srcs = [name],
+            data = data,
             env = {"REEL_ISA": isa},
             tags = ["lower_isa"],
-            **kwargs
         )

@@ -101,7 +101,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
       dtype.value_or(std::max({DType::kI32, start.dtype(), stop.dtype(), step.dtype()}));
   const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
   if (count > 0) internal::check_fits("arange", start.real() + (steps - 1) * step.real(), type);
-  const Tensor counting = internal::apply(internal::kIota, {}, {count, type}, device);
+  Tensor counting = internal::apply(internal::kIota, {}, {count, type}, device);
   if (start.real() == 0 && step.real() == 1) return counting;
   return counting * constant("arange", step, type, device) +
          constant("arange", start, type, device);

@@ -15,14 +15,14 @@
 namespace reel::nn {
 namespace {
 
-const MixtureOfExpertsOptions& checked(const MixtureOfExpertsOptions& options) {
+std::int64_t checked_top_k(const MixtureOfExpertsOptions& options) {
   if (options.top_k < 1 || options.top_k > options.experts || options.width < 1 ||
       options.depth < 0) {
     internal::fail(ErrorKind::kInvalidArgument, "MixtureOfExperts: cannot choose ", options.top_k,
                    " of ", options.experts, " experts of width ", options.width, " and depth ",
                    options.depth);
   }
-  return options;
+  return options.top_k;
 }
 
 Sequential make_expert(std::int64_t inputs, std::int64_t outputs,
@@ -40,7 +40,7 @@ Sequential make_expert(std::int64_t inputs, std::int64_t outputs,
 
 MixtureOfExperts::MixtureOfExperts(std::int64_t inputs, std::int64_t outputs,
                                    const MixtureOfExpertsOptions& options)
-    : top_k_(checked(options).top_k),
+    : top_k_(checked_top_k(options)),
       router_(register_module("router", Linear(inputs, options.experts))) {
   for (std::int64_t i = 0; i < options.experts; ++i) {
     experts_.push_back(

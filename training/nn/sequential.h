@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "reel/training/nn/module.h"
@@ -18,8 +19,9 @@ class Sequential : public Cloneable<Sequential> {
   class Layer {
    public:
     template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>
-    Layer(Function function) : forward_(function) {
+    Layer(Function function) {
       if constexpr (std::derived_from<Function, Module>) module_.emplace(function);
+      forward_ = std::move(function);
     }
 
    private:

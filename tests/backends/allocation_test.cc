@@ -1,0 +1,82 @@
+// Counts every allocation from the C library, on any thread.
+
+#include <atomic>
+#include <cstddef>
+
+#include "tests/support.h"
+
+namespace {
+
+std::atomic<long> allocations = 0;
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+#ifdef __SANITIZE_ADDRESS__
+void __sanitizer_malloc_hook(const volatile void* /*block*/, std::size_t /*bytes*/) {
+  ++allocations;
+}
+#else
+void* __libc_malloc(std::size_t bytes);
+void* __libc_calloc(std::size_t count, std::size_t bytes);
+void* __libc_realloc(void* block, std::size_t bytes);
+void* __libc_memalign(std::size_t alignment, std::size_t bytes);
+
+void* malloc(std::size_t bytes) { return ++allocations, __libc_malloc(bytes); }
+void* calloc(std::size_t count, std::size_t bytes) {
+  return ++allocations, __libc_calloc(count, bytes);
+}
+void* realloc(void* block, std::size_t bytes) {
+  return ++allocations, __libc_realloc(block, bytes);
+}
+void* aligned_alloc(std::size_t alignment, std::size_t bytes) {
+  return ++allocations, __libc_memalign(alignment, bytes);
+}
+int posix_memalign(void** block, std::size_t alignment, std::size_t bytes) {
+  *block = aligned_alloc(alignment, bytes);
+  return *block != nullptr ? 0 : ENOMEM;
+}
+#endif
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+namespace reel {
+namespace {
+
+long allocations_during(const auto& action) {
+  const long before = allocations;
+  action();
+  return allocations - before;
+}
+
+void expect_quiet_steps(const auto& model, int batch) {
+  const Trainer trainer(nn::Sequential{data::scale_features, model}, data::sample_loss,
+                        optim::AdamW(model.parameters()));
+  const std::vector<data::LocalSample> samples = data::synthetic_samples(batch);
+  float loss = 0;
+  const auto steps = [&](int count) {
+    for (int step = 0; step < count; ++step)
+      loss = trainer.train_step(samples).loss.template item<float>();
+  };
+  EXPECT_GT(allocations_during([&] { steps(16); }), 0);
+  const float before = loss;
+  EXPECT_EQ(allocations_during([&] { steps(100); }), 0) << "batch " << batch;
+  EXPECT_LT(loss, before);
+}
+
+TEST(Allocations, TheCounterSeesThoseOfTheMemoryPool) {
+  EXPECT_GT(allocations_during([] { zeros({1 << 25}); }), 0);
+}
+
+TEST(Allocations, StepsAfterTheSixteenthMakeNone) {
+  for (const int count : {1, 2}) {
+    const Threads threads(count);
+    expect_quiet_steps(nn::Sequential{nn::Linear(96, 128), nn::Relu(), nn::Linear(128, 20)}, 1);
+    expect_quiet_steps(nn::MixtureOfExperts(96, 20), 1);
+    expect_quiet_steps(nn::MixtureOfExperts(96, 20), 64);
+  }
+}
+
+}  // namespace
+}  // namespace reel

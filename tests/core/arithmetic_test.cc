@@ -1,0 +1,208 @@
+// What the edges of the ops mean, eagerly and compiled, on short inputs and on long ones.
+
+#include <cfenv>
+#include <numbers>
+
+#include "tests/support.h"
+
+namespace reel {
+namespace {
+
+constexpr int kLowest = std::numeric_limits<int>::min();
+constexpr int kHighest = std::numeric_limits<int>::max();
+
+using In = const std::vector<Tensor>&;
+
+// The elements of `x`, over and over, at a length that needs whole vectors, a tail and several
+// tiles.
+Tensor lengthened(const Tensor& x) { return flatten(broadcast_to(x, {9001, x.size()})); }
+
+class Edges : public BothModes {
+ protected:
+  static Tensor run(const Function& f, In inputs) { return in_mode(f)(inputs); }
+
+  // Checks an elementwise function of vectors, and of them lengthened, in f32 and in f64.
+  static void expect_each(const Function& f, In inputs, const std::vector<double>& expected,
+                          double tolerance = 0) {
+    for (const DType precision : {DType::kF32, DType::kF64}) {
+      std::vector<Tensor> arguments = inputs;
+      for (Tensor& x : arguments) x = x.is<float>() ? cast(x, precision) : x;
+      EXPECT_TRUE(near(run(f, arguments), expected, tolerance)) << precision;
+      for (Tensor& x : arguments) x = lengthened(x);
+      EXPECT_TRUE(near(run(f, arguments), values(lengthened(tensor(expected))), tolerance))
+          << precision;
+    }
+  }
+  static void expect_each(Tensor (*f)(const Tensor&), const Tensor& input,
+                          const std::vector<double>& expected, double tolerance = 0) {
+    expect_each([f](In x) { return f(x[0]); }, {input}, expected, tolerance);
+  }
+  static void expect_each(Tensor (*f)(const TensorOrScalar&, const TensorOrScalar&),
+                          const Tensor& a, const Tensor& b, const std::vector<double>& expected) {
+    expect_each([f](In x) { return f(x[0], x[1]); }, {a, b}, expected);
+  }
+};
+RUN_IN_BOTH_MODES(Edges);
+
+TEST_P(Edges, RowsColumnsAndScalarsBroadcast) {
+  const Function times = [](In x) { return x[0] * x[1]; };
+  const Tensor m = tensor<float>({1, 2, 3, 4, 5, 6}, {2, 3});
+  EXPECT_TRUE(near(run(times, {m, floats({10, 20, 30})}), {10, 40, 90, 40, 100, 180}));
+  EXPECT_TRUE(near(run(times, {m, tensor<float>({10, 100}, {2, 1})}), {10, 20, 30, 400, 500, 600}));
+  EXPECT_TRUE(near(run(times, {scalar(2.0F), m}), {2, 4, 6, 8, 10, 12}));
+  EXPECT_EQ(run(times, {zeros({0}), ones({1})}).shape(), Shape{0});
+}
+
+TEST_P(Edges, TensorsNeverPromoteAndScalarsTakeTheirDType) {
+  EXPECT_ERROR(run([](In x) { return x[0] + x[1]; }, {ones({2}), ints({1, 2})}), kDTypeMismatch,
+               "add", "f32", "i32");
+  EXPECT_TRUE(matches(run([](In x) { return 2.0 * x[0]; }, {ints({4})}), ints({8})));
+  EXPECT_TRUE(matches(run([](In x) { return x[0] + 0.1; }, {scalar(0.0)}), scalar(0.1)));
+  EXPECT_ERROR(run([](In x) { return x[0] * 2.5; }, {ints({1})}), kInvalidArgument, "multiply",
+               "i32", "2.5");
+  EXPECT_ERROR(run([](In x) { return x[0] + (1L << 31); }, {ints({1})}), kInvalidArgument,
+               "2147483648");
+  EXPECT_ERROR(run([](In x) { return x[0] < kNan; }, {ints({1})}), kInvalidArgument, "nan");
+  EXPECT_ERROR(run([](In x) { return x[0] * 2; }, {scalar(true)}), kInvalidArgument, "bool");
+  EXPECT_ERROR(run([](In x) { return exp(x[0]); }, {ints({1})}), kDTypeMismatch, "exp", "i32");
+  EXPECT_ERROR(run([](In x) { return mean(x[0]); }, {ints({1})}), kDTypeMismatch, "mean", "i32");
+}
+
+TEST_P(Edges, FloatDivisionByZeroIsIeee) {
+  expect_each(operator/, floats({1, -1, 0}), floats({0, 0, 0}), {kInf, -kInf, kNan});
+}
+
+TEST_P(Edges, IntegersWrapAndTruncate) {
+  expect_each(operator+, ints({kHighest}), ints({1}), {kLowest});
+  expect_each(operator-, ints({kLowest}), ints({1}), {kHighest});
+  expect_each(operator*, ints({65536, kHighest}), ints({65536, 2}), {0, -2});
+  expect_each(operator/, ints({-7, 7, 5, kLowest}), ints({2, -2, 0, -1}), {-3, -3, 0, kLowest});
+  expect_each(operator%, ints({-7, 7, 5, kLowest}), ints({2, -2, 0, -1}), {-1, 1, 0, 0});
+  expect_each(abs, ints({-3, kLowest}), {3, kLowest});
+  expect_each(sign, ints({-3, 0, 9}), {-1, 0, 1});
+  EXPECT_TRUE(near(run([](In x) { return sum(x[0]); }, {ints({kHighest, 1})}), {kLowest}));
+}
+
+TEST_P(Edges, BoolTimesIsAndAndASumCounts) {
+  const Tensor a = tensor<bool>({false, false, true, true});
+  const Tensor b = tensor<bool>({false, true, false, true});
+  expect_each(operator*, a, b, {0, 0, 0, 1});
+  expect_each(operator+, a, b, {0, 1, 1, 1});
+  expect_each(logical_not, a, {1, 1, 0, 0});
+  EXPECT_TRUE(matches(run([](In x) { return sum(x[0]); }, {a}), scalar(2)));
+}
+
+TEST_P(Edges, FloatToIntegerTruncatesAndSaturates) {
+  const Tensor x = floats({2.9, -2.9, 3e9, -3e9, kInf, kNan});
+  expect_each([](const Tensor& t) { return cast(t, DType::kI32); }, x,
+              {2, -2, kHighest, kLowest, kHighest, 0});
+  expect_each([](const Tensor& t) { return cast(t, DType::kU8); }, x, {2, 0, 255, 0, 255, 0});
+  expect_each([](const Tensor& t) { return cast(t, DType::kBool); }, floats({0, -0.0, 0.5, kNan}),
+              {0, 0, 1, 1});
+  expect_each([](const Tensor& t) { return cast(t, DType::kI8); }, ints({200, -129}), {-56, 127});
+}
+
+TEST_P(Edges, NanIsKept) {
+  for (const auto f : std::initializer_list<Tensor (*)(const Tensor&)>{
+           relu, abs, sign, exp, log, sqrt, tanh, erf, sigmoid, gelu}) {
+    expect_each(f, floats({kNan, -kNan}), {kNan, kNan});
+  }
+  expect_each(maximum, floats({kNan, 1, 2}), floats({1, kNan, 1}), {kNan, kNan, 2});
+  expect_each(minimum, floats({kNan, 1, 2}), floats({1, kNan, 1}), {kNan, kNan, 1});
+  expect_each(operator!=, floats({kNan, 1}), floats({kNan, 1}), {1, 0});
+  expect_each(operator>=, floats({kNan, 1}), floats({1, 1}), {0, 1});
+}
+
+TEST_P(Edges, MaxAndMinKeepANanFromAnyPosition) {
+  const auto extremes = in_mode([](const Tensor& x) {
+    const Tensor columns = stack({x, x}, 1);
+    return concat({stack({max(x), min(x)}), max(columns, 0), min(columns, 0)});
+  });
+  for (const int length : {2, 37, 10'000}) {
+    for (const int position : {0, length / 2, length - 1}) {
+      EXPECT_TRUE(near(extremes(where(arange(length) == position, kNan, 1.0)),
+                       std::vector<double>(6, kNan)));
+    }
+  }
+}
+
+TEST_P(Edges, FunctionsSaturate) {
+  expect_each(tanh, floats({100, -100, kInf, -kInf}), {1, -1, 1, -1});
+  expect_each(sigmoid, floats({-200, 200, -kInf, kInf}), {0, 1, 0, 1}, 1e-37);
+  expect_each(gelu, floats({-13.24, -1e30, -kInf, 20, kInf}), {0, 0, 0, 20, kInf}, 1e-37);
+  expect_each(erf, floats({30, -kInf, 0}), {1, -1, 0});
+  expect_each(exp, floats({1000, -1000, kInf, -kInf, 0}), {kInf, 0, kInf, 0, 1});
+  expect_each(log, floats({0, -0.0, -1, kInf, -kInf, 1}), {-kInf, -kInf, kNan, kInf, kNan, 0});
+  expect_each(pow, floats({-2, 0}), floats({3, 0}), {-8, 1});
+  EXPECT_TRUE(near(run([](In x) { return exp(x[0]); }, {floats({200, -200})}), {kInf, 0}));
+}
+
+TEST_P(Edges, LongSumsDoNotStall) {
+  const auto column_means = in_mode([](const Tensor& x) { return mean(x, 0); });
+  EXPECT_TRUE(near(column_means(ones({20'000'000, 2})), {1, 1}));
+  EXPECT_TRUE(near(column_means(full({3'000'000}, 1.1F)), {1.1F}, 1e-5));
+}
+
+TEST_P(Edges, LayerNormSurvivesALargeMean) {
+  const Function norm = [](In x) { return layer_norm(x[0]); };
+  const Tensor x = floats({40000, 40001, 40002, 40003});
+  const Tensor expected = floats({-1.3416, -0.4472, 0.4472, 1.3416});
+  EXPECT_TRUE(matches(run(norm, {x}), expected, 1e-4));
+  EXPECT_TRUE(matches(run(norm, {lengthened(x)}), lengthened(expected), 1e-4));
+}
+
+TEST_P(Edges, SoftmaxAndLogsumexpTakeInfinities) {
+  const Tensor rows = tensor<float>({-kInf, -kInf, -kInf, 1000, 1000, 1000, kInf, 0}, {4, 2});
+  EXPECT_TRUE(near(run([](In x) { return softmax(x[0]); }, {rows}),
+                   {kNan, kNan, 0, 1, 0.5, 0.5, kNan, kNan}));
+  EXPECT_TRUE(near(run([](In x) { return logsumexp(x[0], 1); }, {rows}),
+                   {-kInf, 1000, 1000 + std::numbers::ln2, kInf}, 1e-7));
+  EXPECT_TRUE(near(run([](In x) { return logsumexp(x[0]); }, {zeros({0})}), {-kInf}));
+}
+
+TEST_P(Edges, OrderingPutsNanLastAndIsStable) {
+  const Tensor x = floats({2, -kNan, -kInf, 1});
+  EXPECT_TRUE(near(run([](In t) { return topk(t[0], 4, 0, /*largest=*/false).values; }, {x}),
+                   {-kInf, 1, 2, kNan}));
+  EXPECT_TRUE(matches(run([](In t) { return topk(t[0], 4).indices; }, {floats({0, 5, -0.0, 5})}),
+                      ints({1, 3, 0, 2})));
+  EXPECT_TRUE(near(run([](In t) { return stack({argmax(t[0]), argmin(t[0])}); }, {x}), {1, 1}));
+  EXPECT_TRUE(
+      near(run([](In t) { return argmin(t[0], 1); }, {tensor<int>({3, kLowest, 0, 0}, {2, 2})}),
+           {1, 0}));
+}
+
+TEST_P(Edges, IndicesOfAnyIntegerDTypeAreChecked) {
+  const Function take = [](In x) { return take_along_axis(x[0], x[1], 0); };
+  const Tensor x = floats({10, 20, 30});
+  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
+    EXPECT_TRUE(near(run(take, {x, cast(ints({-1, 0}), dtype)}), {30, 10}));
+  }
+  EXPECT_ERROR(run(take, {x, ints({3})}), kIndex, "index 3", "extent 3");
+  EXPECT_ERROR(run(take, {x, ints({-4})}), kIndex, "index -4");
+  EXPECT_ERROR(run(take, {x, tensor<std::uint32_t>({0xFFFFFFFF})}), kIndex, "4294967295");
+  EXPECT_ERROR(run(take, {x, x}), kDTypeMismatch, "f32");
+}
+
+TEST_P(Edges, AViewFourBytesIntoItsStorageIsAsGoodAsAny) {
+  const Tensor data = slice(arange(100, DType::kF32), 0, 1);
+  const Tensor indices = slice(ints({99, 1, 2}), 0, 1);
+  EXPECT_TRUE(
+      near(run([](In x) { return take_along_axis(x[0] + x[0], x[1], 0) + matmul(x[0], x[0]); },
+               {data, indices}),
+           {328354, 328356}));
+}
+
+TEST_P(Edges, TheCallersFloatingPointModeIsLeftAlone) {
+  std::fesetround(FE_UPWARD);
+  const Tensor third = run([](In x) { return 1 / x[0]; }, {scalar(3.0)});
+  const volatile float tiny = 1e-40F;
+  const volatile float one = 1;
+  EXPECT_GT(tiny * one, 0);
+  EXPECT_GT(one + tiny, 1);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(third.item<double>(), 1.0 / 3);
+}
+
+}  // namespace
+}  // namespace reel

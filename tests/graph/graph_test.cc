@@ -1,0 +1,93 @@
+#include "tests/support.h"
+
+namespace reel {
+namespace {
+
+TEST(Tape, RecordsEagerWorkAsAFunctionOfItsInputs) {
+  const Variable w(floats({1, 2}), {.name = "w"});
+  const Tensor x = floats({3, 4});
+  const Tensor offset = floats({10, 10});
+  Tape tape;
+  const Tensor y = sum(w * x + offset);
+  EXPECT_EQ(y.item<float>(), 31);
+  w.assign(w - backward(y)[w]);
+  const Graph graph = tape.to_graph({x}, {y});
+
+  EXPECT_TRUE(near(w, {-2, -2}));
+  EXPECT_TRUE(near(graph(floats({1, 1}))[0], {16}));
+  EXPECT_TRUE(near(compile(graph)(floats({1, 0}))[0], {17}));
+  EXPECT_TRUE(near(w, {-4, -3}));
+  EXPECT_EQ(graph.inputs()[0].name, "input0");
+  EXPECT_EQ(graph.variables()[0].name, "w");
+}
+
+TEST(Tape, CanCutAtAnyTensorAndNameIt) {
+  Tape tape;
+  const Tensor middle = exp(ones({2}));
+  const Tensor end = 2 * middle;
+  const Graph graph = tape.to_graph({{"middle", middle}}, {{"end", end}, {"same", middle}});
+  EXPECT_TRUE(near(concat(graph(floats({1, 2}))), {2, 4, 1, 2}));
+  EXPECT_EQ(graph.outputs()[1].name, "same");
+  EXPECT_ERROR(tape.to_graph({middle, middle}, {end}), kInvalidArgument, "two inputs");
+  EXPECT_ERROR(tape.to_graph({{"a", middle}}, {{"b", end}, {"b", end}}), kInvalidArgument, "\"b\"");
+}
+
+TEST(Tape, SeesInsideCompiledFunctionsAndRecordsDraws) {
+  const auto noisy = compile([](const Tensor& x) { return x + rand({3}); });
+  const Tensor x = zeros({3});
+  manual_seed(4);
+  Tape tape;
+  const Graph graph = tape.to_graph({x}, {noisy(x)});
+  EXPECT_TRUE(matches(graph(x)[0], rand({3}, Generator(4, 1))));
+}
+
+TEST(Tape, RecordsOneAtATime) {
+  const Tape tape;
+  EXPECT_ERROR(Tape(), kTrace, "another");
+}
+
+TEST(Graph, ChecksItsInputsByName) {
+  const Graph graph = trace([](const Tensor& a, const Tensor& b) { return a + b; },
+                            {{"a", {"n", 2}}, {"b", {"n", 1}}});
+  EXPECT_ERROR(graph(ones({3, 2})), kInvalidArgument, "2 inputs, not 1");
+  EXPECT_ERROR(graph(ones({3, 3}), ones({3, 1})), kShape, "\"a\"", "f32[3,3]", "f32[n,2]");
+  EXPECT_ERROR(graph(ones({3, 2}), ones({1, 1})), kShape, "\"b\"", "n = 3");
+  EXPECT_ERROR(graph(scalar(1.0F), ones({1, 1})), kShape, "\"a\"");
+  EXPECT_ERROR(graph(ones({3, 2}, DType::kI32), ones({3, 1})), kDTypeMismatch, "i32");
+}
+
+TEST(Graph, DifferentiatesAndKeepsStopGradient) {
+  const Graph graph = trace([](const Tensor& x) { return x * stop_gradient(x); }, {{"x", {}}});
+  EXPECT_TRUE(near(grad([&](const Tensor& x) { return graph(x)[0]; })(scalar(3.0F)), {3}));
+}
+
+TEST(Trace, NamedDimensionsTakeAnySize) {
+  const auto f = [](const Tensor& x) {
+    return std::pair(flatten(concat({x, x}, 1)),
+                     grad([](const Tensor& t) { return mean(square(t)); })(x));
+  };
+  const Graph graph = trace(f, {{"x", {"batch", "time", 3}}}, {"flat", "slope"});
+  EXPECT_EQ(graph.outputs()[0].shape, std::vector<Extent>{"6*batch*time"});
+  save_graph(graph, temp_path("graph.json"));
+  const auto loaded = compile(load_graph(temp_path("graph.json")));
+  for (const Shape& shape : {Shape{1, 1, 3}, Shape{5, 2, 3}, Shape{0, 2, 3}}) {
+    const Tensor x = randn(shape);
+    const std::vector<Tensor> results = loaded(x);
+    EXPECT_TRUE(matches(results[0], f(x).first));
+    EXPECT_TRUE(matches(results[1], 2 * x / x.size(), 1e-6));
+  }
+}
+
+TEST(Trace, RefusesWhatIsNotProportionalToADimension) {
+  const auto traced = [](Tensor (*f)(const Tensor&)) { trace(f, {{"x", {"batch"}}}); };
+  EXPECT_ERROR(traced([](const Tensor& x) { return slice(x, 0, 1); }), kTrace, "\"batch\"",
+               "slice");
+  EXPECT_ERROR(traced([](const Tensor& x) { return x * (1.0 / static_cast<double>(x.size())); }),
+               kTrace, "scalar");
+  EXPECT_ERROR(traced([](const Tensor& x) { return concat({x, ones({1})}); }), kTrace, "shape");
+  EXPECT_ERROR(trace(relu, {{"x", {"2*n"}}}), kInvalidArgument, "2*n");
+  EXPECT_ERROR(trace(relu, {}), kInvalidArgument, "0 inputs");
+}
+
+}  // namespace
+}  // namespace reel

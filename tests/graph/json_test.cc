@@ -1,0 +1,153 @@
+#include <bit>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/support.h"
+
+namespace reel {
+namespace {
+
+constexpr const char* kExample = R"({
+  "format": "reel-graph",
+  "version": 1,
+  "dimensions": {"batch": 1000},
+  "inputs": [
+    {"name": "x", "dtype": "f32", "shape": ["batch", 2]}
+  ],
+  "variables": [
+    {"name": "total", "dtype": "f32", "shape": [2], "trainable": false}
+  ],
+  "constants": [],
+  "draws": [],
+  "generators": [],
+  "nodes": [
+    {"op": "sum", "inputs": ["x"], "attributes": {"axes": [0], "keepdims": false}, "results": [{"name": "sum_1", "dtype": "f32", "shape": [2]}]},
+    {"op": "add", "inputs": ["total", "sum_1"], "attributes": {}, "results": [{"name": "add_2", "dtype": "f32", "shape": [2]}]}
+  ],
+  "outputs": [
+    {"name": "y", "value": "sum_1"}
+  ],
+  "updates": [
+    {"variable": "total", "value": "add_2"}
+  ],
+  "data": {
+    "total": [0.5,-1.0]
+  }
+}
+)";
+
+Graph load_edited(const std::string& from, const std::string& to) {
+  return load_graph(write_text("edited.json", replaced(kExample, from, to)));
+}
+
+Graph round_trip(const Graph& graph) {
+  save_graph(graph, temp_path("graph.json"));
+  EXPECT_TRUE(nlohmann::json::accept(read_text(temp_path("graph.json"))));
+  return load_graph(temp_path("graph.json"));
+}
+
+TEST(GraphJson, IsWrittenAsTheDocsShow) {
+  const Variable total(tensor<float>({0.5, -1}), {.trainable = false, .name = "total"});
+  const auto f = [&](const Tensor& x) {
+    const Tensor y = sum(x, 0);
+    total.assign(total + y);
+    return y;
+  };
+  save_graph(trace(f, {{"x", {"batch", 2}}}, {"y"}), temp_path("graph.json"));
+  EXPECT_EQ(read_text(temp_path("graph.json")), kExample);
+  EXPECT_NE(read_text("docs/graphs.md").find(kExample), std::string::npos);
+}
+
+TEST(GraphJson, RunsWithItsOwnVariables) {
+  const Graph graph = load_graph(write_text("graph.json", std::string("\xEF\xBB\xBF") + kExample));
+  EXPECT_TRUE(near(graph(ones({3, 2}))[0], {3, 3}));
+  EXPECT_TRUE(near(state(graph).at("total"), {3.5, 2}));
+}
+
+TEST(GraphJson, NumbersSurviveExactly) {
+  const std::int64_t large = (std::int64_t{1} << 62) + 1;
+  const Tensor singles =
+      tensor<float>({kNan, kInf, -kInf, -0.0, 0.1, 7.038531e-26F, 3.4028235e38F, 1e-45F, 16777216});
+  const auto f = [&] {
+    return std::vector{
+        singles,         tensor<std::int64_t>({large, -large}), full({}, large, DType::kI64),
+        full({}, -kInf), tensor<double>({0.1, 1e300}),          tensor<bool>({true, false})};
+  };
+  const std::vector<Tensor> loaded = round_trip(trace(f, {}))();
+  const auto bits = [](const Tensor& t, std::size_t i) {
+    return std::bit_cast<std::uint32_t>(t.to_vector<float>()[i]);
+  };
+  for (std::size_t i = 0; i < 9; ++i) EXPECT_EQ(bits(loaded[0], i), bits(singles, i)) << i;
+  EXPECT_EQ(loaded[1].to_vector<std::int64_t>(), (std::vector{large, -large}));
+  EXPECT_EQ(loaded[2].item<std::int64_t>(), large);
+  for (const int i : {3, 4, 5}) EXPECT_TRUE(matches(loaded[i], f()[i]));
+}
+
+TEST(GraphJson, NamesStayTextAndStayDistinct) {
+  const Variable a(scalar(1.0F), {.name = "\"x\"\n"});
+  const Variable b(scalar(2.0F), {.name = "\"x\"\n"});
+  const Variable c(scalar(4.0F), {.name = "add_1"});
+  const Graph graph = round_trip(trace([&] { return a + b + c; }, {}));
+  EXPECT_TRUE(near(graph()[0], {7}));
+  EXPECT_EQ(state(graph).size(), 3);
+}
+
+TEST(GraphJson, ASavedStepTrainsOnWithTheSameBits) {
+  const nn::MixtureOfExperts model(96, 20, {.width = 16});
+  const Trainer trainer(
+      [&](const Tensor& x) { return model(data::scale_features(x) + 0.01 * randn({96})); },
+      data::sample_loss, optim::AdamW(model.parameters()));
+  const auto batches = data::make_batches(data::synthetic_samples(80), 8);
+  for (const auto& [input, target] : batches) trainer.train_step(input, target);
+
+  const Graph loaded = round_trip(trainer.graph());
+  const auto step = compile(loaded);
+  for (const auto& [input, target] : batches) {
+    EXPECT_TRUE(matches(step(input, target)[0], trainer.train_step(input, target).loss));
+  }
+  EXPECT_TRUE(matches(state(loaded), state(trainer.graph())));
+  EXPECT_TRUE(
+      matches(state(loaded).at("experts.3.9.weight"), state(model).at("experts.3.9.weight")));
+}
+
+TEST(GraphJson, RefusesABadGraphByName) {
+  EXPECT_ERROR(load_edited(R"("op": "add")", R"("op": "frobnicate")"), kFile, "edited.json",
+               "node \"add_2\"", "unknown op \"frobnicate\"");
+  EXPECT_ERROR(load_edited(R"(["total", "sum_1"])", R"(["total", "ghost"])"), kFile,
+               "node \"add_2\"", "\"ghost\"");
+  EXPECT_ERROR(load_edited(R"(["x"])", R"(["add_2"])"), kFile, "node \"sum_1\"",
+               "nothing before it");
+  EXPECT_ERROR(load_edited(R"("sum_1", "dtype": "f32", "shape": [2])",
+                           R"("sum_1", "dtype": "f32", "shape": [3])"),
+               kFile, "\"sum_1\"", "f32[3]", "f32[2]");
+  EXPECT_ERROR(load_edited(R"("version": 1)", R"("version": 2)"), kFile, "version 2 is newer");
+  EXPECT_ERROR(load_edited(R"(["total", "sum_1"])", R"(["total"])"), kFile,
+               "add: takes 2 inputs, not 1");
+  EXPECT_ERROR(load_edited(R"("axes": [0])", R"("axes": [5])"), kFile, "\"sum_1\"", "axis 5");
+  EXPECT_ERROR(load_edited(R"("attributes": {})", R"("attributes": {"alpha": 2})"), kFile,
+               "no attribute \"alpha\"");
+  EXPECT_ERROR(load_edited(R"(, "keepdims": false)", ""), kFile, "\"keepdims\" is missing");
+  EXPECT_ERROR(load_edited(R"(["batch", 2])", R"(["rows", 2])"), kFile, "input \"x\"", "\"rows\"");
+  EXPECT_ERROR(load_edited(R"(["batch", 2])", "[4, 2]"), kFile,
+               "no input has the dimension \"batch\"");
+  EXPECT_ERROR(load_edited(R"("name": "add_2")", R"("name": "x")"), kFile, "defined twice");
+  EXPECT_ERROR(load_edited(R"("value": "add_2")", R"("value": "x")"), kFile, "update of \"total\"");
+  EXPECT_ERROR(load_edited(R"("variable": "total")", R"("variable": "x")"), kFile,
+               "not a variable");
+  EXPECT_ERROR(load_edited("[0.5,-1.0]", "[0.5]"), kFile, "variable \"total\"", "2 values, not 1");
+  EXPECT_ERROR(load_edited("[0.5,-1.0]", "[0.5,1e39]"), kFile, "variable \"total\"", "f32");
+  EXPECT_ERROR(load_edited(R"([2], "trainable")", R"([1000000000000], "trainable")"), kFile,
+               "values, not 2");
+}
+
+TEST(GraphJson, RefusesWhatIsNotAGraph) {
+  EXPECT_ERROR(load_graph(temp_path("absent.json")), kFile, "absent.json", "No such file");
+  EXPECT_ERROR(load_graph(write_text("list.json", "[1]")), kFile, "not a Reel graph");
+  const std::string whole = kExample;
+  for (std::size_t length = 0; length + 2 < whole.size(); length += 37) {
+    EXPECT_ERROR(load_graph(write_text("cut.json", whole.substr(0, length))), kFile, "broken JSON");
+  }
+}
+
+}  // namespace
+}  // namespace reel

@@ -1,0 +1,120 @@
+// Eager against compiled, on programs that nobody thought of. REEL_RANDOM_PROGRAMS sets how many.
+
+#include <cstdlib>
+#include <random>
+
+#include "tests/support.h"
+
+namespace reel {
+namespace {
+
+// Makes the same ops for the same seed. All its values are square matrices of a bounded size.
+class Program {
+ public:
+  Program(unsigned seed, const std::vector<Variable>& variables, const std::vector<Tensor>& inputs)
+      : random_(seed), variables_(variables), pool_(inputs), side_(inputs[0].size(0)) {}
+
+  std::vector<Tensor> run() {
+    for (const Variable& variable : variables_) pool_.push_back(variable);
+    for (int left = 5 + below(60); left > 0; --left) {
+      pool_.push_back(next());
+      if (below(12) == 0) variables_[below(3)].assign(pool_.back());
+    }
+    if (below(2) == 0) {
+      const Gradients gradients = backward(mean(pool_.back() * variables_[0]));
+      for (const auto& [variable, gradient] : gradients) variable.assign(variable - tanh(gradient));
+    }
+    return {pool_.back(), pick(), sum(pick(), below(2))};
+  }
+
+ private:
+  int below(std::size_t bound) { return static_cast<int>(random_() % bound); }
+
+  // Mostly a recent value, which makes chains, and sometimes an old one, which makes branches.
+  Tensor pick() { return pool_[pool_.size() - 1 - below(below(3) == 0 ? pool_.size() : 3)]; }
+
+  Tensor next() {
+    const Tensor a = pick();
+    const Tensor b = pick();
+    const int axis = below(2);
+    const std::int64_t cut = below(side_);
+    const Tensor line = slice(b, axis, cut, cut + 1);
+    switch (below(18)) {
+      case 0:
+        return (a + b) / 2;
+      case 1:
+        return tanh(a * b);
+      case 2:
+        return gelu(a) - sigmoid(line);
+      case 3:
+        return where(reshape(arange(side_ * side_), a.shape()) % 3 == 0, a, b);
+      case 4:
+        return transpose(a);
+      case 5:
+        return matmul(a, b) / side_;
+      case 6:
+        return transpose(matmul(a, transpose(b))) / side_;
+      case 7:
+        return tanh(linear(a, b, flatten(line)));
+      case 8:
+        return tanh(matmul(slice(a, 1, cut, cut + 1), slice(b, 0, cut, cut + 1)));
+      case 9:
+        return a - mean(a * b, axis, /*keepdims=*/true) / 4;
+      case 10:
+        return softmax(a, axis);
+      case 11:
+        return tanh(layer_norm(a, flatten(line), {}, 0.1));
+      case 12:
+        return concat({slice(a, axis, cut), slice(b, axis, 0, cut)}, axis);
+      case 13:
+        return reshape(flatten(transpose(a)), a.shape());
+      case 14:
+        return broadcast_to(line, a.shape());
+      case 15:
+        return take_along_axis(a, expand_dims((arange(side_) * 3 + cut) % side_, 1 - axis), axis);
+      case 16:
+        return rand(a.shape(), DType::kF64) * stop_gradient(a);
+      default:
+        return variables_[below(3)];
+    }
+  }
+
+  std::mt19937 random_;
+  std::vector<Variable> variables_;
+  std::vector<Tensor> pool_;
+  std::int64_t side_;
+};
+
+// What three calls return, and then the Variables.
+std::vector<Tensor> outcome(unsigned seed, bool compiled) {
+  const std::int64_t side = std::array{1, 2, 5, 9, 33, 70}[seed % 6];
+  manual_seed(seed);
+  const auto matrix = [&] { return randn({side, side}, DType::kF64); };
+  const std::vector<Variable> variables = {Variable(matrix()), Variable(matrix()),
+                                           Variable(matrix())};
+  std::function f = [&](const std::vector<Tensor>& inputs) {
+    return Program(seed, variables, inputs).run();
+  };
+  if (compiled) f = compile(f);
+  std::vector<Tensor> results;
+  for (int call = 0; call < 3; ++call)
+    std::ranges::copy(f({matrix(), matrix()}), std::back_inserter(results));
+  results.insert(results.end(), variables.begin(), variables.end());
+  return results;
+}
+
+TEST(RandomPrograms, CompiledAgreesWithEager) {
+  const char* wanted = std::getenv("REEL_RANDOM_PROGRAMS");
+  const unsigned count = wanted != nullptr ? std::stoul(wanted) : 240;
+  for (unsigned seed = 0; seed < count; ++seed) {
+    const Threads threads(1 + static_cast<int>(seed / 6 % 4));
+    const std::vector<Tensor> expected = outcome(seed, /*compiled=*/false);
+    const std::vector<Tensor> actual = outcome(seed, /*compiled=*/true);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_TRUE(matches(actual[i], expected[i], 1e-8)) << "seed " << seed << ", result " << i;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace reel

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "reel/reel.h"
+
+namespace reel {
+
+inline constexpr float kInf = std::numeric_limits<float>::infinity();
+inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+using Function = std::function<Tensor(const std::vector<Tensor>&)>;
+
+inline Tensor floats(std::initializer_list<float> list) { return tensor(list); }
+inline Tensor ints(std::initializer_list<int> list) { return tensor(list); }
+
+// The elements of a tensor of any dtype.
+std::vector<double> values(const Tensor& t);
+
+// Each element must be within `tolerance`, or that times its size if more. NaN matches NaN, and
+// infinities must be equal.
+testing::AssertionResult near(const Tensor& actual, const std::vector<double>& expected,
+                              double tolerance = 0);
+
+// The same, and the shape and dtype must match too.
+testing::AssertionResult matches(const Tensor& actual, const Tensor& expected,
+                                 double tolerance = 0);
+testing::AssertionResult matches(const TensorMap& actual, const TensorMap& expected,
+                                 double tolerance = 0);
+
+// `action` must throw an Error of this kind, whose message has each of `parts`.
+testing::AssertionResult throws(ErrorKind kind, const std::vector<std::string>& parts,
+                                const std::function<void()>& action);
+#define EXPECT_ERROR(statement, kind, ...) \
+  EXPECT_TRUE(throws(ErrorKind::kind, {__VA_ARGS__}, [&] { statement; }))
+
+// A path in a folder that only the running test uses.
+std::filesystem::path temp_path(const std::string& name);
+std::filesystem::path write_text(const std::string& name, const std::string& text);
+std::string read_text(const std::filesystem::path& path);
+
+// `text` with the first `from`, which must be there, replaced.
+std::string replaced(std::string text, const std::string& from, const std::string& to);
+
+// The samples as the text of a JSON Lines file.
+std::string json_lines(const std::vector<data::LocalSample>& samples);
+
+struct CommandResult {
+  int status;
+  std::string out;
+  std::string err;
+};
+CommandResult run_command(const std::vector<std::string>& arguments);
+
+// Sets the thread count for as long as it lives.
+class Threads {
+ public:
+  explicit Threads(int count) { set_num_threads(count); }
+  ~Threads() { set_num_threads(previous_); }
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+
+ private:
+  int previous_ = num_threads();
+};
+
+// The base of tests that run once eagerly and once compiled.
+class BothModes : public testing::TestWithParam<bool> {
+ protected:
+  static bool compiled() { return GetParam(); }
+
+  // `f`, compiled or not.
+  template <typename F>
+  static auto in_mode(const F& f) {
+    using Plain = decltype(std::function(f));
+    return compiled() ? Plain(compile(f)) : Plain(f);
+  }
+
+  // The gradient of the sum of `f` at `x`.
+  static Tensor gradient(const std::function<Tensor(const Tensor&)>& f, const Tensor& x);
+};
+
+#define RUN_IN_BOTH_MODES(suite)                     \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::Bool(), \
+                           [](const auto& mode) { return mode.param ? "Compiled" : "Eager"; })
+
+}  // namespace reel

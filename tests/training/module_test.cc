@@ -1,0 +1,123 @@
+#include "tests/support.h"
+
+namespace reel {
+namespace {
+
+std::vector<std::string> names_of(const TensorMap& tensors) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : tensors) names.push_back(name);
+  return names;
+}
+
+// Uses one weight twice, and counts its calls in a buffer.
+struct Tied : nn::Cloneable<Tied> {
+  nn::Linear first = register_module("first", nn::Linear(2, 2, {.bias = false}));
+  nn::Linear second = register_module("second", nn::Linear(first.weight()));
+  Variable calls = register_buffer("calls", scalar(0));
+
+  Tensor operator()(const Tensor& x) const {
+    calls.assign(calls + 1);
+    return second(first(x));
+  }
+};
+
+TEST(Module, UsesPyTorchsNamesAndLayouts) {
+  const nn::Sequential model{nn::Linear(3, 5), tanh, nn::LayerNorm(5)};
+  const TensorMap weights = state(model);
+  EXPECT_EQ(names_of(weights),
+            (std::vector<std::string>{"0.bias", "0.weight", "2.bias", "2.weight"}));
+  EXPECT_EQ(weights.at("0.weight").shape(), (Shape{5, 3}));
+  EXPECT_EQ(model.parameters()[2].name(), "2.weight");
+}
+
+TEST(Module, LinearStartsUniformWithinItsBound) {
+  const nn::Linear layer(400, 100);
+  EXPECT_TRUE(near(stack({max(layer.weight()), min(layer.weight()), mean(abs(layer.weight()))}),
+                   {0.05, -0.05, 0.025}, 3e-4));
+  EXPECT_ERROR(nn::Linear(0, 3), kInvalidArgument, "Linear");
+}
+
+TEST(Module, ASharedWeightIsOneParameter) {
+  const Tied model;
+  ASSERT_EQ(model.parameters().size(), 1);
+  const Tensor eye = tensor<float>({1, 0, 0, 1}, {2, 2});
+  load_state(model, {{"second.weight", eye}, {"calls", scalar(0)}});
+  EXPECT_EQ(names_of(state(model)), (std::vector<std::string>{"calls", "first.weight"}));
+
+  const optim::SGD optimizer({model.first.weight(), model.second.weight()},
+                             {.learning_rate = 0.25});
+  optimizer.step(backward(sum(model(ones({2})))));
+  EXPECT_TRUE(matches(model.second.weight(), eye - 0.5));
+}
+
+TEST(Module, CopiesAliasAndClonesDuplicate) {
+  const Tied model;
+  const Tied alias = model;  // NOLINT(performance-unnecessary-copy-initialization)
+  const Tied twin = model.clone();
+  EXPECT_TRUE(matches(state(twin), state(model)));
+  model(ones({2}));
+  model.eval();
+  EXPECT_EQ(alias.calls.item<int>(), 1);
+  EXPECT_FALSE(alias.second.is_training());
+  EXPECT_EQ(twin.calls.item<int>(), 0);
+  EXPECT_TRUE(twin.second.is_training());
+  EXPECT_TRUE(twin.second.weight().aliases(twin.parameters()[0]));
+  EXPECT_FALSE(twin.second.weight().aliases(model.first.weight()));
+}
+
+TEST(Module, ACloneComputesWithItsOwnWeights) {
+  const nn::MixtureOfExperts model(4, 3, {.width = 5});
+  const nn::MixtureOfExperts twin = model.clone();
+  const Tensor before = model(ones({4}));
+  for (const Variable& parameter : twin.parameters()) parameter.assign(zeros_like(parameter));
+  EXPECT_TRUE(matches(twin(ones({4})), zeros({3})));
+  EXPECT_TRUE(matches(model(ones({4})), before));
+}
+
+TEST(Module, ConvertsFloatsOnly) {
+  const Tied model;
+  model.to(DType::kF64);
+  EXPECT_TRUE(model(ones({2}, DType::kF64)).is<double>());
+  EXPECT_TRUE(model.calls.is<int>());
+}
+
+TEST(Module, RefusesARepeatedName) {
+  struct Twice : nn::Module {
+    Variable a = register_parameter("w", ones({1}));
+    Variable b = register_buffer("w", ones({1}));
+  };
+  EXPECT_ERROR(Twice(), kInvalidArgument, "\"w\"");
+}
+
+TEST(Module, AStateThatDoesNotFitChangesNothing) {
+  const nn::Sequential model{nn::Linear(2, 2), nn::Linear(2, 2)};
+  const TensorMap before = state(model);
+  const TensorMap other = {{"0.weight", ones({2, 2})},
+                           {"0.bias", ones({3})},
+                           {"1.weight", ones({2, 2})},
+                           {"extra", ones({1})}};
+  EXPECT_ERROR(load_state(model, other), kInvalidArgument, "\"0.bias\" is f32[3], expected f32[2]",
+               "\"1.bias\" is missing", "\"extra\" is unknown");
+  EXPECT_TRUE(matches(state(model), before));
+}
+
+TEST(MixtureOfExperts, HasTheStatedSizeByDefault) {
+  std::int64_t count = 0;
+  for (const Variable& parameter : nn::MixtureOfExperts(96, 20).parameters())
+    count += parameter.size();
+  EXPECT_EQ(count, 195'540);
+  EXPECT_ERROR(nn::MixtureOfExperts(96, 20, {.experts = 2, .top_k = 3}), kInvalidArgument,
+               "3 of 2");
+}
+
+TEST(MixtureOfExperts, KeepsTheTopWeightsWithoutRenormalising) {
+  const nn::MixtureOfExperts model(1, 1);
+  TensorMap weights = state(model);
+  weights["router.weight"] = zeros({4, 1});
+  weights["router.bias"] = log(tensor<float>({1, 4, 2, 3}));
+  load_state(model, weights);
+  EXPECT_TRUE(near(model.route(ones({1, 1})), {0, 0.4, 0, 0.3}, 1e-6));
+}
+
+}  // namespace
+}  // namespace reel

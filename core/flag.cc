@@ -4,11 +4,11 @@
 
 namespace reel::internal {
 
-Flag::Flag(bool value) : state_(make_ref<State>()) { stored() = value; }
+Flag::Flag(bool value) : state_(make_ref<State>(value)) {}
 
 bool Flag::get() const {
   Recorder* recorder = active_recorder();
-  return recorder != nullptr ? recorder->read(*this) : stored();
+  return recorder != nullptr ? recorder->read(*this) : stored().load();
 }
 
 void Flag::set(bool value) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "reel/core/handle.h"
 
 namespace reel::internal {
@@ -14,14 +16,16 @@ class Flag {
   void set(bool value) const;
 
   // The same without the recorder's knowledge.
-  bool& stored() const { return state_->value; }
+  std::atomic<bool>& stored() const { return state_->value; }
 
   bool operator==(const Flag&) const = default;
 
  private:
   struct State final : HandleState {
-    Ref<HandleState> duplicate() override { return make_ref<State>(*this); }
-    bool value = false;
+    explicit State(bool initial) : value(initial) {}
+    Ref<HandleState> duplicate() override { return make_ref<State>(value); }
+
+    std::atomic<bool> value;
   };
 
   Handle<State> state_;

@@ -39,8 +39,7 @@ Tensor next_draw(const Generator* generator, Device device) {
   if (Recorder* recorder = active_recorder()) return recorder->draw(generator, device);
   const Generator& source = generator != nullptr ? *generator : default_generator();
   const std::uint64_t seed = source.seed();
-  const std::uint64_t position = source.position();
-  source.reset(seed, position + 1);
+  const std::uint64_t position = source.state_->position++;
   const auto low = [](std::uint64_t word) { return static_cast<std::uint32_t>(word); };
   return tensor({low(seed), low(seed >> 32), low(position), low(position >> 32)}, {4}, device);
 }
@@ -48,8 +47,8 @@ Tensor next_draw(const Generator* generator, Device device) {
 }  // namespace internal
 
 Generator::Generator(std::uint64_t seed, std::uint64_t position)
-    : state_(internal::make_ref<State>()) {
-  reset(seed, position);
+    : state_(internal::make_ref<State>(seed, position)) {
+  internal::forbid_while_tracing("make a Generator");
 }
 
 void Generator::reset(std::uint64_t seed, std::uint64_t position) const {

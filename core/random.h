@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "reel/core/handle.h"
@@ -7,9 +8,19 @@
 
 namespace reel {
 
+class Generator;
+
+namespace internal {
+
+// The input of a random op: the seed and the position as u32[4], low words first. Null stands for
+// the thread's own Generator. Advances it by one draw, or has the recorder see to that.
+Tensor next_draw(const Generator* generator, Device device);
+
+}  // namespace internal
+
 // A stream of random draws. What a draw holds depends only on the seed and on how many draws came
 // before it, so it is the same eagerly and compiled, and at any thread count. Copies share the
-// stream, which one thread at a time may use.
+// stream, and threads that draw from it at once get different draws.
 class Generator {
  public:
   explicit Generator(std::uint64_t seed = 0, std::uint64_t position = 0);
@@ -22,10 +33,16 @@ class Generator {
   bool aliases(const Generator& other) const { return state_ == other.state_; }
 
  private:
+  friend Tensor internal::next_draw(const Generator* generator, Device device);
+
   struct State final : internal::HandleState {
-    internal::Ref<HandleState> duplicate() override { return internal::make_ref<State>(*this); }
-    std::uint64_t seed = 0;
-    std::uint64_t position = 0;
+    State(std::uint64_t key, std::uint64_t start) : seed(key), position(start) {}
+    internal::Ref<HandleState> duplicate() override {
+      return internal::make_ref<State>(seed, position);
+    }
+
+    std::uint64_t seed;
+    std::atomic<std::uint64_t> position;
   };
 
   internal::Handle<State> state_;
@@ -47,11 +64,4 @@ Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = Devi
 Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
              Device device = Device::cpu());
 
-namespace internal {
-
-// The input of a random op: the seed and the position as u32[4], low words first. Null stands for
-// the thread's own Generator. Advances it by one draw, or has the recorder see to that.
-Tensor next_draw(const Generator* generator, Device device);
-
-}  // namespace internal
 }  // namespace reel

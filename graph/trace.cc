@@ -10,9 +10,11 @@
 namespace reel::internal {
 namespace {
 
-// Each dimension is traced at its example size and at one more. Tracing costs the same at any size,
-// so these are large enough that slices and top-k behave as they do on any long axis.
+// Each dimension is traced at three sizes, all large enough that slices and top-k behave as they do
+// on any long axis. The neighbour of the example exposes most dependence cheaply, even where the
+// function loops over the axis. The far prime exposes what rounds or clips, such as half the size.
 constexpr std::int64_t kExampleSize = 1000;
+constexpr std::int64_t kFarSize = 1'000'003;
 
 std::vector<Dimension> dimensions_of(const std::vector<TensorSpec>& inputs) {
   std::vector<Dimension> dimensions;
@@ -53,9 +55,14 @@ Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<Te
   GraphData graph = trace_at(f, inputs, dimensions);
   graph.dimensions = dimensions;
   for (std::size_t i = 0; i < dimensions.size(); ++i) {
-    std::vector<Dimension> changed = dimensions;
-    ++changed[i].example;
-    learn_dimension(graph, static_cast<int>(i), trace_at(f, inputs, changed), changed[i].example);
+    const auto learn = [&](GraphData known, std::int64_t size) {
+      std::vector<Dimension> changed = dimensions;
+      changed[i].example = size;
+      learn_dimension(known, static_cast<int>(i), trace_at(f, inputs, changed), size);
+      return known;
+    };
+    learn(graph, dimensions[i].example + 1);
+    graph = learn(std::move(graph), kFarSize);
   }
 
   assign_names(graph, column(inputs, &TensorSpec::name), output_names);

@@ -39,7 +39,7 @@ Ref<Kernel> make_elementwise_kernel(const KernelCall& call) {
 Ref<Kernel> make_eager_kernel(const KernelCall& call) {
   if (call.op.kind == OpKind::kElementwise) return make_elementwise_kernel(call);
   if (call.op.kind == OpKind::kReduction) return make_loop_kernel(call, {});
-  return kernel_maker(call.op)->make(call);
+  return make_op_kernel(call);
 }
 
 class CpuBackend final : public Backend {

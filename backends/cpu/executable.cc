@@ -19,8 +19,7 @@ Ref<Kernel> make_step_kernel(const Step& step) {
   for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
   for (const Operand& result : step.results) results.push_back(&result.layout);
   const KernelCall call{*step.op, step.attributes, inputs, results};
-  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program)
-                                : kernel_maker(*step.op)->make(call);
+  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program) : make_op_kernel(call);
 }
 
 class CpuExecutable final : public Executable {

@@ -38,4 +38,15 @@ const KernelMaker* kernel_maker(const Op& op) {
   return makers.find(op);
 }
 
+Ref<Kernel> make_op_kernel(const KernelCall& call) {
+  // An empty tensor may have any number of rows, and nothing is to be gained by visiting them.
+  // Indices, which come last, still have to be checked.
+  const auto is_empty = [](const Layout* layout) { return layout->count() == 0; };
+  if (std::ranges::all_of(call.results, is_empty) &&
+      (!call.op.can_fail || is_empty(call.inputs.back()))) {
+    return make_kernel({1, 0}, [](Buffers, const Work&) {});
+  }
+  return kernel_maker(call.op)->make(call);
+}
+
 }  // namespace reel::internal::cpu

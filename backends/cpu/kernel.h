@@ -139,4 +139,7 @@ void add_update_kernels(KernelTable& table);
 // Null for an op that has none, or that is a loop.
 const KernelMaker* kernel_maker(const Op& op);
 
+// The kernel of an op that has a maker.
+Ref<Kernel> make_op_kernel(const KernelCall& call);
+
 }  // namespace reel::internal::cpu

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <exception>
+#include <future>
 #include <thread>
 
 #include <absl/cleanup/cleanup.h>
@@ -105,9 +106,7 @@ class Pool {
 
   // Returns how many threads there are, up to `wanted`, if the system refuses to start more.
   int grow(int wanted) {
-    for (; threads_ < wanted && start_worker(threads_); ++threads_) {
-      while (started_.load() < threads_) std::this_thread::yield();
-    }
+    while (threads_ < wanted && start_worker(threads_)) ++threads_;
     return std::min(threads_, wanted);
   }
 
@@ -140,17 +139,24 @@ class Pool {
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };
     try {
-      std::thread(&Pool::serve, this, thread).detach();
+      std::promise<void> ready;
+      std::future<void> outcome = ready.get_future();
+      std::thread(&Pool::serve, this, thread, std::move(ready)).detach();
+      outcome.get();
       return true;
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return false;
     }
   }
 
-  [[noreturn]] void serve(int thread) {
+  void serve(int thread, std::promise<void> ready) {
+    try {
+      thread_scratch();
+    } catch (...) {
+      return ready.set_exception(std::current_exception());
+    }
+    ready.set_value();
     const KernelFloatMode mode;
-    thread_scratch();
-    ++started_;
     while (true) {
       shares_[thread].wait_for_tasks();
       work(thread);
@@ -179,7 +185,6 @@ class Pool {
   std::array<Share, kMaxThreads> shares_;
   std::atomic<bool> busy_ = false;
   int threads_ = 1;
-  std::atomic<int> started_ = 0;
 
   alignas(2 * kCacheLine) const absl::FunctionRef<void(int)>* task_ = nullptr;
   std::atomic<int> participants_ = 0;

@@ -160,6 +160,12 @@ TEST_P(Edges, SoftmaxAndLogsumexpTakeInfinities) {
   EXPECT_TRUE(near(run([](In x) { return logsumexp(x[0]); }, {zeros({0})}), {-kInf}));
 }
 
+TEST_P(Edges, AnEmptyTensorCostsNothingHoweverManyRowsItHas) {
+  const Function rows = [](In x) { return topk(layer_norm(softmax(x[0])), 0).values; };
+  const Shape shape = {std::int64_t{1} << 50, 0};
+  EXPECT_EQ(run(rows, {zeros(shape)}).shape(), shape);
+}
+
 TEST_P(Edges, OrderingPutsNanLastAndIsStable) {
   const Tensor x = floats({2, -kNan, -kInf, 1});
   EXPECT_TRUE(near(run([](In t) { return topk(t[0], 4, 0, /*largest=*/false).values; }, {x}),

@@ -38,6 +38,17 @@ TEST(Random, EachThreadHasItsOwnGenerator) {
   EXPECT_EQ(default_generator().position(), 0);
 }
 
+TEST(Random, ThreadsThatShareAGeneratorLoseNoDraw) {
+  const Generator shared(1);
+  const auto draw = [&] {
+    for (int i = 0; i < 20'000; ++i) rand({1}, shared);
+  };
+  std::thread other(draw);
+  draw();
+  other.join();
+  EXPECT_EQ(shared.position(), 40'000);
+}
+
 TEST(Random, MomentsAreThoseOfTheDistributions) {
   for (const DType dtype : {DType::kF32, DType::kF64}) {
     const Tensor u = rand({200'001}, Generator(1), dtype);

@@ -61,6 +61,8 @@ TEST(Tensor, Prints) {
   EXPECT_EQ(printed(tensor<float>({1, 2.5, 3, 4}, {2, 2})), "[[1, 2.5],\n [3, 4]] f32[2,2]");
   EXPECT_EQ(printed(scalar(true)), "true bool[]");
   EXPECT_EQ(printed(arange(2000)), "[0, 1, 2, ..., 1997, 1998, 1999] i32[2000]");
+  EXPECT_EQ(printed(broadcast_to(scalar(1), {1L << 40})),
+            "[1, 1, 1, ..., 1, 1, 1] i32[1099511627776]");
   EXPECT_EQ(printed(zeros({0, 3})), "[] f32[0,3]");
 }
 

@@ -1,5 +1,6 @@
 #include "reel/training/optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "reel/core/column.h"
@@ -64,11 +65,11 @@ Optimizer::Optimizer(const std::vector<Variable>& parameters, const UpdateRule& 
       return follower_of(parameter, zero, prefix + slot.name);
     }));
   }
-  const Variable& first = parameters.front();
+  const Variable& widest = *std::ranges::max_element(parameters, {}, &Variable::dtype);
   for (const UpdateRule::Setting& setting : rule.settings) {
     check_setting(rule.name, setting);
-    state_->settings.push_back(
-        follower_of(first, full({}, setting.value, first.dtype(), first.device()), setting.name));
+    state_->settings.push_back(follower_of(
+        widest, full({}, setting.value, widest.dtype(), widest.device()), setting.name));
   }
 }
 

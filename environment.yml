@@ -13,6 +13,5 @@ dependencies:
   - nlohmann_json=3.12.0
   - zlib=1.3.2
   # Tests only.
-  - gmock=1.17.0
   - gtest=1.17.0
   - xtensor=0.27.1

@@ -38,7 +38,8 @@ Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)>
   if (gradients.empty()) {
     fail(ErrorKind::kGradient,
          "backward: the loss depends on no trainable Variable that was asked ",
-         "for; look for NoGrad, stop_gradient(), value() or frozen layers");
+         "for; look for NoGrad, stop_gradient(), value(), frozen layers or another model's "
+         "optimizer");
   }
   return gradients;
 }

@@ -37,6 +37,7 @@ class Gradients {
 
 // A Variable that only one side has keeps that side's gradient.
 Gradients operator+(const Gradients& a, const Gradients& b);
+inline Gradients& operator+=(Gradients& a, const Gradients& b) { return a = a + b; }
 
 // The factor is a number or a tensor of rank 0.
 Gradients operator*(const Gradients& gradients, const TensorOrScalar& factor);

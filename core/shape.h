@@ -35,6 +35,7 @@ std::ostream& operator<<(std::ostream& out, const Shape& shape);
 class Axes {
  public:
   Axes(std::integral auto axis) : axes_{static_cast<std::int64_t>(axis)} {}
+  Axes(bool keepdims) = delete;
   Axes(std::initializer_list<std::int64_t> axes) : axes_(axes) {}
   template <std::integral Integer>
   Axes(const std::vector<Integer>& axes) : axes_(axes) {}

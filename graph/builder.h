@@ -34,6 +34,8 @@ class GraphBuilder final : public Recorder {
   // A traced tensor, to be passed to `finish` as an input.
   Tensor placeholder(const TensorType& type, Device device);
 
+  bool has_seen(const Tensor& tensor) const { return values_.contains(&data_of(tensor)); }
+
   // The pruned graph from `inputs` to `outputs`. Any other tensor that was not made here is a
   // constant.
   GraphData finish(std::span<const Tensor> inputs, std::span<const Tensor> outputs);

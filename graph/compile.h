@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "reel/core/error.h"
 #include "reel/graph/graph.h"
 #include "reel/graph/leaves.h"
 
@@ -58,6 +59,12 @@ class Compiled<Result(Args...)> {
  public:
   explicit Compiled(std::function<Result(Args...)> f, const CompileOptions& options = {})
       : function_(internal::flatten_function(std::move(f)), options) {}
+
+  // One to assign to later.
+  Compiled()
+      : Compiled([](Args...) -> Result {
+          throw Error(ErrorKind::kInvalidArgument, "the compiled function was never assigned");
+        }) {}
 
   // Arguments by value and by const reference make the same function.
   template <typename... Others>

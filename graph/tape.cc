@@ -23,13 +23,18 @@ void Tape::stop() {
 }
 
 Graph Tape::to_graph(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
-  stop();
-  return make_graph(builder_->finish(inputs, outputs));
+  const auto unnamed = [](const Tensor& tensor) { return NamedTensor{"", tensor}; };
+  return to_graph(column(inputs, unnamed), column(outputs, unnamed));
 }
 
 Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
                      const std::vector<NamedTensor>& outputs) {
   stop();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (builder_->has_seen(inputs[i].tensor)) continue;
+    fail(ErrorKind::kTrace, "to_graph: no op on the tape used input ", i,
+         "; start the Tape before the work, and pass the very tensor that the work read");
+  }
   GraphData graph =
       builder_->finish(column(inputs, &NamedTensor::tensor), column(outputs, &NamedTensor::tensor));
   assign_names(graph, column(inputs, &NamedTensor::name), column(outputs, &NamedTensor::name));

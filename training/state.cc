@@ -1,5 +1,7 @@
 #include "reel/training/state.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 #include <string_view>
 
@@ -12,13 +14,15 @@
 namespace reel::internal {
 namespace {
 
-constexpr std::size_t kMostListed = 10;
+constexpr std::size_t kMostListed = 4;
 
 using Identities = absl::flat_hash_set<const VariableState*>;
 
+// A few of each kind of difference, so that names which differ by a prefix are seen side by side.
 std::vector<std::string> differences(const std::vector<NamedVariable>& variables,
                                      const TensorMap& values) {
-  std::vector<std::string> found;
+  std::array<std::vector<std::string>, 3> kinds;
+  auto& [mistyped, missing, unknown] = kinds;
   std::set<std::string_view> known;
   Identities given;
   for (const auto& [name, variable] : variables) {
@@ -28,17 +32,25 @@ std::vector<std::string> differences(const std::vector<NamedVariable>& variables
     given.insert(&state_of(variable));
     const TensorType expected{variable.dtype(), variable.shape()};
     if (type_of(value->second) != expected) {
-      found.push_back(
+      mistyped.push_back(
           to_text('"', name, "\" is ", type_of(value->second), ", expected ", expected));
     }
   }
   for (const auto& [name, variable] : without_aliases(variables)) {
-    if (!given.contains(&state_of(variable))) found.push_back(to_text('"', name, "\" is missing"));
+    if (!given.contains(&state_of(variable)))
+      missing.push_back(to_text('"', name, "\" is missing"));
   }
   for (const auto& [name, value] : values) {
-    if (!known.contains(name)) found.push_back(to_text('"', name, "\" is unknown"));
+    if (!known.contains(name)) unknown.push_back(to_text('"', name, "\" is unknown"));
   }
-  return found;
+
+  std::vector<std::string> listed;
+  for (const std::vector<std::string>& kind : kinds) {
+    listed.insert(listed.end(), kind.begin(), kind.begin() + std::min(kind.size(), kMostListed));
+    if (kind.size() > kMostListed)
+      listed.back() += to_text(", with ", kind.size() - kMostListed, " more like it");
+  }
+  return listed;
 }
 
 }  // namespace
@@ -58,11 +70,7 @@ TensorMap snapshot(const std::vector<NamedVariable>& variables) {
 }
 
 void restore(const std::vector<NamedVariable>& variables, const TensorMap& values) {
-  std::vector<std::string> problems = differences(variables, values);
-  if (problems.size() > kMostListed) {
-    problems[kMostListed] = to_text("and ", problems.size() - kMostListed, " more");
-    problems.resize(kMostListed + 1);
-  }
+  const std::vector<std::string> problems = differences(variables, values);
   if (!problems.empty())
     fail(ErrorKind::kInvalidArgument, "load_state: ", absl::StrJoin(problems, "; "));
   for (const auto& [name, variable] : variables) {

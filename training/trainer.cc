@@ -36,4 +36,12 @@ StepResult Trainer::train_step(std::span<const data::LocalSample> samples) const
   return train_step(data::to_input_tensor(samples), data::to_target_tensor(samples));
 }
 
+Graph Trainer::graph() const {
+  if (compiled_.misses() == 0) {
+    internal::fail(ErrorKind::kTrace,
+                   "Trainer: there is no graph until a step has run with .compile = true");
+  }
+  return compiled_.graph();
+}
+
 }  // namespace reel

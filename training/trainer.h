@@ -44,7 +44,7 @@ class Trainer {
   StepResult train_step(std::span<const data::LocalSample> samples) const;
 
   // The whole of the latest compiled step, from input and target to loss.
-  Graph graph() const { return compiled_.graph(); }
+  Graph graph() const;
 
  private:
   using Function = std::function<Tensor(const Tensor&, const Tensor&)>;

@@ -117,7 +117,14 @@ void add_integer(const Registrar<T>& r) {
 
 template <std::floating_point T>
 void add_float(const Registrar<T>& r) {
-  r.add(kRemainder, [](T a, T b) { return std::fmod(a, b); }, kLibraryCall);
+  r.add(
+      kRemainder,
+      [](T a, T b) {
+        const T truncated = std::fmod(a, b);
+        if (truncated == 0) return std::copysign(T{0}, b);
+        return (truncated < 0) == (b < 0) ? truncated : truncated + b;
+      },
+      kLibraryCall);
   r.add(kPow, [](T a, T b) { return std::pow(a, b); }, kLibraryCall);
 }
 

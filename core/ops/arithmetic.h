@@ -3,8 +3,9 @@
 #include "reel/core/ops/operand.h"
 #include "reel/core/tensor.h"
 
-// Elementwise, with broadcasting. Integers wrap, `/` and `%` truncate as in C++, and by zero they
-// give 0. For bool, `+` is or and `*` is and.
+// Elementwise, with broadcasting. Integers wrap, their `/` and `%` truncate as in C++, and by zero
+// they give 0. A float's `%` has the divisor's sign, as in NumPy. For bool, `+` is or and `*` is
+// and.
 namespace reel {
 
 Tensor operator+(const TensorOrScalar& a, const TensorOrScalar& b);

@@ -194,7 +194,8 @@ TEST(Gradients, AddScaleAndClip) {
   Gradients second;
   second.set(a, floats({2}));
   second.set(b, tensor<double>({4}));
-  const Gradients total = first + second;
+  Gradients total = first;
+  total += second;
   EXPECT_TRUE(near(global_norm(total), {5}));
   EXPECT_TRUE(near((2 * total)[a], {6}));
   EXPECT_TRUE(near((total / scalar(2.0F)) [b], { 2 }));

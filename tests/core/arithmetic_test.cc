@@ -72,6 +72,11 @@ TEST_P(Edges, FloatDivisionByZeroIsIeee) {
   expect_each(operator/, floats({1, -1, 0}), floats({0, 0, 0}), {kInf, -kInf, kNan});
 }
 
+TEST_P(Edges, AFloatRemainderHasTheDivisorsSign) {
+  expect_each(operator%, floats({-7, 7, 7.5, 6, 1}), floats({3, -3, 2, -3, 0}),
+              {2, -2, 1.5, 0, kNan});
+}
+
 TEST_P(Edges, IntegersWrapAndTruncate) {
   expect_each(operator+, ints({kHighest}), ints({1}), {kLowest});
   expect_each(operator-, ints({kLowest}), ints({1}), {kHighest});

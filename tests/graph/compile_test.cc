@@ -73,6 +73,13 @@ TEST(Compile, TracesOnceForEachShapeAndSaysWhy) {
   EXPECT_EQ(f.misses(), 3);
 }
 
+TEST(Compile, CanBeDeclaredAndAssignedLater) {
+  Compiled<Tensor(Tensor)> f;
+  EXPECT_ERROR(f(ones({1})), kInvalidArgument, "never assigned");
+  f = compile(relu);
+  EXPECT_TRUE(near(f(floats({-1, 2})), {0, 2}));
+}
+
 TEST(Compile, KeepsABoundedNumberOfPlans) {
   const auto f = compile([](const Tensor& x) { return x + 1; }, {.max_plans = 2});
   for (const int length : {1, 2, 1, 3, 1}) f(zeros({length}));

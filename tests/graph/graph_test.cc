@@ -41,6 +41,13 @@ TEST(Tape, SeesInsideCompiledFunctionsAndRecordsDraws) {
   EXPECT_TRUE(matches(graph(x)[0], rand({3}, Generator(4, 1))));
 }
 
+TEST(Tape, RefusesAnInputThatItNeverSaw) {
+  const Tensor x = ones({2});
+  const Tensor y = 2 * x;
+  Tape too_late;
+  EXPECT_ERROR(too_late.to_graph({x}, {y}), kTrace, "input 0", "before the work");
+}
+
 TEST(Tape, RecordsOneAtATime) {
   const Tape tape;
   EXPECT_ERROR(Tape(), kTrace, "another");

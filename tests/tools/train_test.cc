@@ -47,7 +47,7 @@ TEST_F(Train, LearnsWithNoFilesAndReportsInJson) {
 
 TEST_F(Train, SavesAModelAndAStepThatOtherProgramsCanUse) {
   const CommandResult result = train({"--data", "train.jsonl", "--test", "test.jsonl", "--epochs",
-                                      "2", "--batch", "32", "--out", "a/b"});
+                                      "2", "--batch", "032", "--out", "a/b"});
   ASSERT_EQ(result.status, 0) << result.err;
   const auto report = nlohmann::json::parse(result.out);
   EXPECT_EQ(report["steps"], 22);
@@ -91,7 +91,11 @@ TEST_F(Train, BadInputGetsOneLineAndLeavesEarlierOutputsWhole) {
   for (data::LocalSample& sample : explosive) sample.labels[19] = 1e30F;
   write_text("explosive.jsonl", json_lines(explosive));
   expect_refusal({"--data", "explosive.jsonl", "--out", "out"}, "the loss is not finite at step 1");
+  std::filesystem::create_directory(temp_path("out/model.safetensors"));
+  expect_refusal({"--data", "train.jsonl", "--epochs", "1", "--out", "out"},
+                 "model.safetensors: cannot write");
   EXPECT_EQ(read_text(earlier), "earlier");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(temp_path("out")), {}), 2);
 }
 
 TEST_F(Train, RefusesBadFlagsBeforeTraining) {

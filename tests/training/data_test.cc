@@ -121,7 +121,7 @@ TEST(SampleFile, NamesTheFileTheLineAndTheCause) {
                "data.jsonl:3: ", "expected 96 features, but there are 95");
   EXPECT_ERROR(read_third("[-7,", "[1,-7,"), kFile, ":3: ", "expected 20 labels, but there are 21");
   EXPECT_ERROR(read_third("labels", "label"), kFile, ":3: ", "\"labels\" is missing");
-  EXPECT_ERROR(read_third(good, "[1]\n"), kFile, ":3: ", "expected an object");
+  EXPECT_ERROR(read_third(good, "[1]\n"), kFile, ":3: ", "expected JSON Lines");
   for (const std::string bad :
        {"NaN", "Infinity", "-Infinity", "nan", "inf", "1e999", "1e39", "null", "\"7\"", "true"}) {
     EXPECT_ERROR(read_third("[7,", "[" + bad + ","), kFile, ":3: ", "finite number");

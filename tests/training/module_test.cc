@@ -101,6 +101,12 @@ TEST(Module, AStateThatDoesNotFitChangesNothing) {
   EXPECT_TRUE(matches(state(model), before));
 }
 
+TEST(Module, ALongListOfDifferencesShowsEachKind) {
+  const nn::MixtureOfExperts model(96, 20);
+  EXPECT_ERROR(load_state(nn::Sequential{relu, model}, state(model)), kInvalidArgument,
+               "\"1.router.weight\" is missing", "\"experts.0.0.bias\" is unknown", "54 more");
+}
+
 TEST(MixtureOfExperts, HasTheStatedSizeByDefault) {
   std::int64_t count = 0;
   for (const Variable& parameter : nn::MixtureOfExperts(96, 20).parameters())

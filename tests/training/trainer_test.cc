@@ -163,6 +163,21 @@ TEST_P(Training, LearnsTheSyntheticSamples) {
             0.6);
 }
 
+TEST(Optimizers, ANewRateOrStateNeedsNoNewTrace) {
+  const Variable w(scalar(0.0F));
+  const optim::AdamW optimizer({w}, {.learning_rate = 1, .weight_decay = 0});
+  const TensorMap fresh = state(optimizer);
+  const auto step = compile([&] { optimizer.step(backward(-w)); });
+  optimizer.set_learning_rate(0.5);
+  step();
+  optimizer.set_learning_rate(0.25);
+  step();
+  load_state(optimizer, fresh);
+  step();
+  EXPECT_TRUE(near(w, {1.75}, 1e-6));
+  EXPECT_EQ(step.misses(), 1);
+}
+
 TEST(Snapshots, CanBeReadByAnotherThreadWhileTrainingGoesOn) {
   const nn::Sequential model = small_model();
   const Trainer trainer(model, data::sample_loss, optim::AdamW(model.parameters()));

@@ -1,5 +1,6 @@
 // The `reel` command: its flags, and how it reports failure.
 
+#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -13,37 +14,52 @@
 namespace reel::cli {
 namespace {
 
-void add_train_flags(CLI::App& command, TrainFlags& flags) {
-  const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
-  const auto path = [&](const char* name, std::optional<std::string>& value, const char* type,
-                        const char* help) {
-    command.add_option(name, value, help)->type_name(type)->check([](const std::string& text) {
-      return text.empty() ? "the path is empty" : "";
-    });
+// Left to itself, the parser would read 010 as octal.
+CLI::Validator decimal(std::uint64_t least, std::uint64_t most) {
+  const auto check = [=](std::string& text) -> std::string {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || *end != '\0' || value < least || value > most) {
+      return text + " is not a whole number from " + std::to_string(least) + " to " +
+             std::to_string(most);
+    }
+    text = std::to_string(value);
+    return "";
   };
+  return {check, ""};
+}
+
+void add_train_flags(CLI::App& command, TrainFlags& flags) {
+  const auto path = [&](const char* name, auto& value, const char* type, const char* help) {
+    const auto check = [](const std::string& text) {
+      return text.empty() ? "the path is empty" : "";
+    };
+    command.add_option(name, value, help)->type_name(type)->check(check);
+  };
+  const auto number = [&](const char* name, auto& value, const CLI::Validator& range,
+                          const char* help) {
+    command.add_option(name, value, help)->type_name("N")->transform(range)->capture_default_str();
+  };
+  const CLI::Validator positive = decimal(1, std::numeric_limits<int>::max());
   path("--data", flags.data, "FILE",
        "Samples to train on, as JSON Lines, gzipped or not [synthetic]");
   path("--test", flags.test, "FILE", "Samples to test on [a tenth of the data, held out]");
-  command.add_option("--epochs", flags.epochs, "Passes over the data")
-      ->check(positive)
-      ->capture_default_str();
-  command.add_option("--batch", flags.batch, "Samples to a step")
-      ->check(positive)
-      ->capture_default_str();
-  command.add_option("--seed", flags.seed, "Seeds the weights and the shuffling")
-      ->capture_default_str();
-  command.add_option("--threads", flags.threads, "Threads to use [every core]")->check(positive);
+  number("--epochs", flags.epochs, positive, "Passes over the data");
+  number("--batch", flags.batch, positive, "Samples to a step");
+  number("--seed", flags.seed, decimal(0, std::numeric_limits<std::uint64_t>::max()),
+         "Seeds the weights and the shuffling");
+  number("--threads", flags.threads, positive, "Threads to use [every core]");
   path("--out", flags.out, "DIR", "Where to save step.json, model.json and model.safetensors");
 }
 
 int run(int argc, char** argv) {
   CLI::App app("Reel trains models, fast.", "reel");
-  app.require_subcommand(1);
   TrainFlags flags;
-  add_train_flags(*app.add_subcommand("train", "Train the mixture of experts on LocalSamples"),
-                  flags);
+  CLI::App& command = *app.add_subcommand("train", "Train the mixture of experts on LocalSamples");
+  add_train_flags(command, flags);
   try {
     app.parse(argc, argv);
+    if (!command.parsed()) throw CLI::RequiredError("A command, such as train,");
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {

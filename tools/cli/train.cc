@@ -1,13 +1,11 @@
 #include "tools/cli/train.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <filesystem>
 #include <iostream>
-#include <system_error>
 
 #include "reel/reel.h"
+#include "tools/cli/output_folder.h"
 #include "tools/cli/progress.h"
 
 namespace reel::cli {
@@ -41,16 +39,6 @@ Split load(const TrainFlags& flags) {
   split.test.assign(first_held_out, split.train.end());
   split.train.erase(first_held_out, split.train.end());
   return split;
-}
-
-// Fails before training, and not after it, where the results could not be saved.
-void prepare_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error && access(folder.c_str(), W_OK | X_OK) != 0)
-    error.assign(errno, std::generic_category());
-  if (error)
-    throw Error(ErrorKind::kFile, folder.string() + ": cannot write there: " + error.message());
 }
 
 double finite_loss(const Tensor& loss, const char* when, std::int64_t step) {
@@ -96,15 +84,17 @@ class Run {
     return {loss, accuracy};
   }
 
-  void save(const fs::path& folder) const {
+  void save(const OutputFolder& folder) const {
     const TensorSpec features{"features", {"batch", data::kFeatureCount}};
     const TensorSpec labels{"labels", {"batch", data::kLabelCount}};
     const auto step = [&](const Tensor& x, const Tensor& y) {
       return trainer_.train_step(x, y).loss;
     };
-    save_graph(trace(step, {features, labels}, {"loss"}), folder / "step.json");
-    save_graph(trace(predict_, {features}, {"output"}), folder / "model.json");
-    save_tensors(state(experts_), folder / "model.safetensors");
+    folder.save([&](const fs::path& draft) {
+      save_graph(trace(step, {features, labels}, {"loss"}), draft / "step.json");
+      save_graph(trace(predict_, {features}, {"output"}), draft / "model.json");
+      save_tensors(state(experts_), draft / "model.safetensors");
+    });
   }
 
  private:
@@ -121,7 +111,7 @@ class Run {
 void train(const TrainFlags& flags) {
   if (flags.threads) set_num_threads(*flags.threads);
   Split samples = load(flags);
-  if (flags.out) prepare_folder(*flags.out);
+  const std::optional<OutputFolder> folder(flags.out);
   std::cerr << "training on " << samples.train.size() << (flags.data ? "" : " synthetic")
             << " samples, testing on " << samples.test.size() << (flags.test ? "" : " held out")
             << '\n';
@@ -137,7 +127,7 @@ void train(const TrainFlags& flags) {
   }
   const auto [test_loss, test_accuracy] = run.test(samples.test);
 
-  if (flags.out) run.save(*flags.out);
+  if (folder) run.save(*folder);
   std::cerr << (flags.out ? "saved step.json, model.json and model.safetensors in " + *flags.out
                           : "nothing was saved: give --out DIR to keep the model")
             << '\n';

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <absl/strings/ascii.h>
+
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/training/data/line_reader.h"
@@ -32,6 +34,10 @@ std::vector<float> read_numbers(const Json& sample, const char* key, std::int64_
 std::vector<LocalSample> read_samples(const std::filesystem::path& path) {
   std::vector<LocalSample> samples;
   for_each_line(path, [&](std::string_view line) {
+    if (!absl::StripLeadingAsciiWhitespace(line).starts_with('{')) {
+      fail(ErrorKind::kFile, "expected JSON Lines, with a whole object on each line, not ",
+           excerpt(line));
+    }
     const Json sample = parse_json(line);
     samples.push_back({read_numbers(sample, "features", kFeatureCount),
                        read_numbers(sample, "labels", kLabelCount)});

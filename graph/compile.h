@@ -62,7 +62,7 @@ class Compiled<Result(Args...)> {
 
   // One to assign to later.
   Compiled()
-      : Compiled([](Args...) -> Result {
+      : Compiled([](const std::decay_t<Args>&...) -> Result {
           throw Error(ErrorKind::kInvalidArgument, "the compiled function was never assigned");
         }) {}
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <iostream>
 #include <limits>
+#include <string_view>
 
 #include <CLI/CLI.hpp>
 
@@ -63,7 +64,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "reel: " << error.what() << " (see reel --help)\n";
+    const std::string_view cause = error.what();
+    std::cerr << (cause.starts_with("reel: ") ? "" : "reel: ") << cause << " (see reel --help)\n";
     return 2;
   }
 

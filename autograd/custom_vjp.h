@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "reel/core/tensor.h"
+#include "reel/autograd/callable.h"
 
 namespace reel {
 namespace internal {
@@ -55,7 +55,7 @@ std::index_sequence_for<Args...> argument_indices(const std::function<Result(Arg
 // argument. An undefined tensor stands for zeros. Trainable Variables must come in as arguments.
 template <typename Forward, typename Backward>
 auto custom_vjp(Forward forward, Backward backward) {
-  using Indices = decltype(internal::argument_indices(std::function(forward)));
+  using Indices = decltype(internal::argument_indices(internal::with_signature(forward)));
   return internal::make_custom_vjp(std::move(forward), std::move(backward), Indices());
 }
 

@@ -1,12 +1,7 @@
 #include <numbers>
 
 #include "reel/autograd/derivative.h"
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel::internal {
 namespace {
@@ -18,6 +13,8 @@ Tensor unary(const Entry& e, std::size_t /*i*/, const Tensor& d) {
 }
 
 Tensor unchanged(const Entry& /*e*/, std::size_t /*i*/, const Tensor& d) { return d; }
+
+Tensor flat(const Entry& /*e*/, std::size_t /*i*/, const Tensor& d) { return zeros_like(d); }
 
 Tensor times_other(const Entry& e, std::size_t i, const Tensor& d) {
   return chain(d, e.input(1 - i));
@@ -34,6 +31,17 @@ Tensor pow_rule(const Entry& e, std::size_t i, const Tensor& d) {
   // x^0 is flat in x, and 0^y in y, although each formula has an infinite factor there.
   if (i == 0) return chain(d, chain(exponent, pow(base, exponent - 1)));
   return chain(d, e.result() * log(where(logical_and(base == 0, exponent >= 0), 1, base)));
+}
+
+// A coordinate over the length of its vector, and 0 at the origin.
+Tensor over_length(const Tensor& coordinate, const Tensor& length) {
+  return coordinate / where(length == 0, 1, length);
+}
+
+Tensor atan2_rule(const Entry& e, std::size_t i, const Tensor& d) {
+  const Tensor length = hypot(e.input(0), e.input(1));
+  const Tensor other = i == 0 ? e.input(1) : -e.input(0);
+  return chain(d, where(isinf(length), 0, over_length(over_length(other, length), length)));
 }
 
 void add_arithmetic(DerivativeTable& t) {
@@ -56,10 +64,12 @@ void add_arithmetic(DerivativeTable& t) {
     return to_winner(e.input(i) > e.input(1 - i), e, d);
   };
   t[kAbs].scale = unary<[](const Tensor& x, const Tensor&) { return sign(x); }>;
-  t[kSign].scale = [](const Entry&, std::size_t, const Tensor& d) { return zeros_like(d); };
+  t[kSign].scale = flat;
+  t[kFloor].scale = flat;
+  t[kRound].scale = flat;
 }
 
-void add_logic(DerivativeTable& t) {
+void add_selection(DerivativeTable& t) {
   t[kWhere].scale = [](const Entry& e, std::size_t i, const Tensor& d) {
     return i == 1 ? where(e.input(0), d, 0) : where(e.input(0), 0, d);
   };
@@ -67,11 +77,28 @@ void add_logic(DerivativeTable& t) {
   t[kCast].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
     return cast(d, e.input(0).dtype());
   };
+  t[kReal].transpose = [](const Entry&, std::size_t, const Tensor& d) {
+    return make_complex(d, 0);
+  };
+  t[kImag].transpose = [](const Entry&, std::size_t, const Tensor& d) {
+    return make_complex(0, d);
+  };
+  t[kComplex].transpose = [](const Entry&, std::size_t i, const Tensor& d) {
+    return i == 0 ? real(d) : imag(d);
+  };
 }
 
 void add_math(DerivativeTable& t) {
   t[kExp].scale = unary<[](const Tensor&, const Tensor& y) { return y; }>;
   t[kLog].scale = unary<[](const Tensor& x, const Tensor&) { return 1 / x; }>;
+  t[kExpm1].scale = unary<[](const Tensor& x, const Tensor&) { return exp(x); }>;
+  t[kLog1p].scale = unary<[](const Tensor& x, const Tensor&) { return 1 / (1 + x); }>;
+  t[kSin].scale = unary<[](const Tensor& x, const Tensor&) { return cos(x); }>;
+  t[kCos].scale = unary<[](const Tensor& x, const Tensor&) { return -sin(x); }>;
+  t[kAtan2].scale = atan2_rule;
+  t[kHypot].scale = [](const Entry& e, std::size_t i, const Tensor& d) {
+    return chain(d, over_length(e.input(i), e.result()));
+  };
   t[kSqrt].scale = unary<[](const Tensor&, const Tensor& y) { return 0.5 / y; }>;
   t[kTanh].scale = unary<[](const Tensor&, const Tensor& y) { return 1 - square(y); }>;
   t[kErf].scale = unary<[](const Tensor& x, const Tensor&) {
@@ -88,7 +115,7 @@ void add_math(DerivativeTable& t) {
 
 void add_elementwise_rules(DerivativeTable& table) {
   add_arithmetic(table);
-  add_logic(table);
+  add_selection(table);
   add_math(table);
 }
 

@@ -3,11 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/fail.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/ops/reduction.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/tensor_data.h"
 
 namespace reel {
@@ -21,8 +17,9 @@ using Scaling = Tensor (*)(const TensorOrScalar&, const TensorOrScalar&);
 Gradients scaled(const Gradients& gradients, Scaling scale, const TensorOrScalar& by) {
   Gradients result;
   for (const auto& [variable, gradient] : gradients) {
-    result.set(variable,
-               scale(gradient, by.is_scalar() ? by : cast(by.tensor(), gradient.dtype())));
+    const Tensor wide = internal::widened(gradient);
+    result.set(variable, cast(scale(wide, by.is_scalar() ? by : cast(by.tensor(), wide.dtype())),
+                              gradient.dtype()));
   }
   return result;
 }
@@ -40,11 +37,10 @@ bool Gradients::contains(const Variable& variable) const {
 }
 
 void Gradients::set(const Variable& variable, const Tensor& gradient) {
-  const internal::TensorType expected{variable.dtype(), variable.shape()};
-  if (const internal::TensorType& given = internal::type_of(gradient); given != expected) {
-    fail(given.dtype != expected.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape,
-         "Gradients: Variable \"", variable.name(), "\" is ", expected, ", but its gradient ",
-         given);
+  const TensorType expected{variable.dtype(), variable.shape()};
+  if (const TensorType& given = internal::type_of(gradient); given != expected) {
+    fail(internal::mismatch_kind(given, expected), "Gradients: Variable \"", variable.name(),
+         "\" is ", expected, ", but its gradient ", given);
   }
   const auto [position, is_new] = positions_.emplace(&state_of(variable), items_.size());
   if (is_new) items_.push_back({variable, {}});
@@ -73,10 +69,13 @@ Gradients operator/(const Gradients& gradients, const TensorOrScalar& divisor) {
 
 Tensor global_norm(const Gradients& gradients) {
   DType dtype = DType::kF32;
-  for (const auto& item : gradients) dtype = std::max(dtype, item.gradient.dtype());
+  for (const auto& item : gradients)
+    dtype = std::max(dtype, internal::real_dtype(item.gradient.dtype()));
   Tensor total =
       zeros({}, dtype, gradients.empty() ? Device::cpu() : gradients.begin()->gradient.device());
-  for (const auto& item : gradients) total += sum(square(cast(item.gradient, dtype)));
+  for (const auto& item : gradients) {
+    total += sum(cast(internal::squared_magnitude(internal::widened(item.gradient)), dtype));
+  }
   return sqrt(total);
 }
 

@@ -1,20 +1,20 @@
 #include "reel/autograd/derivative.h"
-#include "reel/core/apply.h"
-#include "reel/core/ops/product.h"
-#include "reel/core/ops/reduction.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel::internal {
 namespace {
 
-// Slicing and unslicing are each other's transposes. They differ only in attribute 2, which is
-// the extent of the result.
-template <const Op& other>
-Tensor opposite_slicing(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+// Of two ops that are each other's transposes. Their attributes differ only in one, which is the
+// extent of the result along the axis.
+template <const Op& other, std::size_t kExtent>
+Tensor opposite(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   Attributes attributes = e.attributes();
-  attributes[2] = e.input(0).size(attributes.integer(0));
+  attributes[kExtent] = e.input(0).size(attributes.integer(0));
   return apply(other, {d}, attributes);
+}
+
+Tensor sum_picks(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  return apply(kScatterAdd, {d, e.input(1)}, {e.input(0).size(-2)});
 }
 
 Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
@@ -24,12 +24,12 @@ Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   return transpose(d, inverse);
 }
 
-Tensors split_concat(const Entry& e, const Tensor& d) {
+Tensors split_concat(const Entry& e, std::span<const Tensor> d) {
   const std::int64_t axis = e.attributes().integer(0);
   Tensors parts;
   std::int64_t start = 0;
   for (const Tensor& input : e.inputs()) {
-    parts.push_back(slice(d, axis, start, start + input.size(axis)));
+    parts.push_back(slice(d[0], axis, start, start + input.size(axis)));
     start += input.size(axis);
   }
   return parts;
@@ -59,14 +59,18 @@ void add_linear_rules(DerivativeTable& table) {
     return broadcast_to(with_reduced_axes(d, shape, e.attributes().integers(0)), shape);
   };
   table[kTranspose].transpose = undo_transpose;
-  table[kSlice].transpose = opposite_slicing<kUnslice>;
-  table[kUnslice].transpose = opposite_slicing<kSlice>;
+  table[kSlice].transpose = opposite<kUnslice, 2>;
+  table[kUnslice].transpose = opposite<kSlice, 2>;
+  table[kWindows].transpose = opposite<kOverlapAdd, 1>;
+  table[kOverlapAdd].transpose = opposite<kWindows, 1>;
   table[kConcat].pull_back = split_concat;
-  table[kGather].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
-    return apply(kScatterAdd, {d, e.input(1)}, {e.input(0).size(-1)});
+  table[kCumsum].transpose = [](const Entry&, std::size_t, const Tensor& d) {
+    return flip(cumsum(flip(d, -1), -1), -1);
   };
+  table[kTake].transpose = sum_picks;
+  table[kTakeAlongAxis].transpose = sum_picks;
   table[kScatterAdd].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
-    return apply(kGather, {d, e.input(1)});
+    return apply(kTakeAlongAxis, {d, e.input(1)});
   };
   table[kMatmul].transpose = transpose_product;
 }

@@ -1,183 +1,106 @@
-#include "reel/autograd/reverse.h"
-
 #include <algorithm>
-
-#include <absl/container/flat_hash_map.h>
+#include <ranges>
 
 #include "reel/autograd/derivative.h"
+#include "reel/autograd/sweeps.h"
 #include "reel/core/no_grad.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/reduction.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel::internal {
-namespace {
 
-using Mask = SmallVector<bool, 8>;
-
-Origin* origin_of(const Tensor& tensor) { return TensorAccess::origin(tensor).get(); }
-
-std::span<const Tensor> inputs_of(const Origin& origin) {
-  if (origin.kind() != Origin::Kind::kEntry) return {};
-  return static_cast<const Entry&>(origin).inputs();
+Decomposition::Decomposition(const Entry& entry, const Mask& wanted) : marked(wanted.size()) {
+  Tensors inputs(entry.inputs().begin(), entry.inputs().end());
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i]) inputs[i] = marked[i] = mark(inputs[i]);
+  }
+  const GradMode recording(true);
+  results = entry.op()->decompose(entry.attributes(), inputs);
 }
 
-Tensors through_decomposition(const Entry& entry, const Mask& wanted,
-                              std::span<const Tensor> incoming) {
-  Tensors inputs;
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    inputs.push_back(wanted[i] ? mark(entry.input(i)) : entry.input(i));
-  }
-  Tensors results;
-  {
-    const GradMode recording(true);
-    results = entry.op()->decompose(entry.attributes(), inputs);
-  }
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (!wanted[i]) inputs[i] = {};
-  }
-  return pull_back_to(inputs, results, incoming);
-}
-
-// The gradients of an entry's wanted inputs, from those of its results.
 Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const Tensor> incoming) {
-  if (entry.op() == nullptr)
-    return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0]);
-  const Derivative* rule = derivative_of(*entry.op());
+  const Op* op = entry.op();
+  if (op == nullptr) return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0]);
+  const Derivative* rule = derivative_of(*op);
   if (rule == nullptr) {
-    if (entry.op()->decompose != nullptr) return through_decomposition(entry, wanted, incoming);
-    fail(ErrorKind::kGradient, entry.op()->name, ": has no derivative");
+    if (op->decompose == nullptr) fail(ErrorKind::kGradient, op->name, ": has no derivative");
+    const Decomposition parts(entry, wanted);
+    return pull_back(parts.marked, parts.results, incoming);
   }
-  if (rule->pull_back != nullptr) return rule->pull_back(entry, incoming[0]);
+  if (rule->pull_back != nullptr) return rule->pull_back(entry, incoming);
+
   Tensors gradients(wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (!wanted[i]) continue;
-    gradients[i] = rule->scale != nullptr
-                       ? sum_to(rule->scale(entry, i, incoming[0]), entry.input(i).shape())
-                       : rule->transpose(entry, i, incoming[0]);
+    const Tensor gradient =
+        (rule->scale != nullptr ? rule->scale : rule->transpose)(entry, i, incoming[0]);
+    gradients[i] =
+        op->kind == OpKind::kElementwise ? sum_to(gradient, entry.input(i).shape()) : gradient;
   }
   return gradients;
 }
 
-// The part of history between some outputs and the targets.
-class Sweep {
- public:
-  explicit Sweep(absl::FunctionRef<bool(const Origin&)> is_target) : is_target_(is_target) {}
-
-  // Depth first, with a stack of its own, so that every origin is listed after its inputs'.
-  void discover(const Tensor& output) {
-    enter(origin_of(output));
-    while (!stack_.empty()) {
-      Frame& top = stack_.back();
-      if (top.next < top.inputs.size()) {
-        enter(origin_of(top.inputs[top.next++]));
-      } else {
-        leave(top);
-        stack_.pop_back();
-      }
+void sweep_back(Path& path, std::span<const Tensor> outputs, std::span<const Tensor> seeds) {
+  const GradMode mode(path.needs_history(seeds));
+  for (std::size_t i = 0; i < outputs.size(); ++i) path.add_derivative(outputs[i], seeds[i]);
+  for (Path::Stop& stop : std::views::reverse(path.stops())) {
+    if (stop.is_target || stop.derivatives.empty()) continue;
+    const Entry& entry = stop.entry();
+    auto incoming = std::move(stop.derivatives);
+    incoming.resize(entry.result_count());
+    Mask wanted;
+    for (const Tensor& input : entry.inputs()) wanted.push_back(path.contains(input));
+    const Tensors gradients = input_gradients(entry, wanted, incoming);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (wanted[i]) path.add_derivative(entry.input(i), or_zeros(gradients[i], entry.input(i)));
     }
   }
-
-  bool sees_past_targets() const { return sees_past_targets_; }
-
-  void accumulate(const Tensor& tensor, const Tensor& gradient) {
-    const int position = position_of(tensor);
-    if (position == kOffPath || !gradient.defined()) return;
-    auto& sums = path_[position].incoming;
-    const auto output = static_cast<std::size_t>(TensorAccess::output(tensor));
-    if (sums.size() <= output) sums.resize(output + 1);
-    sums[output] = sums[output].defined() ? sums[output] + gradient : gradient;
-  }
-
-  std::vector<Arrival> run() {
-    std::vector<Arrival> arrivals;
-    for (std::size_t position = path_.size(); position-- > 0;) {
-      Stop stop = std::move(path_[position]);
-      if (stop.incoming.empty()) continue;
-      if (stop.is_target) {
-        arrivals.push_back({stop.origin, stop.incoming[0]});
-        continue;
-      }
-      const auto& entry = static_cast<const Entry&>(*stop.origin);
-      Mask wanted;
-      for (const Tensor& input : entry.inputs()) wanted.push_back(position_of(input) != kOffPath);
-      stop.incoming.resize(entry.result_count());
-      const Tensors gradients = input_gradients(entry, wanted, stop.incoming);
-      for (std::size_t i = 0; i < wanted.size(); ++i) accumulate(entry.input(i), gradients[i]);
-    }
-    std::ranges::reverse(arrivals);
-    return arrivals;
-  }
-
- private:
-  static constexpr int kOffPath = -1;
-
-  struct Frame {
-    Origin* origin;
-    bool is_target;
-    std::span<const Tensor> inputs;
-    std::size_t next = 0;
-  };
-
-  struct Stop {
-    Origin* origin;
-    bool is_target;
-    SmallVector<Tensor, 1> incoming;
-  };
-
-  int position_of(const Tensor& tensor) const {
-    return has_history(tensor) ? positions_.at(origin_of(tensor)) : kOffPath;
-  }
-
-  void enter(Origin* origin) {
-    if (origin == nullptr || !positions_.emplace(origin, kOffPath).second) return;
-    const bool is_target = is_target_(*origin);
-    const bool is_leaf = std::ranges::none_of(inputs_of(*origin), has_history);
-    sees_past_targets_ |= is_target != is_leaf;
-    stack_.push_back(
-        {origin, is_target, is_target ? std::span<const Tensor>() : inputs_of(*origin)});
-  }
-
-  void leave(const Frame& frame) {
-    const auto on_path = [&](const Tensor& input) { return position_of(input) != kOffPath; };
-    if (!frame.is_target && std::ranges::none_of(frame.inputs, on_path)) return;
-    positions_[frame.origin] = static_cast<int>(path_.size());
-    path_.push_back({frame.origin, frame.is_target, {}});
-  }
-
-  absl::FunctionRef<bool(const Origin&)> is_target_;
-  absl::flat_hash_map<const Origin*, int> positions_;
-  std::vector<Frame> stack_;
-  std::vector<Stop> path_;
-  bool sees_past_targets_ = false;
-};
-
-}  // namespace
-
-std::vector<Arrival> pull_back(std::span<const Tensor> outputs, std::span<const Tensor> seeds,
-                               absl::FunctionRef<bool(const Origin&)> is_target) {
-  Sweep sweep(is_target);
-  for (const Tensor& output : outputs) sweep.discover(output);
-  const GradMode mode(GradMode::enabled() &&
-                      (sweep.sees_past_targets() || std::ranges::any_of(seeds, has_history)));
-  for (std::size_t i = 0; i < outputs.size(); ++i) sweep.accumulate(outputs[i], seeds[i]);
-  return sweep.run();
 }
 
-Tensor mark(const Tensor& x) {
-  return CustomEntry::attach({&x, 1}, x, [](const Entry&, const Tensor& d) { return Tensors{d}; });
-}
-
-Tensors pull_back_to(std::span<const Tensor> marked, std::span<const Tensor> outputs,
-                     std::span<const Tensor> seeds) {
-  const auto find = [&](const Origin* origin) {
-    return std::ranges::find(marked, origin, origin_of);
-  };
-  const auto is_marked = [&](const Origin& origin) { return find(&origin) != marked.end(); };
-  Tensors gradients(marked.size());
-  for (const Arrival& arrival : pull_back(outputs, seeds, is_marked)) {
-    gradients[find(arrival.target) - marked.begin()] = arrival.gradient;
-  }
+Tensors pull_back(std::span<const Tensor> marked, std::span<const Tensor> outputs,
+                  std::span<const Tensor> seeds) {
+  Path path(outputs, marked);
+  sweep_back(path, outputs, seeds);
+  Tensors gradients;
+  for (const Tensor& tensor : marked) gradients.push_back(path.derivative(tensor));
   return gradients;
+}
+
+Tensors transpose_map(std::string_view name,
+                      absl::FunctionRef<Tensors(std::span<const Tensor>)> map,
+                      std::span<const Tensor> like, std::span<const Tensor> seeds) {
+  // A linear map has the same derivative everywhere, so it may as well be taken at zero.
+  Tensors marked;
+  for (const Tensor& x : like) {
+    marked.push_back(is_inexact(x.dtype()) ? mark(or_zeros({}, x)) : or_zeros({}, x));
+  }
+  const Tensors images = [&] {
+    const GradMode recording(true);
+    return map(marked);
+  }();
+  const Path path(images, marked);
+  if (std::ranges::any_of(images, &Tensor::defined) &&
+      std::ranges::none_of(images, [&](const Tensor& image) { return path.contains(image); })) {
+    fail(ErrorKind::kGradient, name,
+         ": the derivative in this direction is made by differentiating ",
+         "the rule that was given, which must apply Reel's ops to the derivative that it takes");
+  }
+  return pull_back(marked, images, seeds);
+}
+
+Tensor loss_seed(std::string_view caller, const Tensor& loss) {
+  if (loss.size() != 1) {
+    fail(ErrorKind::kShape, caller, ": needs a single number, not a tensor of shape ", loss.shape(),
+         "; reduce it with sum() or mean()");
+  }
+  if (!is_floating(loss.dtype())) {
+    fail(is_complex(loss.dtype()) ? ErrorKind::kDTypeMismatch : ErrorKind::kGradient, caller,
+         ": needs a real floating-point number, not ", loss.dtype());
+  }
+  return ones_like(loss);
+}
+
+Tensor or_zeros(const Tensor& derivative, const Tensor& like) {
+  return derivative.defined() ? derivative : filled("zeros", like.shape(), 0, like);
 }
 
 }  // namespace reel::internal

@@ -1,25 +1,15 @@
 // Times training steps, and prints one line of JSON for each workload. docs/performance.md gives
 // the method.
 
-#include <algorithm>
-#include <array>
-#include <chrono>
 #include <cstdio>
 #include <string>
 #include <vector>
 
+#include "benchmarks/timing.h"
 #include "benchmarks/workloads.h"
 
 namespace reel::benchmarks {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-constexpr double kRoundSeconds = 0.3;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 void measure(const std::string& name, const TrainerOptions& options) {
   const Workload workload = make_workload(name, options);
@@ -28,24 +18,14 @@ void measure(const std::string& name, const TrainerOptions& options) {
     const auto& [input, target] = workload.batches[steps++ % workload.batches.size()];
     return workload.trainer.train_step(input, target).loss.item<float>();
   };
-  const auto seconds_per_step = [&] {
-    const std::size_t before = steps;
-    const Clock::time_point start = Clock::now();
-    while (seconds_since(start) < kRoundSeconds || steps < before + 2) step();
-    return seconds_since(start) / static_cast<double>(steps - before);
-  };
-
   const Clock::time_point start = Clock::now();
   const float first_loss = step();
   const double first_step = seconds_since(start);
-  seconds_per_step();
-  std::array<double, 5> rounds{};
-  std::ranges::generate(rounds, seconds_per_step);
-  std::ranges::sort(rounds);
+  const double each_step = seconds_per_call(step);
   std::printf(
       R"({"peer": "reel", "workload": "%s", "step_us": %.1f, "first_step_ms": %.1f, "first_loss": %.4f, "last_loss": %.4f})"
       "\n",
-      name.c_str(), rounds[rounds.size() / 2] * 1e6, first_step * 1e3, first_loss, step());
+      name.c_str(), each_step * 1e6, first_step * 1e3, first_loss, step());
 }
 
 void run(const std::vector<std::string>& arguments) {

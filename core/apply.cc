@@ -3,23 +3,25 @@
 #include <algorithm>
 
 #include "reel/core/backend.h"
+#include "reel/core/batching.h"
 #include "reel/core/history.h"
 #include "reel/core/no_grad.h"
+#include "reel/core/ops/complex_rules.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/recorder.h"
 
 namespace reel::internal {
 namespace {
 
-std::optional<DType> dtype_without_kernel(const Backend& backend, const Op& op,
-                                          const TypeRefs& inputs, const Types& results) {
-  if (op.kind == OpKind::kView) return std::nullopt;
-  for (const TensorType* input : inputs) {
-    if (!backend.has_kernel(op, input->dtype)) return input->dtype;
-  }
-  for (const TensorType& result : results) {
-    if (!backend.has_kernel(op, result.dtype)) return result.dtype;
-  }
-  return std::nullopt;
+// Half types are computed in f32, and each result is rounded once.
+Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
+                      const Types& types) {
+  Tensors wide;
+  for (const Tensor& input : inputs) wide.push_back(widened(input));
+  Tensors results = apply_all(op, wide, attributes);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = narrowed(results[i], types[i].dtype);
+  return results;
 }
 
 Tensor make_view(const Op& op, const Attributes& attributes, const TensorData& input,
@@ -29,64 +31,89 @@ Tensor make_view(const Op& op, const Attributes& attributes, const TensorData& i
   return TensorAccess::make(make_ref<TensorData>(*std::move(layout), input.device, input.storage));
 }
 
-Tensors run_kernel(const Backend& backend, const Op& op, const Attributes& attributes,
-                   std::span<const Tensor> inputs, const Types& types, Device device) {
+void run_kernel(const Backend& backend, const Op& op, const Attributes& attributes,
+                std::span<const Tensor> inputs, const Types& types, Device device,
+                Tensors& results) {
   Tensors copies;
   DataRefs sources;
   for (const Tensor& input : inputs) {
     sources.push_back(&data_of(input));
-    if (!backend.accepts(op, sources.size() - 1, sources.back()->layout)) {
+    if (!is_loop(op.kind) && !backend.accepts(op, sources.size() - 1, sources.back()->layout)) {
       copies.push_back(dense_copy(*sources.back()));
       sources.back() = &data_of(copies.back());
     }
   }
-  Tensors results;
   DataRefs targets;
   for (const TensorType& type : types) {
     results.push_back(allocate_tensor(type, device));
     targets.push_back(&data_of(results.back()));
   }
   backend.run(op, attributes, sources, targets);
-  return results;
 }
 
-}  // namespace
-
-Tensor traced_tensor(const TensorType& type, Device device) {
-  return TensorAccess::make(make_ref<TensorData>(Layout::dense(type), device, Ref<Storage>()));
-}
-
-Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
-                  Device device) {
+// Runs the op, or only notes it while tracing. Leaves `results` empty where there is no kernel.
+void compute(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
+             const Types& types, Device device, Tensors& results) {
   Recorder* recorder = active_recorder();
   const bool tracing = recorder != nullptr && recorder->is_tracing();
-
-  TypeRefs input_types;
   for (const Tensor& input : inputs) {
-    const TensorData& data = data_of(input);
-    if (data.is_traced() && !tracing) fail_escaped(op.name);
-    input_types.push_back(&data.layout);
-    device = data.device;
+    if (!tracing && data_of(input).is_traced()) fail_escaped(op.name);
   }
-  const Types types = op.result_types(attributes, input_types);
-
   const Backend& backend = backend_for(device);
-  if (const auto dtype = dtype_without_kernel(backend, op, input_types, types)) {
-    if (op.decompose != nullptr) return op.decompose(attributes, inputs);
-    fail(ErrorKind::kDevice, op.name, ": device ", device, " has no kernel for ", *dtype);
-  }
+  if (op.kind != OpKind::kView && !backend.has_kernel(op)) return;
 
-  Tensors results;
   if (tracing) {
     for (const TensorType& type : types) results.push_back(traced_tensor(type, device));
   } else if (op.kind == OpKind::kView) {
     results.push_back(make_view(op, attributes, data_of(inputs[0]), types[0].shape));
   } else {
-    results = run_kernel(backend, op, attributes, inputs, types, device);
+    run_kernel(backend, op, attributes, inputs, types, device, results);
+  }
+  if (recorder != nullptr) recorder->record(op, attributes, inputs, results);
+}
+
+}  // namespace
+
+Tensor traced_tensor(const TensorType& type, Device device) {
+  return TensorAccess::make(make_ref<TensorData>(type, device, Ref<Storage>()));
+}
+
+Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
+                  Device device) {
+  TypeRefs input_types;
+  bool any_half = false;
+  bool any_complex = false;
+  bool any_example = false;
+  for (const Tensor& input : inputs) {
+    const TensorData& data = data_of(input);
+    input_types.push_back(&data.layout);
+    device = data.device;
+    any_half |= is_half(data.layout.dtype);
+    any_complex |= is_complex(data.layout.dtype);
+    any_example |= static_cast<bool>(data.batch);
+  }
+  const Types types = op.result_types(attributes, input_types);
+
+  const BatchLevel* level = any_example ? innermost_level(inputs, op.name) : nullptr;
+  if (op.draws) level = current_level();
+
+  Tensors results;
+  if ((any_half || any_complex) && !op.takes_any_dtype()) {
+    results = any_half ? apply_widened(op, inputs, attributes, types)
+                       : complex_rule(op)(op, attributes, inputs);
+    return results;
+  }
+  if (level != nullptr) {
+    results = apply_batched({op, attributes, *level, inputs, types});
+  } else {
+    compute(op, inputs, attributes, types, device, results);
   }
 
-  if (recorder != nullptr) recorder->record(op, attributes, inputs, results);
-  if (std::ranges::any_of(inputs, has_history) && !op.stops_gradient && GradMode::enabled()) {
+  if (results.empty()) {
+    if (op.decompose == nullptr) fail(ErrorKind::kDevice, op.name, ": ", device, " has no kernel");
+    results = op.decompose(attributes, inputs);
+  } else if (std::ranges::any_of(inputs, has_history) && !op.stops_gradient &&
+             GradMode::enabled()) {
     Entry::attach(op, attributes, inputs, results);
   }
   return results;

@@ -20,10 +20,10 @@ class Backend {
   virtual void upload(const void* from, const TensorData& to) const = 0;
   virtual void download(const TensorData& from, void* to) const = 0;
 
-  // `dtype` is that of one of the op's inputs or results.
-  virtual bool has_kernel(const Op& op, DType dtype) const = 0;
+  virtual bool has_kernel(const Op& op) const = 0;
 
   // Whether the kernel reads this layout as the given input. If not, it is handed a dense copy.
+  // Elementwise ops and reductions read any layout, and are not asked.
   virtual bool accepts(const Op& op, std::size_t input, const Layout& layout) const = 0;
 
   // The results are dense, and allocated.

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string_view>
+
+#include "reel/core/half.h"
 
 namespace reel {
 
@@ -41,6 +44,23 @@ namespace internal {
 
 inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::kComplex128) + 1;
 
+constexpr bool is_half(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+// Whether it can have a gradient.
+constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+
+// Whether kernels compute in it. Half types go through f32, and complex ones through their parts.
+constexpr bool is_native(DType dtype) { return !is_half(dtype) && !is_complex(dtype); }
+
+// f32 for a half type, and any other itself.
+constexpr DType wide_dtype(DType dtype) { return is_half(dtype) ? DType::kF32 : dtype; }
+
+// That of its parts for a complex dtype, and any other itself.
+constexpr DType real_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::kComplex64 ? DType::kF32 : DType::kF64;
+}
+
 std::string_view dtype_name(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 
@@ -62,6 +82,23 @@ template <>
 inline constexpr std::optional<DType> kDTypeOf<float> = DType::kF32;
 template <>
 inline constexpr std::optional<DType> kDTypeOf<double> = DType::kF64;
+template <>
+inline constexpr std::optional<DType> kDTypeOf<Float16> = DType::kF16;
+template <>
+inline constexpr std::optional<DType> kDTypeOf<BFloat16> = DType::kBF16;
+
+// std::complex, known by its members, because its header would slow every user's build.
+template <typename T>
+concept ComplexNumber =
+    requires(const T z) {
+      { z.real() } -> std::same_as<typename T::value_type>;
+      { z.imag() } -> std::same_as<typename T::value_type>;
+    } &&
+    (std::same_as<typename T::value_type, float> || std::same_as<typename T::value_type, double>) &&
+    sizeof(T) == 2 * sizeof(typename T::value_type);
+template <ComplexNumber T>
+inline constexpr std::optional<DType> kDTypeOf<T> =
+    sizeof(T) == 8 ? DType::kComplex64 : DType::kComplex128;
 
 }  // namespace internal
 

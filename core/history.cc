@@ -23,6 +23,11 @@ const Ref<Origin>& Origin::compiled() {
   return origin;
 }
 
+const Ref<Origin>& Origin::mapped() {
+  static const Ref<Origin> origin = make_ref<Origin>(Kind::kMapped);
+  return origin;
+}
+
 Entry::Entry(const Op* op, Attributes attributes, std::span<const Tensor> inputs,
              std::span<const Tensor> results)
     : Origin(Kind::kEntry),
@@ -36,7 +41,7 @@ void Entry::attach(const Op& op, const Attributes& attributes, std::span<const T
                    std::span<Tensor> results) {
   Ref<Origin> entry;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!is_floating(type_of(results[i]).dtype)) continue;
+    if (!is_inexact(type_of(results[i]).dtype)) continue;
     if (!entry) entry = Ref<Origin>(new Entry(&op, attributes, inputs, results));
     TensorAccess::set_origin(results[i], entry, static_cast<int>(i));
   }
@@ -46,6 +51,15 @@ Tensor Entry::result(std::size_t i) const {
   // The reference count is the only part that changes.
   return TensorAccess::make(results_[i], Ref<Origin>(const_cast<Entry*>(this)),
                             static_cast<int>(i));
+}
+
+Tensors Entry::results() const {
+  Tensors all;
+  for (std::size_t i = 0; i < results_.size(); ++i) {
+    const bool is_whole = !is_inexact(results_[i]->layout.dtype);
+    all.push_back(is_whole ? without_history(result(i)) : result(i));
+  }
+  return all;
 }
 
 // Deleting an entry releases the entries behind it. They wait in a list, so that a long history

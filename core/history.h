@@ -17,12 +17,14 @@ class Origin : public HandleState {
     kEntry,     // An op.
     kVariable,  // A trainable Variable.
     kCompiled,  // A compiled call, which keeps nothing that a gradient could be made from.
+    kMapped,    // An argument of vmap, whose history is that of the whole batch.
   };
 
   explicit Origin(Kind kind) : kind_(kind) {}
   Kind kind() const { return kind_; }
 
   static const Ref<Origin>& compiled();
+  static const Ref<Origin>& mapped();
 
   // History never changes, so clones share it.
   Ref<HandleState> duplicate() override { return Ref<HandleState>(this); }
@@ -45,6 +47,7 @@ class Entry : public Origin {
   const Tensor& input(std::size_t i) const { return inputs_[i]; }
   std::size_t result_count() const { return results_.size(); }
   Tensor result(std::size_t i = 0) const;
+  Tensors results() const;
 
  protected:
   Entry(const Op* op, Attributes attributes, std::span<const Tensor> inputs,

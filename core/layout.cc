@@ -2,11 +2,13 @@
 
 #include <ostream>
 
-namespace reel::internal {
+namespace reel {
 
 std::ostream& operator<<(std::ostream& out, const TensorType& type) {
   return out << type.dtype << type.shape;
 }
+
+namespace internal {
 
 bool Layout::is_dense() const {
   std::int64_t expected = 1;
@@ -46,10 +48,12 @@ Layout Layout::broadcast(const Shape& target) const {
 Layout Layout::sliced(std::int64_t axis, std::int64_t start, std::int64_t count,
                       std::int64_t step) const {
   Layout result = *this;
+  if (step < 0) start += shape[axis];
   result.shape[axis] = count;
   if (result.count() > 0) result.offset += start * strides[axis];
   if (count > 1) result.strides[axis] *= step;
   return result;
 }
 
-}  // namespace reel::internal
+}  // namespace internal
+}  // namespace reel

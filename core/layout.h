@@ -1,26 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
 #include <optional>
 
-#include "reel/core/dtype.h"
-#include "reel/core/shape.h"
+#include "reel/core/error.h"
+#include "reel/core/tensor_type.h"
 
 namespace reel::internal {
 
-// All that a shape rule knows of a tensor.
-struct TensorType {
-  DType dtype = DType::kF32;
-  Shape shape;
-
-  std::int64_t count() const { return element_count(shape); }
-  std::int64_t bytes() const { return byte_count(shape, dtype); }
-  bool operator==(const TensorType&) const = default;
-};
-
-// Writes "f32[2,3]".
-std::ostream& operator<<(std::ostream& out, const TensorType& type);
+// The kind of error for a tensor that should have been of another type.
+inline ErrorKind mismatch_kind(const TensorType& given, const TensorType& expected) {
+  return given.dtype != expected.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape;
+}
 
 // Where a tensor's elements lie in a buffer. Strides and the offset count elements.
 struct Layout : TensorType {
@@ -28,7 +19,7 @@ struct Layout : TensorType {
   std::int64_t offset = 0;
 
   // Row-major, from the start of the buffer.
-  static Layout dense(const TensorType& type) { return {type, row_major_strides(type.shape)}; }
+  static Layout dense(const TensorType& type) { return {type, dense_strides(type.shape)}; }
 
   // Whether the elements follow one another in row-major order, from any offset.
   bool is_dense() const;
@@ -37,6 +28,8 @@ struct Layout : TensorType {
   std::optional<Layout> reshaped(const Shape& target) const;
 
   Layout broadcast(const Shape& target) const;
+
+  // With a negative step, `start` counts from the end.
   Layout sliced(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) const;
 
   bool operator==(const Layout&) const = default;

@@ -4,6 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include "reel/core/ops/complex_rules.h"
+
 namespace reel::internal {
 namespace {
 
@@ -25,24 +27,37 @@ const char* unmet(Domain domain, DType dtype) {
     case Domain::kNumbers:
       return dtype == DType::kBool ? "numbers" : nullptr;
     case Domain::kFloats:
-      return is_floating(dtype) ? nullptr : "floating-point numbers";
+      return is_inexact(dtype) ? nullptr : "floating-point numbers";
+    case Domain::kIntegers:
+      return is_inexact(dtype) ? "integers or bools" : nullptr;
   }
   return nullptr;
 }
 
 }  // namespace
 
+void check_domain(std::string_view op, Domain domain, DType dtype, bool takes_complex) {
+  const char* wanted = unmet(domain, dtype);
+  if (wanted == nullptr && is_complex(dtype) && !takes_complex) wanted = "real numbers";
+  if (wanted != nullptr) {
+    fail(ErrorKind::kDTypeMismatch, op, ": takes ", wanted, ", not ", dtype, "; cast it first");
+  }
+}
+
+void check_same_dtype(std::string_view op, DType a, DType b) {
+  if (a != b) {
+    fail(ErrorKind::kDTypeMismatch, op, ": dtypes differ: ", a, " and ", b,
+         "; tensors never promote, so cast one of them");
+  }
+}
+
 DType Call::common_dtype(std::size_t first, std::size_t last) const {
   const DType common = dtype(first);
   for (std::size_t i = first + 1; i < std::min(last, inputs.size()); ++i) {
-    if (dtype(i) != common) {
-      fail(ErrorKind::kDTypeMismatch, "dtypes differ: ", common, " and ", dtype(i),
-           "; tensors never promote, so cast one of them");
-    }
+    check_same_dtype(op.name, common, dtype(i));
   }
-  if (const char* wanted = unmet(op.domain, common)) {
-    fail(ErrorKind::kDTypeMismatch, "takes ", wanted, ", not ", common, "; cast it first");
-  }
+  check_domain(op.name, op.domain, common,
+               is_complex(common) && (op.takes_any_dtype() || complex_rule(op) != nullptr));
   return common;
 }
 

@@ -45,10 +45,25 @@ struct AttributeSpec {
   Kind kind;  // A kNumber is an integer or a real.
 };
 
-// The dtypes that an op is defined for.
-enum class Domain : std::uint8_t { kAny, kNumbers, kFloats };
+// The dtypes that an op is defined for. kNumbers and kFloats take in the complex ones where
+// ops/complex_rules.cc has a rule for it.
+enum class Domain : std::uint8_t { kAny, kNumbers, kFloats, kIntegers };
+
+// Throws kDTypeMismatch, in the name of `op`, if `dtype` is outside `domain`.
+void check_domain(std::string_view op, Domain domain, DType dtype, bool takes_complex = false);
+
+// Throws kDTypeMismatch, in the name of `op`, unless the two agree.
+void check_same_dtype(std::string_view op, DType a, DType b);
+
+// How an op's result depends on its floating-point inputs. Forward mode and complex numbers follow.
+enum class Linearity : std::uint8_t {
+  kNone,
+  kJoint,  // Linear in all of them together, as a sum is.
+  kEach,   // Linear in each of two, as a product is.
+};
 
 class Op;
+struct BatchCall;
 using Types = SmallVector<TensorType, 1>;
 using TypeRefs = SmallVector<const TensorType*, 4>;
 
@@ -86,6 +101,16 @@ enum class OpKind : std::uint8_t {
   kView,         // Shares its input's storage.
 };
 
+constexpr bool is_loop(OpKind kind) {
+  return kind == OpKind::kElementwise || kind == OpKind::kReduction;
+}
+
+// An operand of a kernel that runs on the host: dense, from `data` on.
+struct HostOperand {
+  const TensorType* type;
+  std::byte* data;
+};
+
 struct OpSpec {
   static constexpr int kVariadic = -1;
 
@@ -94,6 +119,7 @@ struct OpSpec {
   int arity = 1;
   std::vector<AttributeSpec> attributes;
   Domain domain = Domain::kAny;
+  Linearity linearity = Linearity::kNone;
 
   // Checks a call, and gives its results' types. Kernels rely on it, and check nothing.
   Types (*infer)(const Call& call) = nullptr;
@@ -102,12 +128,24 @@ struct OpSpec {
   std::optional<Layout> (*view)(const Attributes&, const Layout& input,
                                 const Shape& result) = nullptr;
 
+  // The op on a whole batch of examples, for vmap. An elementwise op needs none, nor a fused one.
+  Tensors (*batch)(const BatchCall& call) = nullptr;
+
   // Of a reduction: the elementwise op that merges two partial results.
   const Op* combine = nullptr;
 
   // Of a fused op: the same results from simpler ops. It stands in for a missing kernel or
   // derivative rule.
   Tensors (*decompose)(const Attributes&, std::span<const Tensor> inputs) = nullptr;
+
+  // Of a user's op: its kernel, which takes the inputs and then the results.
+  void (*run_on_host)(const Op& op, const Attributes&, std::span<const HostOperand>) = nullptr;
+
+  // Whether it only moves or converts elements, so that its kernel takes half and complex ones.
+  bool moves_elements = false;
+
+  // Whether it is a random draw, which differs from example to example in a vmap.
+  bool draws = false;
 
   // Whether the results have no history, whatever the inputs have.
   bool stops_gradient = false;
@@ -117,7 +155,14 @@ struct OpSpec {
 
   // Whether result i may be written over input i.
   bool updates_in_place = false;
+
+  bool takes_any_dtype() const {
+    return moves_elements || kind == OpKind::kView || run_on_host != nullptr;
+  }
 };
+
+// What the names of users' ops start with, and no built-in one's ever will.
+inline constexpr std::string_view kUserOpPrefix = "user.";
 
 // A primitive. Constructing one enters it in the registry, where it stays.
 class Op : public OpSpec {

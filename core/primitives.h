@@ -20,30 +20,62 @@ extern const Op kNegative, kAbs, kSign;
 extern const Op kChain;  // (d, p): d * p, but 0 wherever d is 0, whatever p is
 
 // logic
-extern const Op kEqual, kNotEqual, kLess, kLessEqual;
+extern const Op kEqual, kNotEqual, kLess, kLessEqual, kBitwiseAnd;
 extern const Op kWhere;  // (condition, a, b)
-extern const Op kCast;   // (x; dtype)
-extern const Op kCopy;   // (x): the same values, in a dense layout
+
+// conversion
+extern const Op kCast;  // (x; dtype), neither of them complex
+extern const Op kCopy;  // (x): the same values, in a dense layout
+
+// complex
+extern const Op kReal, kImag;
+extern const Op kComplex;  // (real, imag)
+
+// rounding
+extern const Op kFloor, kRound;
 
 // math
-extern const Op kExp, kLog, kSqrt, kTanh, kErf, kSigmoid, kRelu;
+extern const Op kExp, kExpm1, kLog, kLog1p, kSqrt, kErf;
+
+// trigonometry
+extern const Op kSin, kCos, kTanh, kAtan2, kHypot;
+
+// activations
+extern const Op kSigmoid, kRelu;
 extern const Op kGelu, kGeluSlope;  // The second is the derivative of the first.
 
 // reduction: (x; axes, keepdims)
-extern const Op kSum, kMax, kMin;
+extern const Op kSum, kProd, kMax, kMin;
 
-// shape
+// scan, along the last axis
+extern const Op kCumsum, kCumprod;
+
+// shaping
 extern const Op kReshape, kBroadcastTo;  // (x; shape)
 extern const Op kTranspose;              // (x; axes)
-extern const Op kSlice;                  // (x; axis, start, count, step)
-extern const Op kUnslice;                // (x; axis, start, extent, step): x, among zeros
-extern const Op kConcat;                 // (x...; axis)
 extern const Op kStopGradient;           // (x)
 
-// indexing, all along the last axis
+// slicing: with a negative step, `start` is negative too, and counts from the end
+extern const Op kSlice;    // (x; axis, start, count, step)
+extern const Op kUnslice;  // (x; axis, start, extent, step): x, among zeros
+
+// joining
+extern const Op kConcat;  // (x...; axis)
+
+// windows: the first makes two axes of one, along a window and across them, and the second sums
+// them back into one
+extern const Op kWindows;     // (x; axis, size, stride, dilation)
+extern const Op kOverlapAdd;  // (x; axis, extent, stride, dilation)
+
+// sorting, along the last axis
 extern const Op kTopIndices;  // (x; k, largest)
-extern const Op kGather;      // (x, indices)
-extern const Op kScatterAdd;  // (updates, indices; extent): the updates, summed into zeros
+
+// indexing, along the last axis but one. The indices' last extent is 1 where they move whole rows,
+// as those of kTake always do.
+extern const Op kTake, kTakeAlongAxis;  // (x, indices)
+extern const Op kScatter;               // (updates, indices; extent): written in turn over zeros
+extern const Op kScatterAdd;            // (updates, indices; extent): summed into zeros
+extern const Op kOneHot;                // (labels; classes): bool, with a new last axis
 
 // product
 extern const Op kMatmul;     // (a, b; transpose_a, transpose_b)

@@ -1,6 +1,8 @@
 #include "reel/core/random.h"
 
 #include "reel/core/apply.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops.h"
 #include "reel/core/primitives.h"
 #include "reel/core/recorder.h"
 
@@ -13,7 +15,7 @@ Types infer_draw(const Call& call) {
     call.fail(ErrorKind::kInvalidArgument, "the position is ", call.type(0), ", expected u32[4]");
   }
   const DType dtype = call.attributes.dtype(1);
-  if (!is_floating(dtype)) {
+  if (!is_floating(dtype) || is_half(dtype)) {
     call.fail(ErrorKind::kDTypeMismatch, "draws floating-point numbers, not ", dtype);
   }
   return {{dtype, call.attributes.integers(0)}};
@@ -22,12 +24,25 @@ Types infer_draw(const Call& call) {
 OpSpec distribution(std::string_view name) {
   return {.name = name,
           .attributes = {{"shape", AttributeSpec::kIntegers}, {"dtype", AttributeSpec::kDType}},
-          .infer = infer_draw};
+          .infer = infer_draw,
+          .batch =
+              [](const BatchCall& call) {
+                if (call.varies(0)) fail(ErrorKind::kTrace, "vmap: a draw has one position");
+                return apply_all(call.op, call.examples,
+                                 {call.batched(call.results[0].shape), call.attributes[1]});
+              },
+          .draws = true};
 }
 
 Tensor draw(const Op& op, const Shape& shape, const Generator* generator, DType dtype,
             Device device) {
-  return apply(op, {next_draw(generator, device)}, {shape, dtype});
+  Tensor values = apply(op, {next_draw(generator, device)}, {shape, wide_dtype(dtype)});
+  if (is_half(dtype) && &op == &kUniform) {
+    // Rounding to nearest could give 1, so the digits that a half lacks are dropped.
+    const int steps = dtype == DType::kF16 ? 1 << 11 : 1 << 8;
+    values = floor(values * steps) / steps;
+  }
+  return cast(values, dtype);
 }
 
 }  // namespace

@@ -20,17 +20,23 @@ class Scalar {
       if (std::is_same_v<Number, bool>) dtype_ = DType::kBool;
     }
   }
+  template <int kExponentBits>
+  Scalar(internal::Half<kExponentBits> value) : real_(value) {}
+  Scalar(const internal::ComplexNumber auto& value)
+      : real_(value.real()), imag_(value.imag()), dtype_(DType::kComplex64) {}
 
-  // The dtype that it has with no tensor beside it: bool, i32 or f32.
+  // The dtype that it has with no tensor beside it: bool, i32, f32 or complex64.
   DType dtype() const { return dtype_; }
 
   // Whether it was made from an integer, or a bool, that `integer()` holds exactly.
-  bool is_integer() const { return dtype_ != DType::kF32; }
+  bool is_integer() const { return dtype_ <= DType::kI32; }
   std::int64_t integer() const { return integer_; }
   double real() const { return real_; }
+  double imag() const { return imag_; }
 
  private:
   double real_;
+  double imag_ = 0;
   std::int64_t integer_ = 0;
   DType dtype_ = DType::kF32;
 };

@@ -46,13 +46,7 @@ std::int64_t byte_count(const Shape& shape, DType dtype) {
 
 Strides row_major_strides(const Shape& shape) {
   element_count(shape);
-  Strides strides = shape;
-  std::int64_t stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= std::max<std::int64_t>(shape[axis], 1);
-  }
-  return strides;
+  return internal::dense_strides(shape);
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
@@ -113,6 +107,21 @@ Fans fans(const Shape& weight) {
 }
 
 namespace internal {
+
+Shape sub_shape(const Shape& shape, std::int64_t first, std::int64_t last) {
+  return {shape.begin() + first, shape.begin() + last};
+}
+
+Shape joined(std::initializer_list<Shape> parts) {
+  Shape whole;
+  for (const Shape& part : parts) whole.append(part.begin(), part.end());
+  return whole;
+}
+
+Shape with_extent(Shape shape, std::int64_t axis, std::int64_t extent) {
+  shape[axis] = extent;
+  return shape;
+}
 
 std::optional<Shape> try_broadcast(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return try_broadcast(b, a);

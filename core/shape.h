@@ -82,6 +82,24 @@ Fans fans(const Shape& weight);
 
 namespace internal {
 
+// `row_major_strides` for a shape that is known to be sound.
+inline Strides dense_strides(const Shape& shape) {
+  Strides strides = shape;
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    if (shape[axis] > 0) stride *= shape[axis];
+  }
+  return strides;
+}
+
+// The extents from axis `first` up to `last`, and those of several lists in turn.
+Shape sub_shape(const Shape& shape, std::int64_t first, std::int64_t last);
+Shape joined(std::initializer_list<Shape> parts);
+
+// `shape` with another extent along `axis`.
+Shape with_extent(Shape shape, std::int64_t axis, std::int64_t extent);
+
 std::optional<Shape> try_broadcast(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& shape, const Shape& target);
 

@@ -12,6 +12,9 @@ class Storage : public Counted {
   // The bytes, where the host can address them.
   std::byte* host() const { return host_; }
 
+  // Whether the bytes are a user's, which Reel must never write.
+  virtual bool is_borrowed() const { return false; }
+
  protected:
   explicit Storage(std::byte* host) : host_(host) {}
 

@@ -1,7 +1,9 @@
 #include "reel/core/tensor.h"
 
 #include "reel/core/backend.h"
+#include "reel/core/batching.h"
 #include "reel/core/fail.h"
+#include "reel/core/ops/slicing.h"
 #include "reel/core/primitives.h"
 #include "reel/core/recorder.h"
 #include "reel/core/tensor_data.h"
@@ -16,6 +18,8 @@ std::int64_t Tensor::size(std::int64_t axis) const {
   return shape()[internal::resolve_axis("size", axis, shape().size())];
 }
 
+Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }
+
 namespace internal {
 
 void fail_undefined() {
@@ -25,14 +29,34 @@ void fail_undefined() {
 const TensorData& concrete_data(const Tensor& tensor, std::string_view caller) {
   const TensorData& data = data_of(tensor);
   if (!data.is_traced()) return data;
+  if (innermost_level({&tensor, 1}, caller) != nullptr) {
+    fail(ErrorKind::kTrace, caller, ": inside vmap this tensor differs from example to example; ",
+         "return it and read it outside, or branch with where()");
+  }
   if (!is_tracing()) fail_escaped(caller);
   fail(ErrorKind::kTrace, caller, ": a tensor has no values while its function is being compiled; ",
        "return it and read it outside, or branch with where()");
 }
 
+const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_view caller) {
+  const TensorData& data = concrete_data(tensor, caller);
+  if (data.layout.dtype != dtype) {
+    fail(ErrorKind::kDTypeMismatch, caller, ": the tensor holds ", data.layout.dtype, ", not ",
+         dtype, "; cast it first");
+  }
+  return data;
+}
+
+std::string bytes_of(const Tensor& tensor, const char* caller) {
+  const TensorType& type = concrete_data(tensor, caller).layout;
+  std::string bytes(type.bytes(), '\0');
+  copy_to_host(tensor, type.dtype, bytes.data(), type.count(), caller);
+  return bytes;
+}
+
 Tensor allocate_tensor(const TensorType& type, Device device) {
   Ref<Storage> storage = backend_for(device).allocate(type.bytes());
-  return TensorAccess::make(make_ref<TensorData>(Layout::dense(type), device, std::move(storage)));
+  return TensorAccess::make(make_ref<TensorData>(type, device, std::move(storage)));
 }
 
 Tensor dense_copy(const TensorData& data) {
@@ -43,11 +67,7 @@ Tensor dense_copy(const TensorData& data) {
 
 void copy_to_host(const Tensor& tensor, DType dtype, void* out, std::size_t count,
                   const char* caller) {
-  const TensorData& data = concrete_data(tensor, caller);
-  if (data.layout.dtype != dtype) {
-    fail(ErrorKind::kDTypeMismatch, caller, ": the tensor holds ", data.layout.dtype, ", not ",
-         dtype, "; cast it first");
-  }
+  const TensorData& data = readable_data(tensor, dtype, caller);
   if (std::cmp_not_equal(data.layout.count(), count)) {
     fail(ErrorKind::kShape, caller, ": a tensor of shape ", data.layout.shape, " has ",
          data.layout.count(), " elements, not ", count);

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
-#include <ranges>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -47,6 +46,9 @@ class Tensor {
   std::int64_t size() const { return element_count(shape()); }
   std::int64_t size(std::int64_t axis) const;
 
+  // One position of the first axis, without that axis.
+  Tensor operator[](std::int64_t index) const;
+
   // Whether T is exactly the element type, as the three readers below require.
   template <Element T>
   bool is() const {
@@ -75,10 +77,10 @@ class Tensor {
   }
 
   // Writes the elements to a span, vector or array of the same length.
-  template <std::ranges::contiguous_range Range>
+  template <typename Range>
   void copy_to(Range&& out) const {
-    internal::copy_to_host(*this, dtype_of<std::ranges::range_value_t<Range>>,
-                           std::ranges::data(out), std::ranges::size(out), "copy_to");
+    internal::copy_to_host(*this, dtype_of<std::remove_pointer_t<decltype(std::data(out))>>,
+                           std::data(out), std::size(out), "copy_to");
   }
 
  private:
@@ -89,7 +91,7 @@ class Tensor {
   int output_ = 0;                          // Which of the origin's results this is.
 };
 
-// Writes the values, shortened when there are many, then the dtype and shape.
+// Writes the values as NumPy does, to at most the stream's precision, then the dtype and shape.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 // A tensor of `shape` with a copy of `values`, taken in row-major order.
@@ -123,6 +125,14 @@ Tensor tensor(std::initializer_list<T> values) {
 template <Element T>
 Tensor tensor(const std::vector<T>& values) {
   return tensor(values, {std::ssize(values)});
+}
+
+// A matrix from its rows.
+template <Element T, std::size_t kWidth>
+  requires(!is_complex(dtype_of<T>))
+Tensor tensor(std::initializer_list<T[kWidth]> rows) {
+  return internal::copy_from_host(dtype_of<T>, rows.begin(), rows.size() * kWidth,
+                                  {std::ssize(rows), kWidth}, Device::cpu());
 }
 
 // A tensor of rank 0, with the dtype of `value`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <utility>
 
 #include "reel/core/layout.h"
@@ -10,6 +11,8 @@
 
 namespace reel::internal {
 
+struct Batch;
+
 // A tensor without its history. Its address is the tensor's identity on a tape.
 struct TensorData final : Counted {
   TensorData(Layout initial_layout, Device initial_device, Ref<Storage> initial_storage)
@@ -17,13 +20,20 @@ struct TensorData final : Counted {
         device(initial_device),
         layout(std::move(initial_layout)) {}
 
-  // A traced tensor stands for a value of a graph, and has no elements.
+  // Dense, from the start of the storage.
+  TensorData(const TensorType& type, Device initial_device, Ref<Storage> initial_storage)
+      : storage(std::move(initial_storage)),
+        device(initial_device),
+        layout{type, dense_strides(type.shape)} {}
+
+  // A traced tensor has no elements. It stands for a value of a graph, or for an example in a vmap.
   bool is_traced() const { return !storage; }
 
   // The first element, on a device that the host can address.
   std::byte* host() const { return storage->host() + layout.offset * item_size(layout.dtype); }
 
   Ref<Storage> storage;
+  Ref<Batch> batch;  // Only in a vmap.
   Device device;
   Layout layout;
 };
@@ -63,6 +73,12 @@ inline Tensor without_history(const Tensor& tensor) {
 
 // Throws kTrace, in the name of `caller`, if the tensor has no elements to read.
 const TensorData& concrete_data(const Tensor& tensor, std::string_view caller);
+
+// The same, and kDTypeMismatch unless they are of exactly this dtype.
+const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_view caller);
+
+// The elements' bytes, in row-major order.
+std::string bytes_of(const Tensor& tensor, const char* caller);
 
 // A dense tensor whose elements are yet to be written.
 Tensor allocate_tensor(const TensorType& type, Device device);

@@ -1,7 +1,8 @@
 #include "reel/core/variable.h"
 
+#include "reel/core/batching.h"
 #include "reel/core/no_grad.h"
-#include "reel/core/ops/logic.h"
+#include "reel/core/ops/conversion.h"
 #include "reel/core/recorder.h"
 #include "reel/core/variable_state.h"
 
@@ -44,8 +45,9 @@ using internal::fail;
 using internal::TensorAccess;
 
 internal::Ref<internal::TensorData> storable(const Tensor& value) {
-  internal::concrete_data(value, "Variable");
-  return TensorAccess::data(internal::densify(value));
+  const internal::TensorData& data = internal::concrete_data(value, "Variable");
+  return TensorAccess::data(data.storage->is_borrowed() ? dense_copy(data)
+                                                        : internal::densify(value));
 }
 
 // Code that is being traced may branch on what it learns, so the trace has to know of the Variable.
@@ -55,7 +57,7 @@ const internal::VariableState& guarded(const Variable& variable) {
 }
 
 void check_trainable(DType dtype) {
-  if (!is_floating(dtype)) {
+  if (!internal::is_inexact(dtype)) {
     fail(ErrorKind::kDTypeMismatch, "Variable: one of dtype ", dtype,
          " cannot be trainable; make it with {.trainable = false}");
   }
@@ -86,11 +88,15 @@ Tensor Variable::value() const {
 }
 
 void Variable::assign(const Tensor& value) const {
-  const internal::TensorType& given = internal::type_of(value);
-  const internal::TensorType& held = state_->value->layout;
+  const TensorType& given = internal::type_of(value);
+  const TensorType& held = state_->value->layout;
   if (given != held) {
-    fail(given.dtype != held.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape,
-         "assign: Variable \"", name(), "\" holds ", held, ", and cannot take ", given);
+    fail(internal::mismatch_kind(given, held), "assign: Variable \"", name(), "\" holds ", held,
+         ", and cannot take ", given);
+  }
+  if (internal::innermost_level({&value, 1}, "assign") != nullptr) {
+    fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
+         "\" differs from example to example; return it, and assign outside");
   }
   if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
   if (!internal::is_tracing()) state_->value = storable(value);
@@ -115,7 +121,8 @@ void Variable::to(DType dtype) const {
   state_->value = storable(cast(value(), dtype));
   for (internal::VariableState* state : state_->followers) {
     const Variable follower = internal::variable_of(*state);
-    if (is_floating(follower.dtype()) && is_floating(dtype)) follower.to(dtype);
+    if (!internal::is_inexact(follower.dtype()) || !internal::is_inexact(dtype)) continue;
+    follower.to(internal::wide_dtype(dtype));
   }
 }
 

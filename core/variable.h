@@ -19,7 +19,7 @@ Variable variable_of(VariableState& state);
 }  // namespace internal
 
 struct VariableOptions {
-  // Whether `backward` gives it a gradient. Only floating-point Variables can be trainable.
+  // Whether `backward` gives it a gradient. Only floating-point and complex ones can be trainable.
   bool trainable = true;
   // What graphs and error messages call it. A module names its Variables by their paths.
   std::string name;
@@ -62,6 +62,7 @@ class Variable {
   std::int64_t rank() const { return std::ssize(shape()); }
   std::int64_t size() const { return element_count(shape()); }
   std::int64_t size(std::int64_t axis) const;
+  Tensor operator[](std::int64_t index) const { return Tensor(*this)[index]; }
   template <Element T>
   bool is() const {
     return dtype() == dtype_of<T>;
@@ -74,7 +75,7 @@ class Variable {
   std::vector<T> to_vector() const {
     return value().to_vector<T>();
   }
-  template <std::ranges::contiguous_range Range>
+  template <typename Range>
   void copy_to(Range&& out) const {
     value().copy_to(std::forward<Range>(out));
   }

@@ -16,7 +16,7 @@ struct VariableState final : Origin {
 
   Ref<HandleState> duplicate() override;
 
-  // From now on, converting `leader` converts this Variable too.
+  // From now on, converting `leader` converts this Variable too, though never to a half type.
   void follow(VariableState* leader);
 
   // Makes sure that no tensor can see the value's storage, so that a plan may write to it.

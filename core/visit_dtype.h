@@ -1,20 +1,23 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 
 #include "reel/core/dtype.h"
-#include "reel/core/fail.h"
 
+// Each returns `visitor.operator()<T>()`, where T is the C++ type of `dtype`'s elements.
 namespace reel::internal {
 
-// Half and complex tensors can be stored, viewed and copied, but not computed with.
-constexpr bool has_host_type(DType dtype) {
-  return dtype != DType::kF16 && dtype != DType::kBF16 && !is_complex(dtype);
+// For a dtype that is known to be f32 or f64.
+template <typename Visitor>
+decltype(auto) visit_float(DType dtype, Visitor&& visitor) {
+  return dtype == DType::kF32 ? visitor.template operator()<float>()
+                              : visitor.template operator()<double>();
 }
 
-// Returns `visitor.operator()<T>()`, where T is the C++ type of `dtype`'s elements.
+// For one that kernels compute in.
 template <typename Visitor>
-decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+decltype(auto) visit_native(DType dtype, Visitor&& visitor) {
   switch (dtype) {
     case DType::kBool:
       return visitor.template operator()<bool>();
@@ -28,20 +31,24 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
       return visitor.template operator()<std::int32_t>();
     case DType::kI64:
       return visitor.template operator()<std::int64_t>();
-    case DType::kF32:
-      return visitor.template operator()<float>();
-    case DType::kF64:
-      return visitor.template operator()<double>();
     default:
-      fail(ErrorKind::kDevice, dtype, " values can be stored and viewed, but not computed with");
+      return visit_float(dtype, visitor);
   }
 }
 
-// The same for a dtype that is known to be f32 or f64.
+// For one that is not complex.
 template <typename Visitor>
-decltype(auto) visit_float(DType dtype, Visitor&& visitor) {
-  return dtype == DType::kF32 ? visitor.template operator()<float>()
-                              : visitor.template operator()<double>();
+decltype(auto) visit_real(DType dtype, Visitor&& visitor) {
+  if (dtype == DType::kF16) return visitor.template operator()<Float16>();
+  if (dtype == DType::kBF16) return visitor.template operator()<BFloat16>();
+  return visit_native(dtype, visitor);
+}
+
+template <typename Visitor>
+decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+  if (dtype == DType::kComplex64) return visitor.template operator()<std::complex<float>>();
+  if (dtype == DType::kComplex128) return visitor.template operator()<std::complex<double>>();
+  return visit_real(dtype, visitor);
 }
 
 }  // namespace reel::internal

@@ -6,16 +6,10 @@
 namespace reel::internal {
 namespace {
 
-std::string bytes_of(const Tensor& tensor) {
-  const TensorType& type = type_of(tensor);
-  std::string bytes(type.bytes(), '\0');
-  copy_to_host(tensor, type.dtype, bytes.data(), type.count(), "compile");
-  return bytes;
-}
-
 bool same_constant(const Constant& a, const Constant& b) {
   if (TensorAccess::data(a.tensor) == TensorAccess::data(b.tensor)) return true;
-  return type_of(a.tensor) == type_of(b.tensor) && bytes_of(a.tensor) == bytes_of(b.tensor);
+  return type_of(a.tensor) == type_of(b.tensor) &&
+         bytes_of(a.tensor, "compile") == bytes_of(b.tensor, "compile");
 }
 
 bool same_slot(const VariableSlot& a, const VariableSlot& b) {

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "reel/autograd/callable.h"
 #include "reel/core/error.h"
 #include "reel/graph/graph.h"
-#include "reel/graph/leaves.h"
 
 namespace reel {
 
@@ -73,7 +73,7 @@ class Compiled<Result(Args...)> {
 
   Result operator()(const std::decay_t<Args>&... arguments) const {
     const internal::Leaves results = function_.call(flatten(arguments...));
-    return internal::Assembler(results).next<Result>();
+    return internal::assemble<Result>(results);
   }
 
   // A function of one vector of tensors, such as a compiled Graph, also takes them one by one.
@@ -117,10 +117,11 @@ Compiled<Result(std::decay_t<Args>...)> compiled_type(const std::function<Result
 
 // `f` takes and returns Tensors, Variables, Gradients, and tuples and vectors of them, and may
 // return void. It may also take bools, integers and enums, with a plan for each value.
-template <typename Function>
+template <typename Function = internal::UnaryFunction>
   requires(!std::same_as<Function, Graph>)
 auto compile(Function f, const CompileOptions& options = {}) {
-  return decltype(internal::compiled_type(std::function(f)))(std::move(f), options);
+  auto typed = internal::with_signature(std::move(f));
+  return decltype(internal::compiled_type(typed))(std::move(typed), options);
 }
 
 // A function from the graph's inputs to its outputs, which updates the graph's Variables.

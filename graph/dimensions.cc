@@ -143,9 +143,8 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
       expected.shape[axis] = sizes[dimension];
     }
     if (given != expected) {
-      fail(given.dtype != expected.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape,
-           "the graph's input \"", name, "\" is ", given, ", expected ",
-           describe({name, extents_of(graph, id), expected.dtype}), bound);
+      fail(mismatch_kind(given, expected), "the graph's input \"", name, "\" is ", given,
+           ", expected ", describe({name, extents_of(graph, id), expected.dtype}), bound);
     }
   }
   return sizes;

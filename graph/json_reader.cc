@@ -38,9 +38,16 @@ T as_element(const Json& value, std::string_view role) {
   } else if constexpr (std::is_integral_v<T>) {
     if (const std::int64_t integer = as_integer(value, role); std::in_range<T>(integer))
       return static_cast<T>(integer);
+  } else if constexpr (ComplexNumber<T>) {
+    using Part = typename T::value_type;
+    if (!value.is_array() || value.size() != 2) fail_expected(value, role, "[real, imaginary]");
+    return {as_element<Part>(value[0], role), as_element<Part>(value[1], role)};
   } else {
     if (const auto special = special_real(value)) return static_cast<T>(*special);
-    if (value.is_number() && std::isfinite(value.get<T>())) return value.get<T>();
+    if (value.is_number()) {
+      const auto rounded = static_cast<T>(value.get<double>());
+      if (std::isfinite(static_cast<double>(rounded))) return rounded;
+    }
   }
   fail_expected(value, role, to_text("a number that ", dtype_of<T>, " can hold"));
 }
@@ -248,7 +255,10 @@ class Reader {
   void read_node(const Json& item) {
     const Json& op_name = member(item, "op");
     Node node{Op::named(as_string(op_name, "the op"))};
-    if (node.op == nullptr) refuse("unknown op ", excerpt(op_name));
+    if (node.op == nullptr) {
+      const bool is_users = as_string(op_name, "the op").starts_with(kUserOpPrefix);
+      refuse("unknown op ", excerpt(op_name), is_users ? "; call define_op for it first" : "");
+    }
     for (const Json& input : as_array(member(item, "inputs"), "inputs"))
       node.inputs.push_back(lookup(input));
     read_attributes(member(item, "attributes"), node);

@@ -41,6 +41,15 @@ std::string element_text(T value) {
 std::string element_text(bool value) { return value ? "true" : "false"; }
 std::string element_text(std::integral auto value) { return StrCat(std::int64_t{value}); }
 
+template <int kExponentBits>
+std::string element_text(Half<kExponentBits> value) {
+  return element_text(static_cast<float>(value));
+}
+template <typename T>
+std::string element_text(std::complex<T> value) {
+  return StrCat("[", element_text(value.real()), ",", element_text(value.imag()), "]");
+}
+
 std::string list(const Texts& items) { return StrCat("[", absl::StrJoin(items, ", "), "]"); }
 
 std::string field(std::string_view key, std::string_view value) {

@@ -36,10 +36,6 @@ struct Step {
   std::vector<Operand> results;
 };
 
-constexpr bool is_loop(OpKind kind) {
-  return kind == OpKind::kElementwise || kind == OpKind::kReduction;
-}
-
 struct Buffer {
   enum class Kind : std::uint8_t { kInput, kVariable, kConstant, kOutput, kTemporary };
 

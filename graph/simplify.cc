@@ -33,6 +33,17 @@ ValueIds drop_idle(Rewriter& rewriter, Node& node) {
   return {rewriter.reshape(node.inputs[0], result.shape)};
 }
 
+// Complex ops are made of ops on the parts, which then need never be put together in between.
+ValueIds pass_parts(Rewriter& rewriter, Node& node) {
+  if (node.op != &kReal && node.op != &kImag) return {};
+  const auto whole = rewriter.producer(node.inputs[0], kComplex);
+  if (!whole) return {};
+  const ValueId part = whole->inputs[node.op == &kReal ? 0 : 1];
+  const Shape shape = rewriter.graph().shape(node.results[0]);
+  return {rewriter.graph().shape(part) == shape ? part
+                                                : rewriter.emit(kBroadcastTo, {part}, {shape})};
+}
+
 struct SameExpression {
   bool operator()(const Node& a, const Node& b) const {
     return a.op == b.op && a.inputs == b.inputs && same_attributes(a.attributes, b.attributes);
@@ -97,6 +108,7 @@ void fold_constants(GraphData& graph) {
 
 void simplify(GraphData& graph) {
   Rewriter::run(graph, drop_idle);
+  Rewriter::run(graph, pass_parts);
   share_expressions(graph);
   fold_constants(graph);
 }

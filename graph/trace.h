@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "reel/autograd/callable.h"
 #include "reel/graph/graph.h"
-#include "reel/graph/leaves.h"
 
 namespace reel {
 namespace internal {
@@ -32,7 +32,7 @@ constexpr std::size_t tensor_arity(const std::function<Result(Args...)>& /*f*/) 
 template <typename Function>
 Graph trace(Function f, const std::vector<TensorSpec>& inputs,
             const std::vector<std::string>& output_names = {}) {
-  const std::function typed(std::move(f));
+  const auto typed = internal::with_signature(std::move(f));
   return internal::trace_graph(internal::flatten_function(typed), internal::tensor_arity(typed),
                                inputs, output_names);
 }

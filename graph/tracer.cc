@@ -1,5 +1,6 @@
 #include "reel/graph/tracer.h"
 
+#include "reel/core/batching.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/variable_state.h"
 
@@ -47,6 +48,7 @@ Trace trace_function(const FlatFunction& f, Leaves arguments,
   Leaves results;
   {
     const RecorderScope recording(&builder);
+    const LevelOverride outside_any_vmap(nullptr);
     results = f(arguments);
   }
   for (Tensor& result : results.tensors) {

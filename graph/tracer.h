@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "reel/autograd/leaves.h"
 #include "reel/graph/builder.h"
-#include "reel/graph/leaves.h"
 
 namespace reel::internal {
 

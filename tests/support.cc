@@ -16,7 +16,11 @@ using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
 
-std::vector<double> values(const Tensor& t) { return cast(t, DType::kF64).to_vector<double>(); }
+Tensor as_reals(const Tensor& t) {
+  return cast(is_complex(t.dtype()) ? stack({real(t), imag(t)}, -1) : t, DType::kF64);
+}
+
+std::vector<double> values(const Tensor& t) { return as_reals(t).to_vector<double>(); }
 
 AssertionResult near(const Tensor& actual, const std::vector<double>& expected, double tolerance) {
   const std::vector<double> got = values(actual);

@@ -21,7 +21,9 @@ using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 inline Tensor floats(std::initializer_list<float> list) { return tensor(list); }
 inline Tensor ints(std::initializer_list<int> list) { return tensor(list); }
 
-// The elements of a tensor of any dtype.
+// A tensor of any dtype as f64. The two parts of a complex one go along a new last axis.
+Tensor as_reals(const Tensor& t);
+// The elements of that.
 std::vector<double> values(const Tensor& t);
 
 // Each element must be within `tolerance`, or that times its size if more. NaN matches NaN, and
@@ -79,7 +81,7 @@ class BothModes : public testing::TestWithParam<bool> {
   // `f`, compiled or not.
   template <typename F>
   static auto in_mode(const F& f) {
-    using Plain = decltype(std::function(f));
+    using Plain = decltype(internal::with_signature(f));
     return compiled() ? Plain(compile(f)) : Plain(f);
   }
 

@@ -26,16 +26,17 @@ def reel_binary(name, **kwargs):
     """A program."""
     native.cc_binary(name = name, copts = COPTS, **kwargs)
 
-def reel_test_library(name, deps):
-    """Helpers for tests, made of `<name>.h` and `<name>.cc`."""
+def reel_test_library(name, deps, srcs = [], **kwargs):
+    """Helpers for tests, made of `<name>.h`, `<name>.cc` and any further `srcs`."""
     native.cc_library(
         name = name,
         testonly = True,
-        srcs = [name + ".cc"],
+        srcs = [name + ".cc"] + srcs,
         hdrs = [name + ".h"],
         copts = TEST_COPTS,
         linkstatic = True,
         deps = deps,
+        **kwargs
     )
 
 def reel_test(name, deps = [], data = [], every_isa = False, **kwargs):

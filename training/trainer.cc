@@ -2,7 +2,7 @@
 
 #include "reel/autograd/backward.h"
 #include "reel/core/fail.h"
-#include "reel/core/ops/shaping.h"
+#include "reel/core/ops.h"
 
 namespace reel {
 

@@ -1,13 +1,11 @@
-// Eager code on the CPU: each op's kernel is made, run and dropped.
+// Eager code on the CPU.
 
 #include "reel/core/backend.h"
 
 #include <cstring>
 
-#include "reel/backends/cpu/loop_kernel.h"
+#include "reel/backends/cpu/kernel_cache.h"
 #include "reel/backends/cpu/thread_state.h"
-#include "reel/core/primitives.h"
-#include "reel/core/visit_dtype.h"
 
 namespace reel::internal::cpu {
 namespace {
@@ -24,24 +22,6 @@ class HostStorage final : public Storage {
   std::size_t bytes_;
 };
 
-Ref<Kernel> make_elementwise_kernel(const KernelCall& call) {
-  SmallVector<Layout, 3> broadcast;
-  LayoutRefs inputs;
-  Instruction instruction{&call.op, call.result().dtype};
-  for (const Layout* input : call.inputs) {
-    instruction.arguments.push_back(static_cast<int>(inputs.size()));
-    broadcast.push_back(input->broadcast(call.result().shape));
-    inputs.push_back(&broadcast.back());
-  }
-  return make_loop_kernel({call.op, call.attributes, inputs, call.results}, {&instruction, 1});
-}
-
-Ref<Kernel> make_eager_kernel(const KernelCall& call) {
-  if (call.op.kind == OpKind::kElementwise) return make_elementwise_kernel(call);
-  if (call.op.kind == OpKind::kReduction) return make_loop_kernel(call, {});
-  return make_op_kernel(call);
-}
-
 class CpuBackend final : public Backend {
  public:
   Ref<Storage> allocate(std::int64_t bytes) const override { return make_ref<HostStorage>(bytes); }
@@ -53,14 +33,12 @@ class CpuBackend final : public Backend {
     std::memcpy(to, from.host(), from.layout.bytes());
   }
 
-  bool has_kernel(const Op& op, DType dtype) const override {
-    if (is_loop(op.kind)) return has_host_type(dtype) || &op == &kCopy;
-    const KernelMaker* maker = kernel_maker(op);
-    return maker != nullptr && (maker->moves_bytes_only || has_host_type(dtype));
+  bool has_kernel(const Op& op) const override {
+    return is_loop(op.kind) || kernel_maker(op) != nullptr;
   }
 
   bool accepts(const Op& op, std::size_t input, const Layout& layout) const override {
-    return is_loop(op.kind) || kernel_maker(op)->accepts(input, layout);
+    return kernel_maker(op)->accepts(input, layout);
   }
 
   void run(const Op& op, const Attributes& attributes, const DataRefs& inputs,
@@ -75,8 +53,7 @@ class CpuBackend final : public Backend {
       return layouts;
     };
     const KernelFloatMode mode;
-    make_eager_kernel({op, attributes, layouts_of(inputs), layouts_of(results)})
-        ->run(buffers.data());
+    eager_kernel({op, attributes, layouts_of(inputs), layouts_of(results)})->run(buffers.data());
   }
 };
 

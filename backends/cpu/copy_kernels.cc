@@ -55,8 +55,8 @@ Ref<Kernel> make_unslice(const KernelCall& call) {
 }  // namespace
 
 void add_copy_kernels(KernelTable& table) {
-  table[kConcat] = {make_concat, KernelMaker::accepts_any, /*moves_bytes_only=*/true};
-  table[kUnslice] = {make_unslice, KernelMaker::accepts_any, /*moves_bytes_only=*/true};
+  table[kConcat] = {make_concat, KernelMaker::accepts_any};
+  table[kUnslice] = {make_unslice, KernelMaker::accepts_any};
 }
 
 }  // namespace reel::internal::cpu

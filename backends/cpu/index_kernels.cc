@@ -1,129 +1,190 @@
-// Ops that make or follow indices along the last axis.
+// Ops that follow indices.
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <array>
+#include <cstring>
 
 #include "reel/backends/cpu/kernel.h"
+#include "reel/backends/cpu/wrapping.h"
 #include "reel/core/primitives.h"
 #include "reel/core/visit_dtype.h"
 
 namespace reel::internal::cpu {
 namespace {
 
-template <typename T>
-bool is_above(T a, T b) {
-  if constexpr (std::floating_point<T>) {
-    if (std::isnan(a)) return !std::isnan(b);
-  }
-  return a > b;
-}
+// A tensor of any strides, as a stack of matrices.
+struct Matrices {
+  explicit Matrices(const Layout& layout)
+      : outer(sub_shape(layout.shape, 0, std::ssize(layout.shape) - 2)),
+        outer_strides(layout.strides),
+        count(element_count(outer)),
+        rows(layout.shape[outer.size()]),
+        columns(layout.shape.back()),
+        row_stride(layout.strides[outer.size()]),
+        column_stride(layout.strides.back()) {}
 
-// Keeps the best k so far in a heap, whose top is the one that the next candidate has to beat.
-template <typename T>
-void find_top(const T* row, std::int32_t width, bool largest, std::span<std::int32_t> top) {
-  const auto precedes = [&](std::int32_t i, std::int32_t j) {
-    if (is_above(row[i], row[j])) return largest;
-    return is_above(row[j], row[i]) ? !largest : i < j;
-  };
-  std::iota(top.begin(), top.end(), 0);
-  std::make_heap(top.begin(), top.end(), precedes);
-  for (auto i = static_cast<std::int32_t>(top.size()); i < width && !top.empty(); ++i) {
-    if (!precedes(i, top.front())) continue;
-    std::pop_heap(top.begin(), top.end(), precedes);
-    top.back() = i;
-    std::push_heap(top.begin(), top.end(), precedes);
-  }
-  std::sort_heap(top.begin(), top.end(), precedes);
-}
-
-Ref<Kernel> make_top_indices(const KernelCall& call) {
-  const Rows in(call.input(0));
-  const Rows out(call.result());
-  const bool largest = call.attributes.flag(1);
-  return visit_dtype(call.input(0).dtype, [&]<typename T>() {
-    return make_range_kernel(
-        in.work(5), [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
-          for (std::int64_t row = begin; row < end; ++row) {
-            find_top(in.row<T>(buffers[0], row), static_cast<std::int32_t>(in.width), largest,
-                     std::span(out.row<std::int32_t>(buffers[1], row), out.width));
-          }
-        });
-  });
-}
-
-// Reads indices of any integer dtype as positions on an axis of `extent`.
-class Indices {
- public:
-  Indices(const KernelCall& call, std::int64_t extent)
-      : op_(call.op.name),
-        rows_(call.input(1)),
-        extent_(extent),
-        read_(visit_dtype(call.input(1).dtype, []<typename T>() -> Read {
-          return [](std::byte* data, std::int64_t i) {
-            return static_cast<std::int64_t>(as<T>(data)[i]);
-          };
-        })) {}
-
-  std::int64_t position(std::byte* data, std::int64_t row, std::int64_t column) const {
-    const std::int64_t index = read_(data, row * rows_.stride + column);
-    if (index < -extent_ || index >= extent_) {
-      fail(ErrorKind::kIndex, op_, ": index ", index, " is out of range for an axis of extent ",
-           extent_);
+  // Where a matrix starts, in elements.
+  std::int64_t offset(std::int64_t matrix) const {
+    std::int64_t total = 0;
+    for (std::size_t axis = outer.size(); axis-- > 1; matrix /= outer[axis]) {
+      total += matrix % outer[axis] * outer_strides[axis];
     }
-    return index < 0 ? index + extent_ : index;
+    return total + matrix * outer_strides[0];
   }
 
- private:
-  using Read = std::int64_t (*)(std::byte*, std::int64_t);
-
-  std::string_view op_;
-  Rows rows_;
-  std::int64_t extent_;
-  Read read_;
+  Shape outer;
+  Strides outer_strides;
+  std::int64_t count;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
 };
 
-Ref<Kernel> make_gather(const KernelCall& call) {
-  const Rows in(call.input(0));
-  const Rows out(call.result());
-  const Indices indices(call, in.width);
-  return visit_dtype(call.result().dtype, [&]<typename T>() {
-    return make_range_kernel(
-        out.work(2), [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
-          for (std::int64_t row = begin; row < end; ++row) {
-            for (std::int64_t i = 0; i < out.width; ++i) {
-              out.row<T>(buffers[2], row)[i] =
-                  in.row<T>(buffers[0], row)[indices.position(buffers[1], row, i)];
-            }
-          }
-        });
+using ReadInteger = std::int64_t (*)(std::byte* data, std::int64_t i);
+
+ReadInteger integer_reader(DType dtype) {
+  return visit_native(dtype, []<typename T>() -> ReadInteger {
+    return
+        [](std::byte* data, std::int64_t i) { return static_cast<std::int64_t>(as<T>(data)[i]); };
   });
 }
 
-Ref<Kernel> make_scatter_add(const KernelCall& call) {
-  const Rows in(call.input(0));
+// Reads input 1, of any integer dtype, as positions on an axis of `extent`.
+struct Indices : Matrices {
+  Indices(const KernelCall& call, std::int64_t axis_extent)
+      : Matrices(call.input(1)),
+        op(call.op.name),
+        extent(axis_extent),
+        read(integer_reader(call.input(1).dtype)) {}
+
+  std::int64_t position(Buffers buffers, std::int64_t at) const {
+    const std::int64_t index = read(buffers[1], at);
+    if (index < -extent || index >= extent) {
+      fail(ErrorKind::kIndex, op, ": index ", index, " is out of range for an axis of extent ",
+           extent);
+    }
+    return index < 0 ? index + extent : index;
+  }
+
+  // Calls `move(position, first, end)` on runs of columns that cover those from `first` to `end`.
+  template <typename Move>
+  void follow(Buffers buffers, std::int64_t row_offset, std::int64_t first, std::int64_t end,
+              Move move) const {
+    if (columns == 1) return move(position(buffers, row_offset), first, end);
+    for (std::int64_t i = first; i < end; ++i) {
+      move(position(buffers, row_offset + i * column_stride), i, i + 1);
+    }
+  }
+
+  std::string_view op;
+  std::int64_t extent;
+  ReadInteger read;
+};
+
+double moving_time(const Layout& elements, const Layout& indices) {
+  return 0.3 * static_cast<double>(elements.count()) + 2 * static_cast<double>(indices.count());
+}
+
+// A unit is a row of the result.
+template <std::size_t kBytes>
+Ref<Kernel> make_sized_take(const KernelCall& call) {
+  using Item = std::array<std::byte, kBytes>;
+  const Matrices in(call.input(0));
+  const Indices indices(call, in.rows);
+  const Work work{indices.count * indices.rows, moving_time(call.result(), call.input(1))};
+  return make_range_kernel(work, [=](Buffers buffers, std::int64_t unit, std::int64_t end) {
+    for (std::int64_t matrix = unit / indices.rows; unit < end; ++matrix) {
+      const Item* source = as<Item>(buffers[0]) + in.offset(matrix);
+      const std::int64_t start = indices.offset(matrix);
+      for (std::int64_t row = unit - matrix * indices.rows; row < indices.rows && unit < end;
+           ++row) {
+        Item* to = as<Item>(buffers[2]) + unit++ * in.columns;
+        indices.follow(buffers, start + row * indices.row_stride, 0, in.columns,
+                       [&](std::int64_t position, std::int64_t first, std::int64_t last) {
+                         const Item* from = source + position * in.row_stride;
+                         if (last - first > 1 && in.column_stride == 1) {
+                           std::copy(from + first, from + last, to + first);
+                           return;
+                         }
+                         for (std::int64_t i = first; i < last; ++i)
+                           to[i] = from[i * in.column_stride];
+                       });
+      }
+    }
+  });
+}
+
+Ref<Kernel> make_take(const KernelCall& call) {
+  return visit_dtype(call.result().dtype,
+                     [&]<typename T>() { return make_sized_take<sizeof(T)>(call); });
+}
+
+// A unit is a band of columns of one matrix, whose updates are applied in order.
+template <typename T>
+Ref<Kernel> make_typed_scatter(const KernelCall& call) {
+  constexpr std::int64_t kBand = 64;
+  const Matrices in(call.input(0));
+  const Indices indices(call, call.attributes.integer(0));
+  const std::int64_t bands = std::max<std::int64_t>(divide_up(in.columns, kBand), 1);
+  const bool adds = &call.op == &kScatterAdd;
+  const Work work{in.count * bands, moving_time(call.input(0), call.input(1)) +
+                                        0.1 * static_cast<double>(call.result().count())};
+  return make_range_kernel(work, [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
+    for (std::int64_t unit = begin; unit < end; ++unit) {
+      const std::int64_t matrix = unit / bands;
+      const std::int64_t left = unit % bands * kBand;
+      const std::int64_t right = std::min(left + kBand, in.columns);
+      const T* source = as<T>(buffers[0]) + in.offset(matrix);
+      const std::int64_t start = indices.offset(matrix);
+      T* target = as<T>(buffers[2]) + matrix * indices.extent * in.columns;
+      if (bands == 1) std::fill_n(target, indices.extent * in.columns, T{0});
+      for (std::int64_t row = 0; bands > 1 && row < indices.extent; ++row) {
+        std::fill_n(target + row * in.columns + left, right - left, T{0});
+      }
+      for (std::int64_t row = 0; row < in.rows; ++row) {
+        indices.follow(buffers, start + row * indices.row_stride, left, right,
+                       [&](std::int64_t position, std::int64_t first, std::int64_t last) {
+                         T* to = target + position * in.columns;
+                         for (std::int64_t i = first; i < last; ++i) {
+                           const T update = source[row * in.row_stride + i * in.column_stride];
+                           to[i] = adds ? wrapping_add(to[i], update) : update;
+                         }
+                       });
+      }
+    }
+  });
+}
+
+Ref<Kernel> make_scatter(const KernelCall& call) {
+  return visit_native(call.result().dtype,
+                      [&]<typename T>() { return make_typed_scatter<T>(call); });
+}
+
+Ref<Kernel> make_one_hot(const KernelCall& call) {
   const Rows out(call.result());
-  const Indices indices(call, out.width);
-  return visit_float(call.result().dtype, [&]<typename T>() {
-    return make_range_kernel(
-        in.work(3), [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
-          for (std::int64_t row = begin; row < end; ++row) {
-            T* sums = out.row<T>(buffers[2], row);
-            std::fill_n(sums, out.width, T{0});
-            for (std::int64_t i = 0; i < in.width; ++i) {
-              sums[indices.position(buffers[1], row, i)] += in.row<T>(buffers[0], row)[i];
-            }
-          }
-        });
+  const ReadInteger read = integer_reader(call.input(0).dtype);
+  return make_range_kernel(out.work(0.05), [=](Buffers buffers, std::int64_t begin,
+                                               std::int64_t end) {
+    std::memset(buffers[1] + begin * out.width, 0, (end - begin) * out.width);
+    for (std::int64_t row = begin; row < end; ++row) {
+      const std::int64_t label = read(buffers[0], row);
+      if (label < 0 || label >= out.width) {
+        fail(ErrorKind::kIndex, "one_hot: label ", label, " is not one of ", out.width, " classes");
+      }
+      as<bool>(buffers[1])[row * out.width + label] = true;
+    }
   });
 }
 
 }  // namespace
 
 void add_index_kernels(KernelTable& table) {
-  table[kTopIndices] = {make_top_indices};
-  table[kGather] = {make_gather};
-  table[kScatterAdd] = {make_scatter_add};
+  table[kTake] = {make_take, KernelMaker::accepts_any};
+  table[kTakeAlongAxis] = {make_take, KernelMaker::accepts_any};
+  table[kScatter] = {make_scatter, KernelMaker::accepts_any};
+  table[kScatterAdd] = {make_scatter, KernelMaker::accepts_any};
+  table[kOneHot] = {make_one_hot, KernelMaker::accepts_dense};
 }
 
 }  // namespace reel::internal::cpu

@@ -9,6 +9,20 @@ std::optional<Layout> as_matrix(const Layout& layout) {
   return layout.reshaped({element_count(outer), layout.shape.back()});
 }
 
+Ref<Kernel> make_host_kernel(const KernelCall& call) {
+  std::vector<TensorType> types;
+  for (const LayoutRefs* operands : {&call.inputs, &call.results}) {
+    for (const Layout* operand : *operands) types.push_back(*operand);
+  }
+  const Work work{1, 200 + static_cast<double>(call.result().count())};
+  return make_kernel(
+      work, [&op = call.op, attributes = call.attributes, types](Buffers buffers, const Work&) {
+        SmallVector<HostOperand, 8> operands;
+        for (const TensorType& type : types) operands.push_back({&type, buffers[operands.size()]});
+        op.run_on_host(op, attributes, operands);
+      });
+}
+
 }  // namespace
 
 bool Rows::suit(const Layout& layout) {
@@ -31,11 +45,14 @@ const KernelMaker* kernel_maker(const Op& op) {
     add_index_kernels(*table);
     add_product_kernels(*table);
     add_row_kernels(*table);
+    add_running_kernels(*table);
+    add_sort_kernels(*table);
     add_source_kernels(*table);
     add_update_kernels(*table);
     return table;
   }();
-  return makers.find(op);
+  static constexpr KernelMaker kOfUsers{make_host_kernel, KernelMaker::accepts_dense};
+  return op.run_on_host != nullptr ? &kOfUsers : makers.find(op);
 }
 
 Ref<Kernel> make_op_kernel(const KernelCall& call) {

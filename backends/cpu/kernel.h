@@ -47,7 +47,7 @@ struct Work {
   }
 };
 
-// An op with all but its buffers resolved. Eager code makes one and runs it, and a plan keeps it.
+// An op with all but its buffers resolved. Eager code and plans both keep theirs.
 class Kernel : public Counted {
  public:
   virtual void run(Buffers buffers) const = 0;
@@ -89,6 +89,9 @@ struct KernelCall {
   const Layout& result(std::size_t i = 0) const { return *results[i]; }
 };
 
+// A sum runs through this many terms of a row, spread over its lanes, before pairing takes over.
+inline constexpr std::int64_t kLongestRun = 4096;
+
 // A tensor as rows along its last axis.
 struct Rows {
   std::int64_t count;
@@ -115,7 +118,6 @@ struct Rows {
 struct KernelMaker {
   Ref<Kernel> (*make)(const KernelCall& call) = nullptr;
   bool (*accepts)(std::size_t input, const Layout& layout) = accepts_rows;
-  bool moves_bytes_only = false;  // And so works for every dtype.
 
   static bool accepts_rows(std::size_t /*input*/, const Layout& layout) {
     return Rows::suit(layout);
@@ -133,6 +135,8 @@ void add_copy_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
+void add_running_kernels(KernelTable& table);
+void add_sort_kernels(KernelTable& table);
 void add_source_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
 

@@ -6,9 +6,6 @@
 namespace reel::internal::cpu {
 namespace {
 
-// A sum runs through this many terms of a row, spread over its lanes, before pairing takes over.
-constexpr std::int64_t kLongestRun = 4096;
-
 // An operand that lies across the rows is read in tiles this narrow, whose lines stay in the cache.
 constexpr std::int64_t kTransposedWidth = 64;
 
@@ -51,9 +48,11 @@ LoopNest::Axis LoopNest::take_innermost(bool reduced) {
 }
 
 void LoopNest::cut(std::int64_t capacity) {
+  const auto is_far = [](std::int64_t stride) { return std::abs(stride) > 1; };
   std::int64_t most_columns = capacity;
   if (reduces()) most_columns = columns_.reduced ? kLongestRun : kLongestFold;
-  if (rows_.extent > 1 && std::ranges::max(columns_.strides) > 1) most_columns = kTransposedWidth;
+  if (rows_.extent > 1 && std::ranges::any_of(columns_.strides, is_far))
+    most_columns = kTransposedWidth;
   tile_.columns = std::min({columns_.extent, most_columns, capacity});
   tile_.rows =
       std::min({rows_.extent, capacity / tile_.columns, reduces() ? kLongestFold : capacity});

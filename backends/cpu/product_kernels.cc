@@ -168,8 +168,9 @@ class ProductKernel final : public Kernel {
 };
 
 Ref<Kernel> make_product(const KernelCall& call) {
-  return visit_dtype(call.result().dtype,
-                     [&]<typename T>() -> Ref<Kernel> { return make_ref<ProductKernel<T>>(call); });
+  return visit_native(call.result().dtype, [&]<typename T>() -> Ref<Kernel> {
+    return make_ref<ProductKernel<T>>(call);
+  });
 }
 
 }  // namespace

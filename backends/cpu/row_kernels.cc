@@ -24,8 +24,6 @@ namespace {
 template <typename T, typename Term>
 HWY_NOINLINE Vec<T> long_sum(std::int64_t start, std::int64_t width, Term term);
 
-constexpr std::int64_t kLongestRun = 4096;
-
 template <typename T, typename Term>
 HWY_INLINE Vec<T> row_sum(std::int64_t width, Term term) {
   return width <= kLongestRun ? reduce_row<Sum, T>(width, term) : long_sum<T>(0, width, term);

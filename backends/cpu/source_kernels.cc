@@ -12,7 +12,7 @@ namespace reel::internal::cpu {
 namespace {
 
 Ref<Kernel> make_scalar(const KernelCall& call) {
-  return visit_dtype(call.result().dtype, [&]<typename T>() {
+  return visit_real(call.result().dtype, [&]<typename T>() {
     const Scalar number = call.attributes.number(0);
     const T value =
         number.is_integer() ? static_cast<T>(number.integer()) : static_cast<T>(number.real());
@@ -23,7 +23,7 @@ Ref<Kernel> make_scalar(const KernelCall& call) {
 
 Ref<Kernel> make_iota(const KernelCall& call) {
   const std::int64_t count = call.result().count();
-  return visit_dtype(call.result().dtype, [&]<typename T>() {
+  return visit_native(call.result().dtype, [&]<typename T>() {
     return make_range_kernel({count, 0.5 * static_cast<double>(count)},
                              [](Buffers buffers, std::int64_t begin, std::int64_t end) {
                                for (std::int64_t i = begin; i < end; ++i)

@@ -40,6 +40,7 @@ TileOp find_tile_op(const Op& op, DType last_argument, DType result) {
     auto* table = new TileTable;
     add_scalar_tiles(*table);
     add_vector_tiles(*table);
+    add_complex_tiles(*table);
     return table;
   }();
   if (&op == &kCopy) return copy_tile(result);

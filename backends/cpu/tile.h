@@ -48,7 +48,9 @@ using TileTable = OpTable<TileOps>;
 
 void add_scalar_tiles(TileTable& table);
 void add_vector_tiles(TileTable& table);
+void add_complex_tiles(TileTable& table);
 TileOp cast_tile(DType from, DType to);
+TileOp vector_cast_tile(DType from, DType to);  // Its `map` is null for most pairs.
 TileOp copy_tile(DType dtype);
 
 // Its `map` is null where the CPU has none.

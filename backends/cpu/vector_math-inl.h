@@ -7,7 +7,6 @@
 #define REEL_VECTOR_MATH_INL_H_
 #endif
 
-#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -69,10 +68,12 @@ HWY_INLINE F32 exp(F32 x) {
 }
 
 HWY_INLINE Vec<double> exp(Vec<double> x) {
-  std::array<double, kLanes<double>> lanes{};
-  hn::StoreU(x, Tag<double>(), lanes.data());
-  for (double& lane : lanes) lane = std::exp(lane);
-  return hn::LoadU(Tag<double>(), lanes.data());
+  return by_lanes(x, [](double lane) { return std::exp(lane); });
+}
+
+HWY_INLINE F32 expm1(F32 x) {
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(1.0F)), hn::Expm1(Tag<float>(), x),
+                        exp(x) - splat(1.0F));
 }
 
 HWY_INLINE F32 log(F32 x) {
@@ -80,6 +81,28 @@ HWY_INLINE F32 log(F32 x) {
   F32 y = hn::IfThenElse(hn::Lt(x, hn::Inf(tag)), hn::Log(tag, x), x);
   y = hn::IfThenElse(hn::Eq(x, hn::Zero(tag)), hn::Neg(hn::Inf(tag)), y);
   return hn::IfThenElse(hn::Lt(x, hn::Zero(tag)), hn::NaN(tag), y);
+}
+
+// The quotient makes up for what rounding did to 1 + x.
+HWY_INLINE F32 log1p(F32 x) {
+  const F32 one = splat(1.0F);
+  const F32 sum = one + x;
+  const auto is_its_own = hn::Or(hn::Eq(sum, one), hn::Eq(x, hn::Inf(Tag<float>())));
+  return hn::IfThenElse(is_its_own, x,
+                        log(sum) * hn::IfThenElse(hn::Gt(x, one), one, x / (sum - one)));
+}
+
+// Highway reduces angles well only up to a bound. Any other lane, NaN included, goes to the C
+// library.
+template <bool kSine>
+HWY_INLINE F32 wave(F32 x) {
+  const Tag<float> tag;
+  const auto is_near = hn::Le(hn::Abs(x), splat(39000.0F));
+  const F32 near = kSine ? hn::Sin(tag, x) : hn::Cos(tag, x);
+  if (hn::AllTrue(tag, is_near)) return near;
+  return hn::IfThenElse(is_near, near, by_lanes(x, [](float lane) {
+                          return kSine ? std::sin(lane) : std::cos(lane);
+                        }));
 }
 
 HWY_INLINE F32 tanh(F32 x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(Tag<float>(), x)); }

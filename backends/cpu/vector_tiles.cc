@@ -22,7 +22,7 @@ constexpr double kCheap = 0.07;
 constexpr double kDivision = 0.2;
 constexpr double kPolynomial = 0.6;
 
-// A row of an argument, read as vectors of T. A row of bool is read as masks for them.
+// A row of an argument, read with as many lanes as a vector of T has. A row of bool gives masks.
 template <typename T, typename Stored>
 class Reader {
  public:
@@ -43,7 +43,7 @@ class Reader {
   }
 
  private:
-  using Lane = std::conditional_t<std::is_same_v<Stored, bool>, std::uint8_t, T>;
+  using Lane = std::conditional_t<std::is_same_v<Stored, bool>, std::uint8_t, Stored>;
   using LaneTag = hn::Rebind<Lane, Tag<T>>;
 
   const Lane* row_;
@@ -143,10 +143,10 @@ template <typename T>
 void add_arithmetic(const Registrar<T>& r) {
   using V = Vec<T>;
   r.template add_with_folds<Sum>(kAdd);
+  r.template add_with_folds<Multiplication>(kMultiply);
   r.template add_with_folds<Maximum>(kMaximum);
   r.template add_with_folds<Minimum>(kMinimum);
   r.template add<2>(kSubtract, [](V a, V b) REEL_LAMBDA { return a - b; });
-  r.template add<2>(kMultiply, [](V a, V b) REEL_LAMBDA { return a * b; });
   r.template add<2>(kDivide, [](V a, V b) REEL_LAMBDA { return a / b; }, kDivision);
   r.template add<2>(kChain, [](V d, V p) REEL_LAMBDA {
     return hn::IfThenZeroElse(hn::Eq(d, like(d, 0)), d * p);
@@ -156,6 +156,8 @@ void add_arithmetic(const Registrar<T>& r) {
   r.template add<1>(kSign, [](V x) REEL_LAMBDA {
     return hn::IfThenElse(hn::Gt(hn::Abs(x), like(x, 0)), hn::CopySign(like(x, 1), x), hn::Abs(x));
   });
+  r.template add<1>(kFloor, [](V x) REEL_LAMBDA { return hn::Floor(x); });
+  r.template add<1>(kRound, [](V x) REEL_LAMBDA { return hn::Round(x); });
   r.template add<1>(kSqrt, [](V x) REEL_LAMBDA { return hn::Sqrt(x); }, kDivision);
   r.template add<1>(kRelu, [](V x) REEL_LAMBDA { return relu(x); });
   r.template add<2>(kEqual, [](V a, V b) REEL_LAMBDA { return hn::Eq(a, b); });
@@ -169,6 +171,10 @@ void add_arithmetic(const Registrar<T>& r) {
 void add_functions(const Registrar<float>& r) {
   r.add<1>(kExp, [](F32 x) REEL_LAMBDA { return exp(x); }, kPolynomial);
   r.add<1>(kLog, [](F32 x) REEL_LAMBDA { return log(x); }, kPolynomial);
+  r.add<1>(kExpm1, [](F32 x) REEL_LAMBDA { return expm1(x); }, kPolynomial);
+  r.add<1>(kLog1p, [](F32 x) REEL_LAMBDA { return log1p(x); }, kPolynomial);
+  r.add<1>(kSin, [](F32 x) REEL_LAMBDA { return wave<true>(x); }, kPolynomial);
+  r.add<1>(kCos, [](F32 x) REEL_LAMBDA { return wave<false>(x); }, kPolynomial);
   r.add<1>(kTanh, [](F32 x) REEL_LAMBDA { return tanh(x); }, kPolynomial);
   r.add<1>(kErf, [](F32 x) REEL_LAMBDA { return erf(x); }, kPolynomial);
   r.add<1>(kSigmoid, [](F32 x) REEL_LAMBDA { return sigmoid(x); }, kPolynomial);
@@ -176,7 +182,60 @@ void add_functions(const Registrar<float>& r) {
   r.add<1>(kGeluSlope, [](F32 x) REEL_LAMBDA { return gelu_slope(x); }, kPolynomial);
 }
 
+using Words = Vec<std::uint32_t>;
+using HalfWordTag = hn::Rebind<std::uint16_t, Tag<float>>;
+using HalfWords = hn::Vec<HalfWordTag>;
+
+// In integers, because the instruction that some processors have for this drops subnormals.
+HWY_INLINE HalfWords round_to_bf16(F32 x) {
+  const Words bits = hn::BitCast(Tag<std::uint32_t>(), x);
+  const Words rounded = bits + splat(0x7FFFU) + hn::And(hn::ShiftRight<16>(bits), splat(1U));
+  const auto is_nan = hn::RebindMask(Tag<std::uint32_t>(), hn::IsNaN(x));
+  const Words wide = hn::IfThenElse(is_nan, hn::Or(bits, splat(0x400000U)), rounded);
+  return hn::TruncateTo(HalfWordTag(), hn::ShiftRight<16>(wide));
+}
+
+// A cast between f32 and a half type, whose elements are handled as their bits.
+template <typename From, typename Function>
+TileOp half_cast(Function /*function*/) {
+  const TileFunction cast = [](const Tile& result, const Tile& a, const Tile&, const Tile&,
+                               std::int64_t rows, std::int64_t columns) HWY_ATTR {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const Reader<float, From> in(a, row);
+      auto* out = result.row<hn::TFromV<decltype(Function()(in(Whole())))>>(row);
+      for_each_vector<float>(columns,
+                             [&](auto at) REEL_LAMBDA { at.store(Function()(in(at)), out); });
+    }
+  };
+  return {cast, kCheap};
+}
+
 }  // namespace
+
+TileOp find_cast(DType from, DType to) {
+  if (from == DType::kF32 && to == DType::kBF16) {
+    return half_cast<float>([](F32 x) REEL_LAMBDA { return round_to_bf16(x); });
+  }
+  if (from == DType::kBF16 && to == DType::kF32) {
+    return half_cast<std::uint16_t>([](HalfWords x) REEL_LAMBDA {
+      return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::PromoteTo(Tag<std::uint32_t>(), x)));
+    });
+  }
+  // The baseline has no instructions for f16, and converts one element at a time.
+#if HWY_TARGET <= HWY_AVX2
+  using F16Tag = hn::Rebind<hwy::float16_t, Tag<float>>;
+  if (from == DType::kF32 && to == DType::kF16) {
+    return half_cast<float>(
+        [](F32 x) REEL_LAMBDA { return hn::BitCast(HalfWordTag(), hn::DemoteTo(F16Tag(), x)); });
+  }
+  if (from == DType::kF16 && to == DType::kF32) {
+    return half_cast<std::uint16_t>([](HalfWords x) REEL_LAMBDA {
+      return hn::PromoteTo(Tag<float>(), hn::BitCast(F16Tag(), x));
+    });
+  }
+#endif
+  return {};
+}
 
 void add_tiles(TileTable& table) {
   add_arithmetic(Registrar<float>(table));
@@ -191,6 +250,7 @@ HWY_AFTER_NAMESPACE();
 namespace reel::internal::cpu {
 
 void add_vector_tiles(TileTable& table) { REEL_DISPATCH(add_tiles)(table); }
+TileOp vector_cast_tile(DType from, DType to) { return REEL_DISPATCH(find_cast)(from, to); }
 
 }  // namespace reel::internal::cpu
 #endif

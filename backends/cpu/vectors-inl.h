@@ -37,6 +37,21 @@ HWY_INLINE V like(V /*v*/, double value) {
   return splat(static_cast<hn::TFromV<V>>(value));
 }
 
+template <typename V>
+HWY_INLINE auto lanes_of(V v) {
+  std::array<hn::TFromV<V>, kLanes<hn::TFromV<V>>> lanes{};
+  hn::StoreU(v, hn::DFromV<V>(), lanes.data());
+  return lanes;
+}
+
+// Applies a function of one number to each lane.
+template <typename V>
+HWY_INLINE V by_lanes(V v, hn::TFromV<V> (*function)(hn::TFromV<V>)) {
+  auto lanes = lanes_of(v);
+  for (auto& lane : lanes) lane = function(lane);
+  return hn::LoadU(hn::DFromV<V>(), lanes.data());
+}
+
 // One vector's worth of the positions of a row, from `start` on.
 struct Whole {
   std::int64_t start;
@@ -112,7 +127,7 @@ HWY_INLINE V fold_vectors(std::int64_t width, V identity, Combine combine, Term 
   return combine(combine(a, b), combine(c, d));
 }
 
-// The three ways to reduce. Unlike Highway's own, the last two keep NaN.
+// The ways to reduce. Unlike Highway's own, the extremes keep NaN.
 struct Sum {
   static constexpr double kIdentity = 0;
   template <typename V>
@@ -122,6 +137,20 @@ struct Sum {
   template <typename V>
   static HWY_INLINE V across(V v) {
     return hn::SumOfLanes(hn::DFromV<V>(), v);
+  }
+};
+
+struct Multiplication {
+  static constexpr double kIdentity = 1;
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    return hn::Mul(a, b);
+  }
+  template <typename V>
+  static HWY_INLINE V across(V v) {
+    hn::TFromV<V> product = 1;
+    for (const auto lane : lanes_of(v)) product *= lane;
+    return splat(product);
   }
 };
 

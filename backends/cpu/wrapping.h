@@ -23,4 +23,15 @@ constexpr T wrapping_multiply(T a, T b) {
   return static_cast<T>(product);
 }
 
+// Floats need no care, and are here so that a kernel can be written once for both kinds.
+template <std::floating_point T>
+constexpr T wrapping_add(T a, T b) {
+  return a + b;
+}
+
+template <std::floating_point T>
+constexpr T wrapping_multiply(T a, T b) {
+  return a * b;
+}
+
 }  // namespace reel::internal::cpu

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "reel/core/io/binary.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/core/tensor_data.h"
@@ -16,8 +17,6 @@ namespace reel {
 namespace {
 
 using namespace internal;
-
-static_assert(std::endian::native == std::endian::little);
 
 constexpr std::uint64_t kLongestHeader = 100'000'000;  // As in the reference implementation.
 constexpr std::string_view kMetadataKey = "__metadata__";
@@ -73,29 +72,20 @@ std::vector<Slot> parse_header(const std::string& text, std::int64_t data_bytes)
 }
 
 TensorMap read_tensors(std::ifstream& file) {
-  const auto read = [&](void* into, std::int64_t bytes) {
-    if (!file.read(static_cast<char*>(into), bytes)) fail(ErrorKind::kFile, "the file ends early");
-  };
-  const std::int64_t file_bytes = file.seekg(0, std::ios::end).tellg();
-  file.seekg(0);
+  const std::int64_t file_bytes = bytes_left(file);
   std::uint64_t length = 0;
-  read(&length, sizeof length);
+  read_bytes(file, &length, sizeof length);
   const std::int64_t rest = file_bytes - std::int64_t{sizeof length};
   if (length > kLongestHeader || std::cmp_greater(length, rest)) {
     fail(ErrorKind::kFile, "not a safetensors file, or cut short: it claims a header of ", length,
          " bytes, and has ", file_bytes, " in all");
   }
   std::string header(length, ' ');
-  read(header.data(), std::ssize(header));
+  read_bytes(file, header.data(), std::ssize(header));
 
   TensorMap tensors;
   for (const Slot& slot : parse_header(header, rest - std::ssize(header))) {
-    const Tensor& tensor = tensors[slot.name] = allocate_tensor(slot.type, Device::cpu());
-    const std::span bytes(data_of(tensor).host(), slot.end - slot.begin);
-    read(bytes.data(), std::ssize(bytes));
-    if (slot.type.dtype == DType::kBool) {
-      for (std::byte& flag : bytes) flag = std::min(flag, std::byte{1});
-    }
+    tensors[slot.name] = read_elements(file, slot.type);
   }
   return tensors;
 }
@@ -130,12 +120,7 @@ void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
     const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
     write({length.data(), length.size()});
     write(header);
-    for (const auto* entry : order) {
-      const TensorType& type = type_of(entry->second);
-      std::string bytes(type.bytes(), '\0');
-      copy_to_host(entry->second, type.dtype, bytes.data(), type.count(), "save_tensors");
-      write(bytes);
-    }
+    for (const auto* entry : order) write(bytes_of(entry->second, "save_tensors"));
   });
 }
 

@@ -1,21 +1,19 @@
 #include "reel/core/ops/arithmetic.h"
 
-#include "reel/core/apply.h"
 #include "reel/core/ops/elementwise.h"
-#include "reel/core/primitives.h"
 
 namespace reel {
 namespace internal {
 
-REEL_EARLY const Op kAdd(elementwise("add", 2, Domain::kAny));
-REEL_EARLY const Op kSubtract(elementwise("subtract", 2, Domain::kNumbers));
-REEL_EARLY const Op kMultiply(elementwise("multiply", 2, Domain::kAny));
+REEL_EARLY const Op kAdd(elementwise("add", 2, Domain::kAny, Linearity::kJoint));
+REEL_EARLY const Op kSubtract(elementwise("subtract", 2, Domain::kNumbers, Linearity::kJoint));
+REEL_EARLY const Op kMultiply(elementwise("multiply", 2, Domain::kAny, Linearity::kEach));
 REEL_EARLY const Op kDivide(elementwise("divide", 2, Domain::kNumbers));
 REEL_EARLY const Op kRemainder(elementwise("remainder", 2, Domain::kNumbers));
-REEL_EARLY const Op kPow(elementwise("pow", 2, Domain::kFloats));
+REEL_EARLY const Op kPow(elementwise("pow", 2, Domain::kNumbers));
 REEL_EARLY const Op kMaximum(elementwise("maximum", 2, Domain::kAny));
 REEL_EARLY const Op kMinimum(elementwise("minimum", 2, Domain::kAny));
-REEL_EARLY const Op kNegative(elementwise("negative", 1, Domain::kNumbers));
+REEL_EARLY const Op kNegative(elementwise("negative", 1, Domain::kNumbers, Linearity::kJoint));
 REEL_EARLY const Op kAbs(elementwise("abs", 1, Domain::kNumbers));
 REEL_EARLY const Op kSign(elementwise("sign", 1, Domain::kNumbers));
 REEL_EARLY const Op kChain(elementwise("chain", 2, Domain::kFloats));
@@ -46,10 +44,16 @@ Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b) {
 Tensor operator-(const Tensor& x) { return apply(kNegative, {x}); }
 
 Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent) {
+  const bool squares = exponent.is_scalar() && exponent.scalar().dtype() != DType::kComplex64 &&
+                       exponent.scalar().real() == 2;
+  if (squares && !base.is_scalar() && is_inexact(base.tensor().dtype())) return base * base;
   return apply_binary(kPow, base, exponent);
 }
 Tensor square(const Tensor& x) { return x * x; }
-Tensor abs(const Tensor& x) { return apply(kAbs, {x}); }
+Tensor reciprocal(const Tensor& x) { return 1 / x; }
+Tensor abs(const Tensor& x) {
+  return is_complex(x.dtype()) ? hypot(real(x), imag(x)) : apply(kAbs, {x});
+}
 Tensor sign(const Tensor& x) { return apply(kSign, {x}); }
 
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b) {

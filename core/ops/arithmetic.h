@@ -21,10 +21,14 @@ inline Tensor& operator-=(Tensor& a, const TensorOrScalar& b) { return a = a - b
 inline Tensor& operator*=(Tensor& a, const TensorOrScalar& b) { return a = a * b; }
 inline Tensor& operator/=(Tensor& a, const TensorOrScalar& b) { return a = a / b; }
 
+// An integer to a negative power truncates, as `/` does.
 Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent);
 Tensor square(const Tensor& x);
-Tensor abs(const Tensor& x);
+Tensor reciprocal(const Tensor& x);
 Tensor sign(const Tensor& x);
+
+// That of a complex tensor is real.
+Tensor abs(const Tensor& x);
 
 // NaN if either is NaN. A tie splits the gradient evenly.
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);

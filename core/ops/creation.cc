@@ -4,10 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/visit_dtype.h"
 
 namespace reel {
@@ -17,7 +14,7 @@ namespace {
 constexpr double kInt64Limit = 0x1p63;
 
 bool holds(DType dtype, std::int64_t value) {
-  return visit_dtype(dtype, [&]<typename T>() {
+  return visit_native(dtype, [&]<typename T>() {
     if constexpr (std::integral<T>) {
       return value >= std::numeric_limits<T>::min() && value <= std::numeric_limits<T>::max();
     }
@@ -25,9 +22,13 @@ bool holds(DType dtype, std::int64_t value) {
   });
 }
 
-// Throws unless `dtype` is floating-point or holds `value` exactly.
+// Throws unless `dtype` holds `value`: exactly, if it is an integer or bool.
 void check_fits(std::string_view op, const Scalar& value, DType dtype) {
-  if (!is_integer(dtype) && dtype != DType::kBool) return;
+  if (is_complex(value.dtype()) && !is_complex(dtype)) {
+    fail(ErrorKind::kDTypeMismatch, op, ": ", dtype, " cannot hold the complex number ", value,
+         "; cast the tensor first");
+  }
+  if (is_inexact(dtype)) return;
   const double real = value.real();
   const bool whole = real == std::trunc(real) && real >= -kInt64Limit && real < kInt64Limit;
   if (value.is_integer() ? holds(dtype, value.integer())
@@ -45,6 +46,7 @@ REEL_EARLY const Op kScalar({
     .arity = 0,
     .attributes = {{"value", AttributeSpec::kNumber}, {"dtype", AttributeSpec::kDType}},
     .infer = [](const Call& call) -> Types {
+      check_domain(call.op.name, Domain::kAny, call.attributes.dtype(1));
       check_fits(call.op.name, call.attributes.number(0), call.attributes.dtype(1));
       return {{call.attributes.dtype(1), {}}};
     },
@@ -55,12 +57,17 @@ REEL_EARLY const Op kIota({
     .arity = 0,
     .attributes = {{"count", AttributeSpec::kInteger}, {"dtype", AttributeSpec::kDType}},
     .infer = [](const Call& call) -> Types {
-      return {{call.attributes.dtype(1), {call.attributes.integer(0)}}};
+      const DType dtype = call.attributes.dtype(1);
+      if (!is_native(dtype)) call.fail(ErrorKind::kDTypeMismatch, "cannot count in ", dtype);
+      return {{dtype, {call.attributes.integer(0)}}};
     },
 });
 
 Tensor constant(std::string_view op, Scalar value, DType dtype, Device device) {
   check_fits(op, value, dtype);
+  if (is_complex(dtype)) {
+    return make_complex(constant(op, value.real(), real_dtype(dtype), device), value.imag());
+  }
   const Attribute number = value.is_integer() ? Attribute(value.integer()) : value.real();
   return apply(kScalar, {}, {number, dtype}, device);
 }
@@ -99,12 +106,28 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   }
   const DType type =
       dtype.value_or(std::max({DType::kI32, start.dtype(), stop.dtype(), step.dtype()}));
+  const DType counted = internal::wide_dtype(internal::real_dtype(type));
   const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
   if (count > 0) internal::check_fits("arange", start.real() + (steps - 1) * step.real(), type);
-  Tensor counting = internal::apply(internal::kIota, {}, {count, type}, device);
-  if (start.real() == 0 && step.real() == 1) return counting;
-  return counting * constant("arange", step, type, device) +
-         constant("arange", start, type, device);
+  const Tensor counting = internal::apply(internal::kIota, {}, {count, counted}, device);
+  if (start.real() == 0 && step.real() == 1) return cast(counting, type);
+  return cast(counting * constant("arange", step, counted, device) +
+                  constant("arange", start, counted, device),
+              type);
+}
+
+Tensor linspace(double start, double stop, std::int64_t count, DType dtype, Device device) {
+  if (count < 0) {
+    internal::fail(ErrorKind::kInvalidArgument, "linspace: the count is ", count);
+  }
+  if (count == 1) return cast(full({1}, start, DType::kF64, device), dtype);
+  // Each half is measured from its own end, so that both ends are exact.
+  const DType counted = is_floating(dtype) ? internal::wide_dtype(dtype) : DType::kF64;
+  const Tensor ahead = arange(count, counted, device);
+  const Tensor behind = (count - 1) - ahead;
+  const double step = (stop - start) / static_cast<double>(count - 1);
+  const Tensor values = where(ahead < behind, start + step * ahead, stop - step * behind);
+  return cast(is_integer(dtype) ? floor(values) : values, dtype);
 }
 
 }  // namespace reel

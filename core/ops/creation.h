@@ -11,7 +11,7 @@ namespace reel {
 Tensor zeros(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
 Tensor ones(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
 
-// Without a dtype, a bool gives bool, an integer i32, and any other number f32.
+// Without a dtype, a bool gives bool, an integer i32, a float f32 and a complex number complex64.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
             Device device = Device::cpu());
 
@@ -25,6 +25,10 @@ Tensor full_like(const Tensor& x, Scalar value);
 Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device device = Device::cpu());
 Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
               Device device = Device::cpu());
+
+// `count` evenly spaced values, of which the first is `start` and the last `stop`.
+Tensor linspace(double start, double stop, std::int64_t count, DType dtype = DType::kF32,
+                Device device = Device::cpu());
 
 namespace internal {
 

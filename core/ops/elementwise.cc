@@ -1,35 +1,26 @@
 #include "reel/core/ops/elementwise.h"
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/creation.h"
-
 namespace reel::internal {
 
-OpSpec elementwise(std::string_view name, int arity, Domain domain) {
+OpSpec elementwise(std::string_view name, int arity, Domain domain, Linearity linearity) {
   return {.name = name,
           .kind = OpKind::kElementwise,
           .arity = arity,
           .domain = domain,
+          .linearity = linearity,
           .infer = [](const Call& call) -> Types {
             return {{call.common_dtype(), call.broadcast_shape()}};
           }};
 }
 
-std::pair<Tensor, Tensor> as_tensors(const Op& op, const TensorOrScalar& a,
-                                     const TensorOrScalar& b) {
-  const auto beside = [&](const TensorOrScalar& self, const TensorOrScalar& other) {
-    if (!self.is_scalar()) return self.tensor();
-    if (other.is_scalar()) {
-      return constant(op.name, self.scalar(), std::max(a.scalar().dtype(), b.scalar().dtype()));
-    }
-    return constant(op.name, self.scalar(), other.tensor().dtype(), other.tensor().device());
-  };
-  return {beside(a, b), beside(b, a)};
-}
-
 Tensor apply_binary(const Op& op, const TensorOrScalar& a, const TensorOrScalar& b) {
-  auto [left, right] = as_tensors(op, a, b);
-  return apply(op, {std::move(left), std::move(right)});
+  if (!a.is_scalar() && !b.is_scalar()) return apply(op, {a.tensor(), b.tensor()});
+  const DType dtype = dtype_of_pair(op.name, a, b);
+  if (is_half(dtype)) {
+    return of_pair(op.name, op.domain, a, b,
+                   [&](const Tensor& x, const Tensor& y) { return apply(op, {x, y}); });
+  }
+  return apply(op, {as_tensor(op.name, a, dtype, b), as_tensor(op.name, b, dtype, a)});
 }
 
 }  // namespace reel::internal

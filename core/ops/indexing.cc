@@ -1,83 +1,149 @@
 #include "reel/core/ops/indexing.h"
 
-#include <limits>
-
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
 namespace {
 
-Shape with_last(const Call& call, std::int64_t extent) {
-  if (call.shape(0).empty()) call.fail(ErrorKind::kShape, "needs at least one axis");
-  Shape shape = call.shape(0);
-  shape.back() = extent;
-  return shape;
+void check_index_dtype(std::string_view name, DType dtype) {
+  if (!is_integer(dtype))
+    fail(ErrorKind::kDTypeMismatch, name, ": indices are integers, not ", dtype);
 }
 
-void check_indices(const Call& call, const Shape& expected) {
-  if (!is_integer(call.dtype(1))) {
-    call.fail(ErrorKind::kDTypeMismatch, "indices are integers, not ", call.dtype(1));
-  }
+// The first input's shape with `extent` rows, once the indices are seen to suit it.
+Types with_rows(const Call& call, std::int64_t index_rows, std::int64_t extent) {
+  const Shape& shape = call.shape(0);
+  check_index_dtype(call.op.name, call.dtype(1));
+  const std::int64_t rows = std::ssize(shape) - 2;
+  Shape expected = with_extent(shape, rows, index_rows);
+  if (call.shape(1).back() == 1 || &call.op == &kTake) expected.back() = 1;
   call.expect_shape(1, "index tensor", expected);
+  return {{call.common_dtype(0, 1), with_extent(shape, rows, extent)}};
 }
 
-Tensor top_indices(std::string_view name, const Tensor& x, std::int64_t k, std::int64_t axis,
-                   bool largest) {
-  return along_axis(name, x, axis,
-                    [&](const Tensor& rows) { return apply(kTopIndices, {rows}, {k, largest}); });
+std::int64_t rows_of(const Call& call, std::size_t i) {
+  const Shape& shape = call.shape(i);
+  if (shape.size() < 2) call.fail(ErrorKind::kShape, shape, " has fewer than two axes");
+  return shape[shape.size() - 2];
 }
 
-Tensor first_of(std::string_view name, const Tensor& x, std::int64_t axis, bool keepdims,
-                bool largest) {
-  if (x.size(resolve_axis(name, axis, x.shape().size())) == 0) {
-    fail(ErrorKind::kShape, name, ": axis ", axis, " of shape ", x.shape(), " is empty");
+// From a tensor that the examples share, their picks are made as one list. So its gradient is
+// never stored once for each of them.
+Tensors batch_picks(const BatchCall& call) {
+  if (call.varies(0)) return batch_leading_axes(call);
+  const Tensor indices = moveaxis(call.batch(1), 0, -3);
+  const Tensor picks = apply(call.op, {call.examples[0], flatten(indices, -3, -2)});
+  const Shape shape = with_extent(indices.shape(), indices.rank() - 1, picks.size(-1));
+  return {moveaxis(reshape(picks, shape), -3, 0)};
+}
+
+OpSpec picking(std::string_view name) {
+  return {.name = name,
+          .arity = 2,
+          .linearity = Linearity::kJoint,
+          .infer =
+              [](const Call& call) {
+                rows_of(call, 0);
+                return with_rows(call, rows_of(call, 1), rows_of(call, 1));
+              },
+          .batch = batch_picks,
+          .moves_elements = true,
+          .can_fail = true};
+}
+
+OpSpec placing(std::string_view name, Domain domain) {
+  return {.name = name,
+          .arity = 2,
+          .attributes = {{"extent", AttributeSpec::kInteger}},
+          .domain = domain,
+          .linearity = Linearity::kJoint,
+          .infer =
+              [](const Call& call) {
+                rows_of(call, 1);
+                return with_rows(call, rows_of(call, 0), call.attributes.integer(0));
+              },
+          .batch = batch_leading_axes,
+          .can_fail = true};
+}
+
+// The primitives' form: the axes after `axis` merged into one.
+Tensor as_rows(const Tensor& x, std::int64_t axis) {
+  const Shape& shape = x.shape();
+  return reshape(x, joined({sub_shape(shape, 0, axis + 1),
+                            {element_count(sub_shape(shape, axis + 1, x.rank()))}}));
+}
+
+// Indices for a tensor of `shape`, in that form. They stay a column if they move whole rows.
+Tensor as_index_rows(const Tensor& indices, const Shape& shape, std::int64_t axis) {
+  const Shape inner = sub_shape(indices.shape(), axis + 1, indices.rank());
+  const Shape all =
+      joined({sub_shape(shape, 0, axis),
+              {indices.size(axis)},
+              element_count(inner) == 1 ? inner : sub_shape(shape, axis + 1, std::ssize(shape))});
+  return as_rows(broadcast_to(indices, all), axis);
+}
+
+// The shape of `x` and `indices` broadcast together outside `axis`, with the extent of `x` on it.
+Shape common_shape(std::string_view name, const Tensor& x, const Tensor& indices,
+                   std::int64_t axis) {
+  check_index_dtype(name, indices.dtype());
+  if (indices.rank() != x.rank()) {
+    fail(ErrorKind::kShape, name, ": the tensor ", x.shape(), " and the indices ", indices.shape(),
+         " differ in rank");
   }
-  const Tensor index = top_indices(name, x, 1, axis, largest);
-  return keepdims ? index : squeeze(index, axis);
+  const auto common = try_broadcast(x.shape(), with_extent(indices.shape(), axis, 1));
+  if (!common) {
+    fail(ErrorKind::kNotBroadcastable, name, ": cannot broadcast ", x.shape(), " with ",
+         indices.shape(), " outside axis ", axis);
+  }
+  return *common;
 }
+
+// A list of positions as indices along `axis` of a tensor of this rank.
+Tensor along(const Tensor& list, std::int64_t axis, std::int64_t rank) {
+  return reshape(list, with_extent(Shape(rank, 1), axis, list.size()));
+}
+
+// The arguments of a scatter, checked and in the primitives' form.
+struct Placement {
+  Placement(std::string_view name, const Tensor& x, const Tensor& given,
+            const TensorOrScalar& values, std::int64_t axis) {
+    axis = resolve_axis(name, axis, x.shape().size());
+    const Tensor positions = given.rank() == 1 ? along(given, axis, x.rank()) : given;
+    const Tensor source = as_tensor(name, values, dtype_of_pair(name, x, values), x);
+    const bool fits = common_shape(name, x, positions, axis) == x.shape();
+    const Shape picked = with_extent(x.shape(), axis, positions.size(axis));
+    if (!fits || !broadcasts_to(source.shape(), picked)) {
+      fail(ErrorKind::kNotBroadcastable, name, ": updates of shape ", source.shape(),
+           " at indices of shape ", given.shape(), " do not fit axis ", axis, " of ", x.shape());
+    }
+    target = as_rows(x, axis);
+    indices = as_index_rows(positions, x.shape(), axis);
+    updates = as_rows(broadcast_to(source, picked), axis);
+  }
+
+  Tensor target;
+  Tensor indices;
+  Tensor updates;
+};
 
 }  // namespace
 
-REEL_EARLY const Op kTopIndices({
-    .name = "topk",
-    .attributes = {{"k", AttributeSpec::kInteger}, {"largest", AttributeSpec::kFlag}},
-    .infer = [](const Call& call) -> Types {
-      const std::int64_t k = call.attributes.integer(0);
-      const Shape shape = with_last(call, k);
-      const std::int64_t extent = call.shape(0).back();
-      if (k < 0 || k > extent) {
-        call.fail(ErrorKind::kInvalidArgument, "k is ", k, ", on an axis of extent ", extent);
-      }
-      if (extent > std::numeric_limits<std::int32_t>::max()) {
-        call.fail(ErrorKind::kShape, "an axis of extent ", extent, " is too long for i32 indices");
-      }
-      return {{DType::kI32, shape}};
-    },
-});
+REEL_EARLY const Op kTake(picking("take"));
+REEL_EARLY const Op kTakeAlongAxis(picking("take_along_axis"));
+REEL_EARLY const Op kScatter(placing("scatter", Domain::kIntegers));
+REEL_EARLY const Op kScatterAdd(placing("scatter_add", Domain::kAny));
 
-REEL_EARLY const Op kGather({
-    .name = "take_along_axis",
-    .arity = 2,
+REEL_EARLY const Op kOneHot({
+    .name = "one_hot",
+    .attributes = {{"classes", AttributeSpec::kInteger}},
     .infer = [](const Call& call) -> Types {
-      check_indices(call, with_last(call, call.shape(1).empty() ? 1 : call.shape(1).back()));
-      return {{call.dtype(0), call.shape(1)}};
+      check_index_dtype(call.op.name, call.dtype(0));
+      return {{DType::kBool, joined({call.shape(0), {call.attributes.integer(0)}})}};
     },
-    .can_fail = true,
-});
-
-REEL_EARLY const Op kScatterAdd({
-    .name = "scatter_add",
-    .arity = 2,
-    .attributes = {{"extent", AttributeSpec::kInteger}},
-    .domain = Domain::kFloats,
-    .infer = [](const Call& call) -> Types {
-      check_indices(call, call.shape(0));
-      return {{call.common_dtype(0, 1), with_last(call, call.attributes.integer(0))}};
-    },
+    .batch = batch_leading_axes,
     .can_fail = true,
 });
 
@@ -85,45 +151,47 @@ REEL_EARLY const Op kScatterAdd({
 
 using namespace internal;
 
-TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
-  const Tensor indices = top_indices("topk", x, k, axis, largest);
-  return {.values = take_along_axis(x, indices, axis), .indices = indices};
-}
+Tensor take(const Tensor& x, const Tensor& indices) { return take(flatten(x), indices, 0); }
 
-Tensor argmax(const Tensor& x) { return argmax(flatten(x), 0); }
-Tensor argmax(const Tensor& x, std::int64_t axis, bool keepdims) {
-  return first_of("argmax", x, axis, keepdims, /*largest=*/true);
-}
-
-Tensor argmin(const Tensor& x) { return argmin(flatten(x), 0); }
-Tensor argmin(const Tensor& x, std::int64_t axis, bool keepdims) {
-  // Negation leaves NaN the largest value, so it is still found.
-  const bool floats = is_floating(x.dtype());
-  return first_of("argmin", floats ? -x : x, axis, keepdims, /*largest=*/floats);
+Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
+  axis = resolve_axis("take", axis, x.shape().size());
+  const Shape& shape = x.shape();
+  const Tensor rows = as_index_rows(along(indices, axis, x.rank()), shape, axis);
+  return reshape(
+      apply(kTake, {as_rows(x, axis), rows}),
+      joined({sub_shape(shape, 0, axis), indices.shape(), sub_shape(shape, axis + 1, x.rank())}));
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis) {
-  if (indices.rank() != x.rank()) {
-    fail(ErrorKind::kShape, "take_along_axis: the tensor ", x.shape(), " and the indices ",
-         indices.shape(), " differ in rank");
-  }
-  return along_axis("take_along_axis", x, axis, [&](const Tensor& rows) {
-    const Tensor picks = swapaxes(indices, axis, -1);
-    const auto outer = [](const Tensor& t) {
-      return Shape(t.shape().begin(), t.shape().end() - 1);
-    };
-    const std::optional<Shape> common = try_broadcast(outer(rows), outer(picks));
-    if (!common) {
-      fail(ErrorKind::kNotBroadcastable, "take_along_axis: cannot broadcast ", x.shape(), " with ",
-           indices.shape(), " outside axis ", axis);
-    }
-    const auto widened = [&](const Tensor& t) {
-      Shape shape = *common;
-      shape.push_back(t.size(-1));
-      return broadcast_to(t, shape);
-    };
-    return apply(kGather, {widened(rows), widened(picks)});
-  });
+  axis = resolve_axis("take_along_axis", axis, x.shape().size());
+  const Shape shape = common_shape("take_along_axis", x, indices, axis);
+  return reshape(apply(kTakeAlongAxis, {as_rows(broadcast_to(x, shape), axis),
+                                        as_index_rows(indices, shape, axis)}),
+                 with_extent(shape, axis, indices.size(axis)));
+}
+
+// Each place looks up which update was the last to name it, and takes that one.
+Tensor scatter(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
+               std::int64_t axis) {
+  const Placement p("scatter", x, indices, updates, axis);
+  const std::int64_t count = p.indices.size(-2);
+  if (count == 0) return x;
+  const Tensor turns = expand_dims(arange(count, DType::kI32, x.device()) + 1, 1);
+  const Tensor last =
+      apply(kScatter, {broadcast_to(turns, p.indices.shape()), p.indices}, {p.target.size(-2)});
+  return reshape(where(last > 0, apply(kTakeAlongAxis, {p.updates, last - 1}), p.target),
+                 x.shape());
+}
+
+Tensor scatter_add(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
+                   std::int64_t axis) {
+  const Placement p("scatter_add", x, indices, updates, axis);
+  const Tensor sums = apply(kScatterAdd, {widened(p.updates), p.indices}, {p.target.size(-2)});
+  return narrowed(widened(x) + reshape(sums, x.shape()), x.dtype());
+}
+
+Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {
+  return cast(apply(kOneHot, {labels}, {classes}), dtype);
 }
 
 }  // namespace reel

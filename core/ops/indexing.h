@@ -2,29 +2,31 @@
 
 #include <cstdint>
 
+#include "reel/core/ops/operand.h"
 #include "reel/core/tensor.h"
 
-// Indices may have any integer dtype, and are returned as i32. In an ordering, NaN is the largest
-// value, and of equal values the first comes first.
+// Indices may have any integer dtype. Negative ones count from the end, and one out of range is a
+// kIndex error.
 namespace reel {
 
-struct TopK {
-  Tensor values;
-  Tensor indices;
-};
-
-// The `k` largest elements along `axis` in descending order, or the smallest in ascending order.
-TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1, bool largest = true);
-
-// The position of the largest or smallest element, in the flattened tensor or along `axis`. As in
-// NumPy, both give the first NaN if there is one.
-Tensor argmax(const Tensor& x);
-Tensor argmax(const Tensor& x, std::int64_t axis, bool keepdims = false);
-Tensor argmin(const Tensor& x);
-Tensor argmin(const Tensor& x, std::int64_t axis, bool keepdims = false);
+// Picks from the flattened tensor, or whole slices along `axis`, whose place the axes of `indices`
+// take.
+Tensor take(const Tensor& x, const Tensor& indices);
+Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis);
 
 // Picks elements along `axis`. `indices` has the rank of `x`, and broadcasts with it along the
-// other axes. Negative indices count from the end, and one out of range is a kIndex error.
+// other axes.
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis);
+
+// `x` with `updates` written over, or added to, what `take_along_axis` would pick, or what `take`
+// would if `indices` has one axis. `updates` broadcasts to the shape of that. Where `scatter`
+// writes one place twice the last write wins, and only it gets a gradient.
+Tensor scatter(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
+               std::int64_t axis);
+Tensor scatter_add(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
+                   std::int64_t axis);
+
+// A new last axis of `classes` positions, with 1 at each label. Labels cannot be negative.
+Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype = DType::kF32);
 
 }  // namespace reel

@@ -1,59 +1,65 @@
 #include "reel/core/ops/math.h"
 
-#include <numbers>
+#include <cmath>
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
 #include "reel/core/ops/elementwise.h"
-#include "reel/core/primitives.h"
 
 namespace reel {
 namespace internal {
 namespace {
 
-OpSpec function(std::string_view name) { return elementwise(name, 1, Domain::kFloats); }
-
-template <Tensor (*formula)(const Tensor&)>
-OpSpec fused_function(std::string_view name) {
-  OpSpec spec = function(name);
-  spec.decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
-    return {formula(in[0])};
-  };
-  return spec;
+// A whole power of the base is taken out first, so that an exact power gives an exact result.
+Tensor log_to_base(double base, const Tensor& x) {
+  const double scale = 1 / std::log(base);
+  const Tensor nearest = stop_gradient(round(log(x) * scale));
+  const Tensor power = pow(base, nearest);
+  const Tensor whole = where((power > 0) & (power < kInfinity), nearest, 0);
+  return whole + log(x / pow(base, whole)) * scale;
 }
-
-Tensor normal_cdf(const Tensor& x) { return 0.5 * (1 + erf(x / std::numbers::sqrt2)); }
-Tensor normal_pdf(const Tensor& x) {
-  return exp(-0.5 * square(x)) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-}
-Tensor gelu_formula(const Tensor& x) { return x * normal_cdf(x); }
-Tensor gelu_slope_formula(const Tensor& x) { return normal_cdf(x) + x * normal_pdf(x); }
 
 }  // namespace
 
-REEL_EARLY const Op kExp(function("exp"));
-REEL_EARLY const Op kLog(function("log"));
-REEL_EARLY const Op kSqrt(function("sqrt"));
-REEL_EARLY const Op kTanh(function("tanh"));
-REEL_EARLY const Op kErf(function("erf"));
-REEL_EARLY const Op kSigmoid(function("sigmoid"));
-REEL_EARLY const Op kRelu(elementwise("relu", 1, Domain::kNumbers));
-REEL_EARLY const Op kGelu(fused_function<gelu_formula>("gelu"));
-REEL_EARLY const Op kGeluSlope(fused_function<gelu_slope_formula>("gelu_slope"));
+REEL_EARLY const Op kExp(float_function("exp"));
+REEL_EARLY const Op kExpm1(float_function("expm1"));
+REEL_EARLY const Op kLog(float_function("log"));
+REEL_EARLY const Op kLog1p(float_function("log1p"));
+REEL_EARLY const Op kSqrt(float_function("sqrt"));
+REEL_EARLY const Op kErf(float_function("erf"));
 
 }  // namespace internal
 
 using namespace internal;
 
 Tensor exp(const Tensor& x) { return apply(kExp, {x}); }
+Tensor expm1(const Tensor& x) { return apply(kExpm1, {x}); }
 Tensor log(const Tensor& x) { return apply(kLog, {x}); }
+Tensor log1p(const Tensor& x) { return apply(kLog1p, {x}); }
 Tensor sqrt(const Tensor& x) { return apply(kSqrt, {x}); }
-Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
-Tensor tanh(const Tensor& x) { return apply(kTanh, {x}); }
 Tensor erf(const Tensor& x) { return apply(kErf, {x}); }
-Tensor sigmoid(const Tensor& x) { return apply(kSigmoid, {x}); }
-Tensor silu(const Tensor& x) { return x * sigmoid(x); }
-Tensor relu(const Tensor& x) { return apply(kRelu, {x}); }
-Tensor gelu(const Tensor& x) { return apply(kGelu, {x}); }
+
+Tensor rsqrt(const Tensor& x) {
+  return of_inexact("rsqrt", x, [](const Tensor& t) { return 1 / sqrt(t); });
+}
+
+Tensor exp2(const Tensor& x) {
+  return of_floats("exp2", x, [](const Tensor& t) { return pow(2, t); });
+}
+
+Tensor log2(const Tensor& x) {
+  return of_floats("log2", x, [](const Tensor& t) { return log_to_base(2, t); });
+}
+
+Tensor log10(const Tensor& x) {
+  return of_floats("log10", x, [](const Tensor& t) { return log_to_base(10, t); });
+}
+
+Tensor logaddexp(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return of_pair("logaddexp", Domain::kFloats, a, b, [](const Tensor& x, const Tensor& y) {
+    // Selections, not `maximum` and `abs`, whose kinks would spoil second derivatives at a tie.
+    const Tensor larger = where(x > y, x, y);
+    const Tensor gap = where(x > y, y - x, x - y);
+    return where((x == y) & isinf(x), stop_gradient(x), larger + log1p(exp(gap)));
+  });
+}
 
 }  // namespace reel

@@ -1,24 +1,14 @@
 #include "reel/core/ops/normalization.h"
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/ops/reduction.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
 namespace {
 
-Types infer_rows(const Call& call) {
-  if (call.shape(0).empty()) call.fail(ErrorKind::kShape, "needs at least one axis");
-  return {{call.common_dtype(), call.shape(0)}};
-}
-
 Types infer_layer_norm(const Call& call) {
-  Types results = infer_rows(call);
+  Types results = infer_along_rows(call);
   call.expect_shape(1, "weight", {call.shape(0).back()});
   if (const double epsilon = call.attributes.real(0); !(epsilon >= 0)) {
     call.fail(ErrorKind::kInvalidArgument, "epsilon is ", epsilon, ", expected 0 or more");
@@ -47,7 +37,8 @@ Standardized standardize(const Tensor& x, double epsilon) {
 REEL_EARLY const Op kSoftmax({
     .name = "softmax",
     .domain = Domain::kFloats,
-    .infer = infer_rows,
+    .infer = infer_along_rows,
+    .batch = batch_leading_axes,
     .decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
       const Tensor weights = exp(below_peak(in[0]));
       return {weights / sum(weights, -1, /*keepdims=*/true)};
@@ -57,7 +48,8 @@ REEL_EARLY const Op kSoftmax({
 REEL_EARLY const Op kLogSoftmax({
     .name = "log_softmax",
     .domain = Domain::kFloats,
-    .infer = infer_rows,
+    .infer = infer_along_rows,
+    .batch = batch_leading_axes,
     .decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
       const Tensor shifted = below_peak(in[0]);
       return {shifted - log(sum(exp(shifted), -1, /*keepdims=*/true))};
@@ -74,6 +66,12 @@ REEL_EARLY const Op kLayerNorm({
           Types results = infer_layer_norm(call);
           call.expect_shape(2, "bias", call.shape(1));
           return results;
+        },
+    .batch =
+        [](const BatchCall& call) {
+          if (call.varies(1) || call.varies(2)) return Tensors();
+          return apply_all(call.op, Tensors{call.batch(0), call.examples[1], call.examples[2]},
+                           call.attributes);
         },
     .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
       return {standardize(in[0], attributes.real(0)).values * in[1] + in[2]};

@@ -1,11 +1,10 @@
 #include "reel/core/ops/product.h"
 
 #include <algorithm>
+#include <iterator>
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
@@ -13,11 +12,6 @@ namespace {
 
 Shape leading(const Shape& shape, std::size_t dropped) {
   return {shape.begin(), shape.end() - dropped};
-}
-
-Shape followed_by(Shape shape, std::initializer_list<std::int64_t> extents) {
-  shape.append(extents.begin(), extents.end());
-  return shape;
 }
 
 Types infer_product(const Call& call) {
@@ -40,14 +34,13 @@ Types infer_product(const Call& call) {
   return {{call.common_dtype(), a}};
 }
 
-OpSpec product_spec(std::string_view name, int arity, decltype(OpSpec::decompose) decompose) {
+OpSpec product_spec(std::string_view name, int arity) {
   return {
       .name = name,
       .arity = arity,
       .attributes = {{"transpose_a", AttributeSpec::kFlag}, {"transpose_b", AttributeSpec::kFlag}},
       .domain = Domain::kNumbers,
-      .infer = infer_product,
-      .decompose = decompose};
+      .infer = infer_product};
 }
 
 // All the rows of `x` against one matrix make a single product.
@@ -56,16 +49,73 @@ Tensor rows_times(const Tensor& x, const Tensor& matrix, bool transposed, const 
   const Tensor rows = reshape(x, {element_count(outer), x.size(-1)});
   Tensor result = product(rows, false, matrix, transposed);
   if (bias.defined()) result += bias;
-  return reshape(result, followed_by(outer, {result.size(1)}));
+  return reshape(result, joined({outer, {result.size(1)}}));
+}
+
+// Against a matrix that all the examples share, theirs are stacked into one.
+Tensors batch_product(const BatchCall& call) {
+  const bool flip_a = call.attributes.flag(0);
+  const bool flip_b = call.attributes.flag(1);
+  if (call.results[0].shape.size() > 2 || (call.varies(0) && call.varies(1))) {
+    return batch_leading_axes(call);
+  }
+  const auto rows_of = [&](std::size_t i, bool flip) {
+    return flip ? transpose_last(call.batch(i)) : call.batch(i);
+  };
+  if (call.varies(0)) return {rows_times(rows_of(0, flip_a), call.examples[1], flip_b)};
+  return {transpose_last(rows_times(rows_of(1, !flip_b), call.examples[0], !flip_a))};
+}
+
+// The axes of a tensor that `contracted` does not name.
+Shape free_axes(const Tensor& x, const Shape& contracted) {
+  Shape axes;
+  std::ranges::set_difference(all_axes(x.shape().size()),
+                              resolve_axes("tensordot", contracted, x.shape().size()),
+                              std::back_inserter(axes));
+  return axes;
+}
+
+Shape extents_along(const Tensor& x, const Shape& axes) {
+  Shape extents;
+  for (const std::int64_t axis : axes) extents.push_back(x.size(axis));
+  return extents;
 }
 
 }  // namespace
 
-REEL_EARLY const Op kMatmul(product_spec("matmul", 2, nullptr));
-REEL_EARLY const Op kMatmulAdd(product_spec(
-    "matmul_add", 3, [](const Attributes& flags, std::span<const Tensor> in) -> Tensors {
-      return {product(in[0], flags.flag(0), in[1], flags.flag(1)) + in[2]};
-    }));
+REEL_EARLY const Op kMatmul([] {
+  OpSpec spec = product_spec("matmul", 2);
+  spec.linearity = Linearity::kEach;
+  spec.batch = batch_product;
+  return spec;
+}());
+
+REEL_EARLY const Op kMatmulAdd([] {
+  OpSpec spec = product_spec("matmul_add", 3);
+  spec.decompose = [](const Attributes& flags, std::span<const Tensor> in) -> Tensors {
+    return {product(in[0], flags.flag(0), in[1], flags.flag(1)) + in[2]};
+  };
+  return spec;
+}());
+
+DType product_dtype(std::string_view name, const Tensor& a, const Tensor& b) {
+  check_same_dtype(name, a.dtype(), b.dtype());
+  check_domain(name, Domain::kNumbers, a.dtype(), /*takes_complex=*/true);
+  return a.dtype();
+}
+
+Tensor contract(const Tensor& a, const AxisRoles& of_a, const Tensor& b, const AxisRoles& of_b) {
+  const Shape shared = extents_along(a, of_a.shared);
+  const Shape rows = extents_along(a, of_a.free);
+  const Shape columns = extents_along(b, of_b.free);
+  const std::int64_t depth = element_count(extents_along(a, of_a.summed));
+  const Tensor left = reshape(transpose(a, joined({of_a.shared, of_a.free, of_a.summed})),
+                              joined({shared, {element_count(rows), depth}}));
+  const Tensor right = reshape(transpose(b, joined({of_b.shared, of_b.summed, of_b.free})),
+                               joined({shared, {depth, element_count(columns)}}));
+  return reshape(of_a.summed.empty() ? left * right : product(left, false, right, false),
+                 joined({shared, rows, columns}));
+}
 
 bool is_row_addend(const Shape& addend, const Shape& result) {
   return !addend.empty() && addend.back() == result.back() && broadcasts_to(addend, result);
@@ -98,7 +148,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
          " and ", b.shape());
   }
   const auto stacked = [&](const Tensor& x) {
-    return broadcast_to(x, followed_by(*batch, {x.size(-2), x.size(-1)}));
+    return broadcast_to(x, joined({*batch, {x.size(-2), x.size(-1)}}));
   };
   return product(stacked(a), false, stacked(b), false);
 }
@@ -112,7 +162,49 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     fail(ErrorKind::kShape, "linear: a bias of shape ", bias.shape(),
          " does not suit a weight [out,in] of shape ", weight.shape());
   }
-  return rows_times(x, weight, /*transposed=*/true, bias);
+  const DType dtype = product_dtype("linear", x, weight);
+  if (bias.defined()) check_same_dtype("linear", dtype, bias.dtype());
+  if (!is_half(dtype)) return rows_times(x, weight, /*transposed=*/true, bias);
+  return cast(linear(widened(x), widened(weight), bias.defined() ? widened(bias) : bias), dtype);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  if (a.rank() == 0 || b.rank() == 0) return a * b;
+  const std::int64_t axis = b.rank() == 1 ? 0 : -2;
+  product_dtype("dot", a, b);
+  if (a.size(-1) != b.size(axis)) {
+    fail(ErrorKind::kShape, "dot: inner sizes differ: ", a.shape(), " and ", b.shape());
+  }
+  return tensordot(a, b, -1, axis);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  check_same_dtype("outer", a.dtype(), b.dtype());
+  return expand_dims(flatten(a), 1) * flatten(b);
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, std::int64_t count) {
+  if (count < 0 || count > std::min(a.rank(), b.rank())) {
+    fail(ErrorKind::kShape, "tensordot: cannot sum over ", count, " axes of ", a.shape(), " and ",
+         b.shape());
+  }
+  return tensordot(a, b, sub_shape(all_axes(a.shape().size()), a.rank() - count, a.rank()),
+                   all_axes(count));
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& axes_of_a, const Axes& axes_of_b) {
+  product_dtype("tensordot", a, b);
+  const auto roles = [](const Tensor& x, const Axes& axes) {
+    const Shape summed(axes.begin(), axes.end());
+    return AxisRoles{.free = free_axes(x, summed), .summed = summed};
+  };
+  const AxisRoles of_a = roles(a, axes_of_a);
+  const AxisRoles of_b = roles(b, axes_of_b);
+  if (extents_along(a, of_a.summed) != extents_along(b, of_b.summed)) {
+    fail(ErrorKind::kShape, "tensordot: axes ", of_a.summed, " of ", a.shape(),
+         " do not match axes ", of_b.summed, " of ", b.shape());
+  }
+  return contract(a, of_a, b, of_b);
 }
 
 }  // namespace reel

@@ -3,12 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/ops/shaping.h"
-#include "reel/core/primitives.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
@@ -28,37 +24,49 @@ Types infer_reduction(const Call& call) {
   return {{call.common_dtype(), reduced_shape(shape, axes, call.attributes.flag(1))}};
 }
 
-OpSpec reduction(std::string_view name, const Op& combine, Domain domain) {
+OpSpec reduction(std::string_view name, const Op& combine, Domain domain,
+                 decltype(OpSpec::decompose) decompose = nullptr) {
   return {.name = name,
           .kind = OpKind::kReduction,
           .attributes = {{"axes", AttributeSpec::kIntegers}, {"keepdims", AttributeSpec::kFlag}},
           .domain = domain,
+          .linearity = &combine == &kAdd ? Linearity::kJoint : Linearity::kNone,
           .infer = infer_reduction,
-          .combine = &combine};
+          .batch = batch_shifting_axes,
+          .combine = &combine,
+          .decompose = decompose};
+}
+
+// Halves each axis until one position is left. With no division, zeros do the derivatives no harm.
+Tensors multiply_in_pairs(const Attributes& attributes, std::span<const Tensor> in) {
+  Tensor x = in[0];
+  for (const std::int64_t axis : attributes.integers(0)) {
+    while (const std::int64_t half = x.size(axis) / 2) {
+      const Tensor pairs = slice(x, axis, 0, half) * slice(x, axis, half, 2 * half);
+      x = x.size(axis) == 2 * half ? pairs : concat({pairs, slice(x, axis, -1)}, axis);
+    }
+  }
+  return {attributes.flag(1) ? x : squeeze(x, attributes.integers(0))};
 }
 
 Tensor reduce(const Op& op, const Tensor& x, const Axes& axes, bool keepdims) {
   return apply(op, {x}, {resolve_axes(op.name, axes, x.shape().size()), keepdims});
 }
 
-Axes every_axis(const Tensor& x) { return all_axes(x.shape().size()); }
+}  // namespace
 
-// How many elements go into each result of a reduction that needs floating-point numbers.
+REEL_EARLY const Op kSum(reduction("sum", kAdd, Domain::kNumbers));
+REEL_EARLY const Op kProd(reduction("prod", kMultiply, Domain::kNumbers, multiply_in_pairs));
+REEL_EARLY const Op kMax(reduction("max", kMaximum, Domain::kAny));
+REEL_EARLY const Op kMin(reduction("min", kMinimum, Domain::kAny));
+
+Tensor countable(const Tensor& x) { return x.is<bool>() ? cast(x, DType::kI32) : x; }
+
 std::int64_t reduced_count(std::string_view op, const Tensor& x, const Axes& axes) {
-  if (!is_floating(x.dtype())) {
-    fail(ErrorKind::kDTypeMismatch, op, ": takes floating-point numbers, not ", x.dtype(),
-         "; cast it first");
-  }
   std::int64_t count = 1;
   for (const std::int64_t axis : resolve_axes(op, axes, x.shape().size())) count *= x.size(axis);
   return count;
 }
-
-}  // namespace
-
-REEL_EARLY const Op kSum(reduction("sum", kAdd, Domain::kNumbers));
-REEL_EARLY const Op kMax(reduction("max", kMaximum, Domain::kAny));
-REEL_EARLY const Op kMin(reduction("min", kMinimum, Domain::kAny));
 
 Shape reduced_shape(const Shape& shape, const Shape& axes, bool keepdims) {
   Shape result;
@@ -92,13 +100,13 @@ using namespace internal;
 
 Tensor sum(const Tensor& x) { return sum(x, every_axis(x)); }
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdims) {
-  return reduce(kSum, x.is<bool>() ? cast(x, DType::kI32) : x, axes, keepdims);
+  return reduce(kSum, countable(x), axes, keepdims);
 }
 
-Tensor mean(const Tensor& x) { return mean(x, every_axis(x)); }
-Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
-  const std::int64_t count = reduced_count("mean", x, axes);
-  return sum(x, axes, keepdims) / count;
+Tensor prod(const Tensor& x) { return prod(x, every_axis(x)); }
+Tensor prod(const Tensor& x, const Axes& axes, bool keepdims) {
+  if (reduced_count("prod", x, axes) == 0) return sum(x, axes, keepdims) + 1;
+  return reduce(kProd, countable(x), axes, keepdims);
 }
 
 Tensor max(const Tensor& x) { return max(x, every_axis(x)); }
@@ -111,15 +119,16 @@ Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {
   return reduce(kMin, x, axes, keepdims);
 }
 
-Tensor logsumexp(const Tensor& x) { return logsumexp(x, every_axis(x)); }
-Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (reduced_count("logsumexp", x, axes) == 0) return sum(x, axes, keepdims) - kInfinity;
-  const Tensor peak = stop_gradient(max(x, axes, /*keepdims=*/true));
-  const Tensor shift = where(abs(peak) == kInfinity, 0, peak);
-  const Tensor total = sum(exp(x - shift), axes, keepdims);
-  // Where every element is -inf, the selection keeps log's infinite slope out of the gradient.
-  return log(where(total == 0, 0, total)) + reshape(shift, total.shape());
+Tensor any(const Tensor& x) { return any(x, every_axis(x)); }
+Tensor any(const Tensor& x, const Axes& axes, bool keepdims) {
+  const Tensor truth = cast(x, DType::kBool);
+  if (reduced_count("any", x, axes) == 0) return sum(truth, axes, keepdims) != 0;
+  return max(truth, axes, keepdims);
+}
+
+Tensor all(const Tensor& x) { return all(x, every_axis(x)); }
+Tensor all(const Tensor& x, const Axes& axes, bool keepdims) {
+  return !any(!x, resolve_axes("all", axes, x.shape().size()), keepdims);
 }
 
 }  // namespace reel

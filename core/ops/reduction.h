@@ -5,12 +5,11 @@
 // Each reduces over every axis, or over `axes`. With `keepdims` those stay, with an extent of 1.
 namespace reel {
 
-// A bool tensor is counted, as i32.
+// A bool tensor is counted, as i32. Any other keeps its dtype.
 Tensor sum(const Tensor& x);
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdims = false);
-
-Tensor mean(const Tensor& x);
-Tensor mean(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor prod(const Tensor& x);
+Tensor prod(const Tensor& x, const Axes& axes, bool keepdims = false);
 
 // NaN if any element is NaN. Ties share the gradient evenly.
 Tensor max(const Tensor& x);
@@ -18,11 +17,21 @@ Tensor max(const Tensor& x, const Axes& axes, bool keepdims = false);
 Tensor min(const Tensor& x);
 Tensor min(const Tensor& x, const Axes& axes, bool keepdims = false);
 
-// log(sum(exp(x))), without overflow.
-Tensor logsumexp(const Tensor& x);
-Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims = false);
+// Whether some element, or each, is other than zero.
+Tensor any(const Tensor& x);
+Tensor any(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor all(const Tensor& x);
+Tensor all(const Tensor& x, const Axes& axes, bool keepdims = false);
 
 namespace internal {
+
+inline Axes every_axis(const Tensor& x) { return all_axes(x.shape().size()); }
+
+// A bool tensor as i32, and any other itself.
+Tensor countable(const Tensor& x);
+
+// How many elements go into each result of a reduction. Throws in the name of `op`.
+std::int64_t reduced_count(std::string_view op, const Tensor& x, const Axes& axes);
 
 // Undoes a broadcast from `shape`, by summing over the axes that it stretched or added.
 Tensor sum_to(const Tensor& x, const Shape& shape);

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "reel/core/apply.h"
-#include "reel/core/ops/reduction.h"
-#include "reel/core/primitives.h"
+#include "reel/core/batching.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
@@ -16,28 +15,15 @@ Shape permuted(const Shape& values, const Shape& axes) {
   return result;
 }
 
-// Throws unless `count` positions, from attribute 1 on in steps of attribute 3, lie in `extent`.
-void check_positions(const Call& call, std::int64_t count, std::int64_t extent) {
-  const std::int64_t start = call.attributes.integer(1);
-  const std::int64_t step = call.attributes.integer(3);
-  if (step < 1) call.fail(ErrorKind::kInvalidArgument, "the step is ", step, ", not positive");
-  const bool inside = start >= 0 && start <= extent && count >= 0 &&
-                      (count == 0 || (start < extent && count - 1 <= (extent - 1 - start) / step));
-  if (!inside) {
-    call.fail(ErrorKind::kShape, count, " positions from ", start, " in steps of ", step,
-              " do not fit an axis of extent ", extent);
+// The rule of a view whose attribute is its result's shape.
+Tensors batch_to_shape(const BatchCall& call) {
+  const Shape& shape = call.results[0].shape;
+  Tensor x = call.batch(0);
+  if (&call.op == &kBroadcastTo) {
+    const Shape& own = call.examples[0].shape();
+    x = reshape(x, call.batched(joined({Shape(shape.size() - own.size(), 1), own})));
   }
-}
-
-Types with_extent(const Call& call, std::size_t axis, std::int64_t extent) {
-  Types result = {call.type(0)};
-  result[0].shape[axis] = extent;
-  return result;
-}
-
-std::vector<AttributeSpec> slice_attributes(std::string_view length) {
-  constexpr auto kInteger = AttributeSpec::kInteger;
-  return {{"axis", kInteger}, {"start", kInteger}, {length, kInteger}, {"step", kInteger}};
+  return {apply(call.op, {x}, {call.batched(shape)})};
 }
 
 }  // namespace
@@ -46,6 +32,7 @@ REEL_EARLY const Op kReshape({
     .name = "reshape",
     .kind = OpKind::kView,
     .attributes = {{"shape", AttributeSpec::kIntegers}},
+    .linearity = Linearity::kJoint,
     .infer = [](const Call& call) -> Types {
       const Shape& target = call.attributes.integers(0);
       auto shape = resolve_reshape(call.type(0).count(), target);
@@ -57,12 +44,14 @@ REEL_EARLY const Op kReshape({
     },
     .view = [](const Attributes&, const Layout& input,
                const Shape& result) { return input.reshaped(result); },
+    .batch = batch_to_shape,
 });
 
 REEL_EARLY const Op kBroadcastTo({
     .name = "broadcast_to",
     .kind = OpKind::kView,
     .attributes = {{"shape", AttributeSpec::kIntegers}},
+    .linearity = Linearity::kJoint,
     .infer = [](const Call& call) -> Types {
       const Shape& target = call.attributes.integers(0);
       if (!broadcasts_to(call.shape(0), target)) {
@@ -72,12 +61,14 @@ REEL_EARLY const Op kBroadcastTo({
     },
     .view = [](const Attributes&, const Layout& input,
                const Shape& result) { return std::optional(input.broadcast(result)); },
+    .batch = batch_to_shape,
 });
 
 REEL_EARLY const Op kTranspose({
     .name = "transpose",
     .kind = OpKind::kView,
     .attributes = {{"axes", AttributeSpec::kIntegers}},
+    .linearity = Linearity::kJoint,
     .infer = [](const Call& call) -> Types {
       const Shape& axes = call.attributes.integers(0);
       Shape sorted = axes;
@@ -92,56 +83,11 @@ REEL_EARLY const Op kTranspose({
           const Strides strides = permuted(input.strides, attributes.integers(0));
           return std::optional(Layout{{input.dtype, result}, strides, input.offset});
         },
-});
-
-REEL_EARLY const Op kSlice({
-    .name = "slice",
-    .kind = OpKind::kView,
-    .attributes = slice_attributes("count"),
-    .infer =
-        [](const Call& call) {
-          check_positions(call, call.attributes.integer(2), call.shape(0)[call.axis(0)]);
-          return with_extent(call, call.axis(0), call.attributes.integer(2));
-        },
-    .view =
-        [](const Attributes& a, const Layout& input, const Shape&) {
-          return std::optional(
-              input.sliced(a.integer(0), a.integer(1), a.integer(2), a.integer(3)));
-        },
-});
-
-REEL_EARLY const Op kUnslice({
-    .name = "unslice",
-    .attributes = slice_attributes("extent"),
-    .infer =
-        [](const Call& call) {
-          check_positions(call, call.shape(0)[call.axis(0)], call.attributes.integer(2));
-          return with_extent(call, call.axis(0), call.attributes.integer(2));
-        },
-});
-
-REEL_EARLY const Op kConcat({
-    .name = "concat",
-    .arity = OpSpec::kVariadic,
-    .attributes = {{"axis", AttributeSpec::kInteger}},
-    .infer =
-        [](const Call& call) {
-          call.common_dtype();
-          const std::size_t axis = call.axis(0);
-          Shape expected = call.shape(0);
-          std::int64_t extent = 0;
-          for (const TensorType* part : call.inputs) {
-            if (axis < part->shape.size()) expected[axis] = part->shape[axis];
-            if (part->shape != expected) {
-              call.fail(ErrorKind::kShape, "shapes ", call.shape(0), " and ", part->shape,
-                        " may differ only along axis ", axis);
-            }
-            if (__builtin_add_overflow(extent, expected[axis], &extent)) {
-              call.fail(ErrorKind::kShape, "the result is too large");
-            }
-          }
-          return with_extent(call, axis, extent);
-        },
+    .batch = [](const BatchCall& call) -> Tensors {
+      Shape axes = {0};
+      for (const std::int64_t axis : call.attributes.integers(0)) axes.push_back(axis + 1);
+      return {transpose(call.batch(0), axes)};
+    },
 });
 
 REEL_EARLY const Op kStopGradient({
@@ -150,6 +96,7 @@ REEL_EARLY const Op kStopGradient({
     .infer = [](const Call& call) -> Types { return {call.type(0)}; },
     .view = [](const Attributes&, const Layout& input,
                const Shape&) { return std::optional(input); },
+    .batch = batch_leading_axes,
     .stops_gradient = true,
 });
 
@@ -207,6 +154,15 @@ Tensor swapaxes(const Tensor& x, std::int64_t first, std::int64_t second) {
   return transpose(x, order);
 }
 
+Tensor moveaxis(const Tensor& x, std::int64_t source, std::int64_t destination) {
+  source = resolve_axis("moveaxis", source, x.shape().size());
+  destination = resolve_axis("moveaxis", destination, x.shape().size());
+  Shape order = all_axes(x.shape().size());
+  order.erase(order.begin() + source);
+  order.insert(order.begin() + destination, source);
+  return transpose(x, order);
+}
+
 Tensor transpose_last(const Tensor& x) {
   if (x.rank() < 2)
     fail(ErrorKind::kShape, "transpose_last: ", x.shape(), " has fewer than two axes");
@@ -215,37 +171,6 @@ Tensor transpose_last(const Tensor& x) {
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return x.shape() == shape ? x : apply(kBroadcastTo, {x}, {shape});
-}
-
-Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t stop,
-             std::int64_t step) {
-  axis = resolve_axis("slice", axis, x.shape().size());
-  const std::int64_t extent = x.size(axis);
-  const auto clipped = [&](std::int64_t bound) {
-    return std::clamp<std::int64_t>(bound < 0 ? bound + extent : bound, 0, extent);
-  };
-  const std::int64_t length = clipped(stop) - clipped(start);
-  const std::int64_t count = length > 0 && step > 0 ? (length - 1) / step + 1 : 0;
-  return apply(kSlice, {x}, {axis, clipped(start), count, step});
-}
-
-Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis) {
-  if (!parts.empty()) axis = resolve_axis("concat", axis, parts[0].shape().size());
-  return apply_all(kConcat, parts, {axis}).front();
-}
-
-Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis) {
-  if (parts.empty()) fail(ErrorKind::kInvalidArgument, "stack: needs at least one input");
-  axis = resolve_axis("stack", axis, parts[0].shape().size() + 1);
-  std::vector<Tensor> layers;
-  layers.reserve(parts.size());
-  for (const Tensor& part : parts) {
-    if (part.shape() != parts[0].shape()) {
-      fail(ErrorKind::kShape, "stack: shapes differ: ", parts[0].shape(), " and ", part.shape());
-    }
-    layers.push_back(expand_dims(part, axis));
-  }
-  return concat(layers, axis);
 }
 
 Tensor contiguous(const Tensor& x) { return data_of(x).layout.is_dense() ? x : apply(kCopy, {x}); }

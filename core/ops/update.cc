@@ -1,9 +1,6 @@
 // The fused optimizer updates, which only optimizers and passes make.
 
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel::internal {
 namespace {

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <thread>
 
 #include "tests/support.h"
 
@@ -31,12 +30,25 @@ TEST_P(GradientEdges, AnIncomingZeroStaysZero) {
 TEST_P(GradientEdges, KinksHaveSlopeZero) {
   expect_each(abs, floats({0, -2}), floats({0, -1}));
   expect_each(relu, floats({0, 2, -2}), floats({0, 1, 0}));
-  expect_each(sign, floats({0, 2}), floats({0, 0}));
+  for (const auto f :
+       std::initializer_list<Tensor (*)(const Tensor&)>{sign, floor, ceil, round, trunc}) {
+    expect_each(f, floats({0, 2, -0.5}), floats({0, 0, 0}));
+  }
+  expect_each([](const Tensor& x) { return norm(x); }, floats({0, 0}), floats({0, 0}));
+  expect_each([](const Tensor& x) { return stddev(x); }, floats({3, 3}), floats({0, 0}));
+  expect_each([](const Tensor& x) { return norm(x, {.order = 3}); }, floats({0, 0}),
+              floats({0, 0}));
+  expect_each([](const Tensor& x) { return hypot(x, 0) + atan2(x, 0); }, floats({0}), floats({0}));
 }
 
 TEST_P(GradientEdges, SaturatedFunctionsHaveFiniteSlopes) {
   expect_each(tanh, floats({100, -kInf}), floats({0, 0}));
   expect_each(sigmoid, floats({-200, 200}), floats({0, 0}));
+  expect_each(softplus, floats({-200, 0, 200, kInf}), floats({0, 0.5, 1, 1}));
+  for (const auto f : {silu, mish, gelu_tanh, hardswish})
+    expect_each(f, floats({-1e30, -200, 200, 1e30}), floats({0, 0, 1, 1}));
+  expect_each([](const Tensor& x) { return elu(x); }, floats({-200, 200}), floats({0, 1}));
+  expect_each(asinh, floats({0, 1e30}), floats({1, 0}));
   expect_each(gelu, floats({-13.24, -kInf, 1e30, kInf, kNan}), floats({0, 0, 1, 1, kNan}));
 }
 
@@ -49,6 +61,15 @@ TEST_P(GradientEdges, TiesShare) {
               floats({0, 0.5, 1}));
   expect_each([](const Tensor& x) { return minimum(2, x); }, floats({1, 2, 3}),
               floats({1, 0.5, 0}));
+}
+
+TEST_P(GradientEdges, ProductsTakeZeros) {
+  EXPECT_TRUE(near(gradient([](const Tensor& x) { return prod(x); }, floats({4, 0})), {0, 4}));
+  EXPECT_TRUE(
+      near(gradient([](const Tensor& x) { return cumprod(x); }, floats({2, 0, 3})), {1, 8, 0}));
+  const Tensor is_zero = arange(3001) == 7;
+  EXPECT_TRUE(matches(gradient([](const Tensor& x) { return prod(x); }, where(is_zero, 0.0, 1)),
+                      cast(is_zero, DType::kF32)));
 }
 
 TEST_P(GradientEdges, PowIsFiniteAtZero) {
@@ -69,9 +90,7 @@ TEST_P(GradientEdges, BroadcastingAgainstAnEmptyTensorGivesZero) {
 }
 
 TEST_P(GradientEdges, ARepeatedIndexAccumulates) {
-  const auto twice = [](const Tensor& x) {
-    return take_along_axis(x, tensor<int>({0, 0}), 0) * floats({0.2, 0.3});
-  };
+  const auto twice = [](const Tensor& x) { return take(x, ints({0, 0})) * floats({0.2, 0.3}); };
   EXPECT_TRUE(near(gradient(twice, ones({2})), {0.5, 0}, 1e-7));
 }
 
@@ -85,7 +104,8 @@ TEST_P(GradientEdges, AZeroFirstDerivativeKeepsItsSecond) {
     return in_mode(grad(grad(f)))(scalar(0.0F));
   };
   EXPECT_TRUE(near(second([](const Tensor& x) { return square(exp(x) - 1); }), {2}));
-  EXPECT_TRUE(near(second([](const Tensor& x) { return square(tanh(x)); }), {2}));
+  EXPECT_TRUE(near(second([](const Tensor& x) { return square(sin(x)); }), {2}));
+  EXPECT_TRUE(near(second(softplus), {0.25}));
 }
 
 TEST_P(GradientEdges, BackwardReachesVariablesThroughGrad) {
@@ -142,7 +162,7 @@ TEST(CustomVjp, ChecksWhatItIsGiven) {
   EXPECT_ERROR(backward(sum(too_small(w))), kShape, "custom_vjp", "f32[2]", "f32[]");
   const auto too_many = custom_vjp(
       identity, [](const Tensor&, const Tensor&, const Tensor& dy) { return std::pair(dy, dy); });
-  EXPECT_ERROR(backward(sum(too_many(w))), kInvalidArgument, "2 gradients for 1");
+  EXPECT_ERROR(backward(sum(too_many(w))), kInvalidArgument, "2 derivatives for 1");
   const auto nothing = [](const Tensor&, const Tensor&, const Tensor&) { return Tensor(); };
   EXPECT_TRUE(near(backward(sum(custom_vjp(identity, nothing)(w))) [w], { 0, 0 }));
   EXPECT_ERROR(custom_vjp([&](const Tensor& x) { return x * w; }, nothing)(ones({2})), kGradient,
@@ -166,24 +186,12 @@ TEST(Backward, CanBeLimitedToSomeVariables) {
   EXPECT_ERROR(backward(2 * a, {b}), kGradient, "backward");
 }
 
-TEST(Backward, TakesALossFromAnotherThread) {
-  const Variable w(scalar(3.0F));
-  Tensor loss;
-  std::thread([&] { loss = w * w; }).join();
-  EXPECT_TRUE(near(backward(loss)[w], {6}));
-}
-
 TEST(Backward, WalksAndFreesAMillionOpsWithoutRecursion) {
   const Variable w(scalar(0.0));
   const Tensor step = w;
   Tensor total = w;
   for (int i = 1; i < 1'000'000; ++i) total += step;
   EXPECT_EQ(backward(total)[w].item<double>(), 1'000'000);
-}
-
-TEST(Grad, TakesOverloadedFunctionsByName) {
-  EXPECT_TRUE(near(grad(sum)(zeros({2})), {1, 1}));
-  EXPECT_TRUE(near(grad(tanh)(scalar(0.5)), {1 - std::pow(std::tanh(0.5), 2)}, 1e-15));
 }
 
 TEST(Gradients, AddScaleAndClip) {

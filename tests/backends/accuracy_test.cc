@@ -26,8 +26,7 @@ std::vector<float> sweep() {
 
 // The largest error over the sweep, in units of `allowed(exact)`.
 double worst_error(Tensor (*f)(const Tensor&), double (*reference)(double),
-                   double (*allowed)(double)) {
-  const std::vector<float> points = sweep();
+                   double (*allowed)(double), const std::vector<float>& points = sweep()) {
   const std::vector<float> results = f(tensor(points)).to_vector<float>();
   double worst = 0;
   for (std::size_t i = 0; i < points.size(); ++i) {
@@ -57,8 +56,48 @@ TEST(Accuracy, CoreFunctionsAreWithinFourUlp) {
   EXPECT_LE(worst_error(sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, ulp), 4);
 }
 
+TEST(Accuracy, SinAndCosAreWithinFourUlpEvenBesideTheirZeros) {
+  std::vector<float> points = sweep();
+  for (int quarter = 1; quarter * std::numbers::pi / 2 < 39'000; ++quarter) {
+    const auto nearest = static_cast<float>(quarter * std::numbers::pi / 2);
+    points.insert(points.end(),
+                  {std::nextafter(nearest, 0.0F), nearest, std::nextafter(nearest, kInf)});
+  }
+  EXPECT_LE(worst_error(sin, std::sin, ulp, points), 4);
+  EXPECT_LE(worst_error(cos, std::cos, ulp, points), 4);
+}
+
+TEST(Accuracy, TheCLibrarysFunctionsAreWithinTheirBound) {
+  struct Pair {
+    const char* name;
+    Tensor (*f)(const Tensor&);
+    double (*reference)(double);
+  };
+  for (const auto& [name, f, reference] :
+       std::initializer_list<Pair>{{"expm1", expm1, std::expm1},
+                                   {"log1p", log1p, std::log1p},
+                                   {"exp2", exp2, std::exp2},
+                                   {"log2", log2, std::log2},
+                                   {"log10", log10, std::log10},
+                                   {"tan", tan, std::tan},
+                                   {"asin", asin, std::asin},
+                                   {"acos", acos, std::acos},
+                                   {"atan", atan, std::atan},
+                                   {"sinh", sinh, std::sinh},
+                                   {"cosh", cosh, std::cosh},
+                                   {"asinh", asinh, std::asinh},
+                                   {"acosh", acosh, std::acosh},
+                                   {"atanh", atanh, std::atanh}}) {
+    EXPECT_LE(worst_error(f, reference, loosely), 1) << name;
+  }
+}
+
 TEST(Accuracy, OtherFunctionsAreWithinTheirBound) {
   EXPECT_LE(worst_error(erf, std::erf, loosely), 1);
+  EXPECT_LE(worst_error(
+                softplus, [](double x) { return x > 40 ? x : std::log1p(std::exp(x)); }, loosely),
+            1);
+  EXPECT_LE(worst_error(silu, [](double x) { return x / (1 + std::exp(-x)); }, loosely), 1);
   EXPECT_LE(worst_error(gelu, [](double x) { return x * normal_cdf(x); }, loosely), 1);
   EXPECT_LE(
       worst_error(

@@ -74,5 +74,17 @@ TEST(Products, NanAndInfinityStayInTheirRowAndColumn) {
   EXPECT_TRUE(near(slice(product, 0, 0, 2), {kNan, kNan, kNan, kNan, kNan, 3, 3, 3, 3, kInf}));
 }
 
+// Taken from left to right, the first product would have 2^40 elements.
+TEST(Products, EinsumPicksACheapOrder) {
+  const Tensor column = ones({1 << 20, 2});
+  const Tensor row = transpose(column);
+  EXPECT_TRUE(matches(einsum("ab,bc,cd->ad", column, row, column), full({1 << 20, 2}, 0x1p21)));
+
+  // Twelve operands are past the reach of a full search.
+  std::vector<Tensor> ring;
+  for (int i = 0; i < 6; ++i) ring.insert(ring.end(), {column * 0x1p-21, row});
+  EXPECT_TRUE(near(einsum("ab,bc,cd,de,ef,fg,gh,hi,ij,jk,kl,la", ring), {1}, 1e-6));
+}
+
 }  // namespace
 }  // namespace reel

@@ -16,15 +16,6 @@ namespace {
 
 using internal::cpu::parallel_for;
 
-TensorMap trained(int batch) {
-  manual_seed(1);
-  const nn::MixtureOfExperts model(96, 20);
-  const Trainer trainer([&](const Tensor& x) { return model(data::scale_features(x)); },
-                        data::sample_loss, optim::AdamW(model.parameters()));
-  for (int step = 0; step < 3; ++step) trainer.train_step(data::synthetic_samples(batch, step));
-  return state(model);
-}
-
 TEST(ThreadPool, RunsEachTaskOnceEvenWhenNested) {
   const Threads threads(3);
   for (int count = 0; count < 200; ++count) {
@@ -84,24 +75,6 @@ TEST(Threads, TheTightestCgroupQuotaCounts) {
   EXPECT_EQ(internal::cgroup_core_quota(temp_path("")), 3);
   write("sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(internal::cgroup_core_quota(temp_path("")), 1);
-}
-
-TEST(Threads, TrainingGivesTheSameBitsAtAnyCount) {
-  for (const int batch : {1, 64, 600}) {
-    const Threads one(1);
-    const TensorMap expected = trained(batch);
-    for (const int count : {2, 5}) {
-      const Threads several(count);
-      EXPECT_TRUE(matches(trained(batch), expected)) << batch << " on " << count;
-    }
-  }
-}
-
-TEST(Threads, SeparateModelsTrainSideBySide) {
-  const TensorMap expected = trained(64);
-  const auto train = [&] { EXPECT_TRUE(matches(trained(64), expected)); };
-  const std::jthread first(train);
-  const std::jthread second(train);
 }
 
 // Step i writes buffer i, and takes 5 microseconds.

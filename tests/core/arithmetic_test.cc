@@ -3,7 +3,7 @@
 #include <cfenv>
 #include <numbers>
 
-#include "tests/support.h"
+#include "tests/edges.h"
 
 namespace reel {
 namespace {
@@ -11,37 +11,6 @@ namespace {
 constexpr int kLowest = std::numeric_limits<int>::min();
 constexpr int kHighest = std::numeric_limits<int>::max();
 
-using In = const std::vector<Tensor>&;
-
-// The elements of `x`, over and over, at a length that needs whole vectors, a tail and several
-// tiles.
-Tensor lengthened(const Tensor& x) { return flatten(broadcast_to(x, {9001, x.size()})); }
-
-class Edges : public BothModes {
- protected:
-  static Tensor run(const Function& f, In inputs) { return in_mode(f)(inputs); }
-
-  // Checks an elementwise function of vectors, and of them lengthened, in f32 and in f64.
-  static void expect_each(const Function& f, In inputs, const std::vector<double>& expected,
-                          double tolerance = 0) {
-    for (const DType precision : {DType::kF32, DType::kF64}) {
-      std::vector<Tensor> arguments = inputs;
-      for (Tensor& x : arguments) x = x.is<float>() ? cast(x, precision) : x;
-      EXPECT_TRUE(near(run(f, arguments), expected, tolerance)) << precision;
-      for (Tensor& x : arguments) x = lengthened(x);
-      EXPECT_TRUE(near(run(f, arguments), values(lengthened(tensor(expected))), tolerance))
-          << precision;
-    }
-  }
-  static void expect_each(Tensor (*f)(const Tensor&), const Tensor& input,
-                          const std::vector<double>& expected, double tolerance = 0) {
-    expect_each([f](In x) { return f(x[0]); }, {input}, expected, tolerance);
-  }
-  static void expect_each(Tensor (*f)(const TensorOrScalar&, const TensorOrScalar&),
-                          const Tensor& a, const Tensor& b, const std::vector<double>& expected) {
-    expect_each([f](In x) { return f(x[0], x[1]); }, {a, b}, expected);
-  }
-};
 RUN_IN_BOTH_MODES(Edges);
 
 TEST_P(Edges, RowsColumnsAndScalarsBroadcast) {
@@ -97,23 +66,20 @@ TEST_P(Edges, BoolTimesIsAndAndASumCounts) {
   EXPECT_TRUE(matches(run([](In x) { return sum(x[0]); }, {a}), scalar(2)));
 }
 
-TEST_P(Edges, FloatToIntegerTruncatesAndSaturates) {
-  const Tensor x = floats({2.9, -2.9, 3e9, -3e9, kInf, kNan});
-  expect_each([](const Tensor& t) { return cast(t, DType::kI32); }, x,
-              {2, -2, kHighest, kLowest, kHighest, 0});
-  expect_each([](const Tensor& t) { return cast(t, DType::kU8); }, x, {2, 0, 255, 0, 255, 0});
-  expect_each([](const Tensor& t) { return cast(t, DType::kBool); }, floats({0, -0.0, 0.5, kNan}),
-              {0, 0, 1, 1});
-  expect_each([](const Tensor& t) { return cast(t, DType::kI8); }, ints({200, -129}), {-56, 127});
-}
-
 TEST_P(Edges, NanIsKept) {
   for (const auto f : std::initializer_list<Tensor (*)(const Tensor&)>{
-           relu, abs, sign, exp, log, sqrt, tanh, erf, sigmoid, gelu}) {
+           relu,  abs,        sign,        exp,       log,      sqrt,        tanh,  erf,   sigmoid,
+           gelu,  expm1,      log1p,       exp2,      log2,     log10,       rsqrt, sin,   cos,
+           tan,   asin,       acos,        atan,      sinh,     cosh,        asinh, acosh, atanh,
+           floor, ceil,       trunc,       round,     softplus, log_sigmoid, silu,  mish,  elu,
+           selu,  leaky_relu, hardsigmoid, hardswish, gelu_tanh}) {
     expect_each(f, floats({kNan, -kNan}), {kNan, kNan});
   }
   expect_each(maximum, floats({kNan, 1, 2}), floats({1, kNan, 1}), {kNan, kNan, 2});
   expect_each(minimum, floats({kNan, 1, 2}), floats({1, kNan, 1}), {kNan, kNan, 1});
+  expect_each([](In x) { return clip(x[0], x[1], x[2]); },
+              {floats({kNan, 1, 1}), floats({0, kNan, 0}), floats({2, 2, kNan})},
+              {kNan, kNan, kNan});
   expect_each(operator!=, floats({kNan, 1}), floats({kNan, 1}), {1, 0});
   expect_each(operator>=, floats({kNan, 1}), floats({1, 1}), {0, 1});
 }
@@ -138,6 +104,20 @@ TEST_P(Edges, FunctionsSaturate) {
   expect_each(erf, floats({30, -kInf, 0}), {1, -1, 0});
   expect_each(exp, floats({1000, -1000, kInf, -kInf, 0}), {kInf, 0, kInf, 0, 1});
   expect_each(log, floats({0, -0.0, -1, kInf, -kInf, 1}), {-kInf, -kInf, kNan, kInf, kNan, 0});
+  expect_each(softplus, floats({200, -200, kInf, -kInf}), {200, 0, kInf, 0}, 1e-37);
+  expect_each(log_sigmoid, floats({-200, kInf}), {-200, 0});
+  for (const auto f : {silu, mish, hardswish, gelu_tanh})
+    expect_each(f, floats({-kInf, -1e30, 50, kInf}), {0, 0, 50, kInf});
+  expect_each(expm1, floats({-kInf, -200, 0, 1000, kInf}), {-1, -1, 0, kInf, kInf});
+  expect_each(log1p, floats({-2, -1, 0, kInf}), {kNan, -kInf, 0, kInf});
+  expect_each(sin, floats({kInf, -kInf, 0}), {kNan, kNan, 0});
+  expect_each(sinh, floats({-kInf, 1000, 0}), {-kInf, kInf, 0});
+  expect_each(asinh, floats({-kInf, kInf, 0}), {-kInf, kInf, 0});
+  expect_each(acosh, floats({-kInf, 0, 1, kInf}), {kNan, kNan, 0, kInf});
+  expect_each(atanh, floats({-1, 1, 2}), {-kInf, kInf, kNan});
+  expect_each(logaddexp, floats({-kInf, kInf, 1000, -kInf}), floats({-kInf, kInf, 0, kInf}),
+              {-kInf, kInf, 1000, kInf});
+  expect_each(hypot, floats({0x3p100, kInf}), floats({0x4p100, kNan}), {0x5p100, kInf});
   expect_each(pow, floats({-2, 0}), floats({3, 0}), {-8, 1});
   EXPECT_TRUE(near(run([](In x) { return exp(x[0]); }, {floats({200, -200})}), {kInf, 0}));
 }
@@ -171,39 +151,6 @@ TEST_P(Edges, AnEmptyTensorCostsNothingHoweverManyRowsItHas) {
   EXPECT_EQ(run(rows, {zeros(shape)}).shape(), shape);
 }
 
-TEST_P(Edges, OrderingPutsNanLastAndIsStable) {
-  const Tensor x = floats({2, -kNan, -kInf, 1});
-  EXPECT_TRUE(near(run([](In t) { return topk(t[0], 4, 0, /*largest=*/false).values; }, {x}),
-                   {-kInf, 1, 2, kNan}));
-  EXPECT_TRUE(matches(run([](In t) { return topk(t[0], 4).indices; }, {floats({0, 5, -0.0, 5})}),
-                      ints({1, 3, 0, 2})));
-  EXPECT_TRUE(near(run([](In t) { return stack({argmax(t[0]), argmin(t[0])}); }, {x}), {1, 1}));
-  EXPECT_TRUE(
-      near(run([](In t) { return argmin(t[0], 1); }, {tensor<int>({3, kLowest, 0, 0}, {2, 2})}),
-           {1, 0}));
-}
-
-TEST_P(Edges, IndicesOfAnyIntegerDTypeAreChecked) {
-  const Function take = [](In x) { return take_along_axis(x[0], x[1], 0); };
-  const Tensor x = floats({10, 20, 30});
-  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
-    EXPECT_TRUE(near(run(take, {x, cast(ints({-1, 0}), dtype)}), {30, 10}));
-  }
-  EXPECT_ERROR(run(take, {x, ints({3})}), kIndex, "index 3", "extent 3");
-  EXPECT_ERROR(run(take, {x, ints({-4})}), kIndex, "index -4");
-  EXPECT_ERROR(run(take, {x, tensor<std::uint32_t>({0xFFFFFFFF})}), kIndex, "4294967295");
-  EXPECT_ERROR(run(take, {x, x}), kDTypeMismatch, "f32");
-}
-
-TEST_P(Edges, AViewFourBytesIntoItsStorageIsAsGoodAsAny) {
-  const Tensor data = slice(arange(100, DType::kF32), 0, 1);
-  const Tensor indices = slice(ints({99, 1, 2}), 0, 1);
-  EXPECT_TRUE(
-      near(run([](In x) { return take_along_axis(x[0] + x[0], x[1], 0) + matmul(x[0], x[0]); },
-               {data, indices}),
-           {328354, 328356}));
-}
-
 TEST_P(Edges, TheCallersFloatingPointModeIsLeftAlone) {
   std::fesetround(FE_UPWARD);
   const Tensor third = run([](In x) { return 1 / x[0]; }, {scalar(3.0)});
@@ -213,6 +160,28 @@ TEST_P(Edges, TheCallersFloatingPointModeIsLeftAlone) {
   EXPECT_GT(one + tiny, 1);
   std::fesetround(FE_TONEAREST);
   EXPECT_EQ(third.item<double>(), 1.0 / 3);
+}
+
+TEST_P(Edges, RoundingTakesHalvesToEvenAndLeavesTheHugeAlone) {
+  const Tensor x = floats({-2.5, -0.5, 0.49999997, 1.5, 2.5, 8388609, -0x1p100, kInf});
+  expect_each(round, x, {-2, 0, 0, 2, 2, 8388609, -0x1p100, kInf});
+  expect_each(floor, x, {-3, -1, 0, 1, 2, 8388609, -0x1p100, kInf});
+  expect_each(ceil, x, {-2, 0, 1, 2, 3, 8388609, -0x1p100, kInf});
+  expect_each(trunc, x, {-2, 0, 0, 1, 2, 8388609, -0x1p100, kInf});
+}
+
+TEST_P(Edges, FloorDivisionIsNumPys) {
+  expect_each(floor_divide, floats({1, -1, -1, 1, kInf}), floats({0.1, 0, kInf, kInf, 2}),
+              {9, -kInf, -1, 0, kNan});
+  expect_each(floor_divide, ints({-7, 7, -6, 5, kLowest}), ints({2, -2, 2, 0, -1}),
+              {-4, -4, -3, 0, kLowest});
+}
+
+TEST_P(Edges, WholePowersAndTheirLogarithmsAreExact) {
+  expect_each(log2, floats({0, 0.125, 1, 0x1p127, kInf}), {-kInf, -3, 0, 127, kInf});
+  expect_each(log10, floats({10, 1000, 1e10, -1}), {1, 3, 10, kNan});
+  expect_each(exp2, floats({-3, 10}), {0.125, 1024});
+  expect_each(pow, ints({3, 2, -1, 2, 0}), ints({19, 32, -3, -1, 0}), {1162261467, 0, -1, 0, 1});
 }
 
 }  // namespace

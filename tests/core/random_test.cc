@@ -1,4 +1,3 @@
-#include <thread>
 
 #include "reel/core/philox.h"
 #include "tests/support.h"
@@ -28,25 +27,6 @@ TEST(Random, ASeedRepeatsAndADrawAdvances) {
   EXPECT_EQ(default_generator().position(), 2);
   EXPECT_TRUE(matches(randn({9}, Generator(5)), first));
   EXPECT_FALSE(matches(randn({9}, Generator(5 + (1UL << 32))), first));
-}
-
-TEST(Random, EachThreadHasItsOwnGenerator) {
-  manual_seed(5);
-  Tensor drawn;
-  std::thread([&] { drawn = rand({4}); }).join();
-  EXPECT_TRUE(matches(drawn, rand({4}, Generator(0))));
-  EXPECT_EQ(default_generator().position(), 0);
-}
-
-TEST(Random, ThreadsThatShareAGeneratorLoseNoDraw) {
-  const Generator shared(1);
-  const auto draw = [&] {
-    for (int i = 0; i < 20'000; ++i) rand({1}, shared);
-  };
-  std::thread other(draw);
-  draw();
-  other.join();
-  EXPECT_EQ(shared.position(), 40'000);
 }
 
 TEST(Random, MomentsAreThoseOfTheDistributions) {

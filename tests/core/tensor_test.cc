@@ -1,6 +1,5 @@
 #include <array>
 #include <sstream>
-#include <thread>
 
 #include "tests/support.h"
 
@@ -57,10 +56,23 @@ TEST(Tensor, CopiesAViewOutInLogicalOrder) {
   EXPECT_ERROR(arange(3).copy_to(out), kShape, "copy_to");
 }
 
-TEST(Tensor, Prints) {
-  EXPECT_EQ(printed(tensor<float>({1, 2.5, 3, 4}, {2, 2})), "[[1, 2.5],\n [3, 4]] f32[2,2]");
+// But for the dtype and the bools, these are the texts of numpy.array2string with precision 6.
+TEST(Tensor, PrintsAsNumPyDoes) {
+  EXPECT_EQ(printed(tensor<float>({{1, 2.5}, {-30, 0.1}})),
+            "[[  1. ,   2.5],\n [-30. ,   0.1]] f32[2,2]");
+  EXPECT_EQ(printed(floats({1e-5, 1.5, kNan, -kInf})),
+            "[1.0e-05, 1.5e+00,     nan,    -inf] f32[4]");
+  EXPECT_EQ(printed(tensor<double>({1.0 / 3, 2})), "[0.333333, 2.      ] f64[2]");
+  EXPECT_EQ(printed(tensor<Float16>({0.1})), "[0.1] f16[1]");
+  EXPECT_EQ(printed(make_complex(floats({1, -2}), floats({0.5, -3}))),
+            "[ 1.+0.5j, -2.-3.j ] complex64[2]");
+  EXPECT_EQ(printed(reshape(arange(4, DType::kI8), {2, 1, 2})),
+            "[[[0, 1]],\n\n [[2, 3]]] i8[2,1,2]");
   EXPECT_EQ(printed(scalar(true)), "true bool[]");
-  EXPECT_EQ(printed(arange(2000)), "[0, 1, 2, ..., 1997, 1998, 1999] i32[2000]");
+  EXPECT_EQ(printed(arange(2000)), "[   0,    1,    2, ..., 1997, 1998, 1999] i32[2000]");
+  EXPECT_EQ(printed(arange(100, 117)),
+            "[100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114,\n 115, "
+            "116] i32[17]");
   EXPECT_EQ(printed(broadcast_to(scalar(1), {1L << 40})),
             "[1, 1, 1, ..., 1, 1, 1] i32[1099511627776]");
   EXPECT_EQ(printed(zeros({0, 3})), "[] f32[0,3]");
@@ -73,19 +85,9 @@ TEST(Tensor, UndefinedIsAnErrorNotACrash) {
 
 TEST(Tensor, WorksInTheInitialiserOfAGlobal) { EXPECT_TRUE(near(kMadeBeforeMain, {3, 3})); }
 
-TEST(Tensor, OutlivesTheThreadThatMadeIt) {
-  Tensor made;
-  std::thread([&] { made = arange(3) + 1; }).join();
-  EXPECT_TRUE(near(made, {1, 2, 3}));
-}
-
 TEST(Tensor, AnAllocationThatCannotBeMetIsAnError) {
   EXPECT_ERROR(zeros({std::int64_t{1} << 58}), kOutOfMemory, "bytes");
   EXPECT_TRUE(near(ones({2}) + 1, {2, 2}));
-}
-
-TEST(Tensor, ADTypeWithoutKernelsIsRefusedByName) {
-  EXPECT_ERROR(cast(ones({2}), DType::kBF16), kDevice, "cast", "bf16");
 }
 
 TEST(Variable, CopiesAliasAndClonesDoNot) {

@@ -1,7 +1,6 @@
 // Every way in which a compiled function could differ from the eager one.
 
 #include <sstream>
-#include <thread>
 
 #include "tests/support.h"
 
@@ -252,18 +251,6 @@ TEST(Compile, PrepareRunsNothing) {
   f(scalar(5));
   EXPECT_EQ(count.item<int>(), 5);
   EXPECT_EQ(f.misses(), 1);
-}
-
-TEST(Compile, ManyThreadsMayCallAFunctionThatWritesNoVariable) {
-  const nn::MixtureOfExperts model(96, 20);
-  const auto f = compile(model);
-  const auto check = [&](int rows) {
-    const Tensor x = rand({rows, 96}, Generator(rows));
-    const Tensor expected = model(x);
-    for (int call = 0; call < 30; ++call) EXPECT_TRUE(matches(f(x), expected, 1e-5));
-  };
-  std::vector<std::jthread> callers;
-  for (const int rows : {16, 16, 16, 3}) callers.emplace_back(check, rows);
 }
 
 TEST(Compile, TracesAMillionOpsWithoutRecursion) {

@@ -83,6 +83,18 @@ TEST(GraphJson, NumbersSurviveExactly) {
   for (const int i : {3, 4, 5}) EXPECT_TRUE(matches(loaded[i], f()[i]));
 }
 
+TEST(GraphJson, HalfAndComplexDataSurviveExactly) {
+  const Tensor parts = tensor<double>({0.1, -kInf, kNan, 0x1p-24});
+  std::vector<Tensor> constants;
+  for (const DType dtype : {DType::kF16, DType::kBF16, DType::kComplex64, DType::kComplex128}) {
+    constants.push_back(cast(make_complex(parts, flip(parts)), dtype));
+  }
+  Tape tape;
+  save_graph(tape.to_graph(std::vector<Tensor>(), constants), temp_path("graph.json"));
+  const std::vector<Tensor> loaded = load_graph(temp_path("graph.json"))();
+  for (std::size_t i = 0; i < constants.size(); ++i) EXPECT_TRUE(matches(loaded[i], constants[i]));
+}
+
 TEST(GraphJson, NamesStayTextAndStayDistinct) {
   const Variable a(scalar(1.0F), {.name = "\"x\"\n"});
   const Variable b(scalar(2.0F), {.name = "\"x\"\n"});

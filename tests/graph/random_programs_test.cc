@@ -33,13 +33,22 @@ class Program {
   // Mostly a recent value, which makes chains, and sometimes an old one, which makes branches.
   Tensor pick() { return pool_[pool_.size() - 1 - below(below(3) == 0 ? pool_.size() : 3)]; }
 
+  // Some of them repeat where the side divides by 3.
+  Tensor positions(std::int64_t first) const { return (arange(side_) * 3 + first) % side_; }
+
+  Tensor convolved(const Tensor& a, const Tensor& b, bool transposed) const {
+    const Tensor weight = stack({b, a, transpose(b)}, -1) / side_;
+    return transposed ? conv_transpose1d(a, weight, b[0], {.padding = 1})
+                      : conv1d(a, weight, b[0], {.padding = 2, .dilation = 2});
+  }
+
   Tensor next() {
     const Tensor a = pick();
     const Tensor b = pick();
     const int axis = below(2);
     const std::int64_t cut = below(side_);
     const Tensor line = slice(b, axis, cut, cut + 1);
-    switch (below(18)) {
+    switch (below(32)) {
       case 0:
         return (a + b) / 2;
       case 1:
@@ -71,9 +80,39 @@ class Program {
       case 14:
         return broadcast_to(line, a.shape());
       case 15:
-        return take_along_axis(a, expand_dims((arange(side_) * 3 + cut) % side_, 1 - axis), axis);
+        return take_along_axis(a, expand_dims(positions(cut), 1 - axis), axis);
       case 16:
         return rand(a.shape(), DType::kF64) * stop_gradient(a);
+      case 17:
+        return sin(3 * flip(a, axis)) * cos(line);
+      case 18:
+        return cumsum(a, axis) / side_;
+      case 19:
+        return roll(tril(a, cut - 1), cut, axis);
+      case 20:
+        return scatter(a, positions(cut), b, axis);
+      case 21:
+        return tanh(scatter_add(a, positions(cut), take(b, positions(1), axis), axis));
+      case 22:
+        return tanh(einsum("ij,kj,kk->ik", a, b, a) / side_);
+      case 23:
+        return tanh(real(exp(make_complex(tanh(a), b)) * make_complex(line, a)));
+      case 24:
+        return tanh(convolved(a, b, cut % 2 == 0));
+      case 25:
+        return avg_pool2d(expand_dims(a, 0), 3, {.stride = 1, .padding = 1})[0];
+      case 26:
+        return scaled_dot_product_attention(a, b, a, {.is_causal = axis == 0});
+      case 27:
+        return vmap([&](const Tensor& row) { return softmax(row * b[cut]); },
+                    {.in_axes = {axis}})(a);
+      case 28:
+        return tanh(
+            jvp([&](const Tensor& x) { return softplus(matmul(x, b) / side_); }, a, b).second);
+      case 29:
+        return tanh(grad([&](const Tensor& x) { return sum(var(x * line, axis)); })(a));
+      case 30:
+        return slice(pad(a, {{cut, 0}}, PadMode::kReflect)[cut], 0, side_ - 1, {}, -1) - b / 2;
       default:
         return variables_[below(3)];
     }

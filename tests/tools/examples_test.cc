@@ -19,6 +19,28 @@ TEST(Examples, TheFirstProgramSavesAStepThatHasLearned) {
   EXPECT_LT(loss(), first);
 }
 
+// The number that a program printed after `label`.
+double figure(const CommandResult& result, const std::string& label) {
+  EXPECT_EQ(result.status, 0) << result.err;
+  return std::stod(result.out.substr(result.out.find(label) + label.size()));
+}
+
+TEST(Examples, ThePhysicsInformedNetworkFindsTheExactSolution) {
+  EXPECT_LT(figure(run_command({"examples/physics_informed"}), "largest error"), 0.01);
+}
+
+TEST(Examples, PerSampleClippingWithstandsOutliers) {
+  const CommandResult result = run_command({"examples/per_sample_clipping"});
+  EXPECT_LT(figure(result, "clipped"), 0.05);
+  EXPECT_GT(figure(result, "unclipped"), 1);
+}
+
+TEST(Examples, TheCustomOpRunsAndTheDocsShowIt) {
+  EXPECT_EQ(run_command({"examples/custom_op"}).out, "[4., 2., 3.] f64[3]\n");
+  EXPECT_NE(read_text("docs/extending.md").find(read_text("examples/custom_op.cc")),
+            std::string::npos);
+}
+
 TEST(Examples, TheReadmeShowsTheFirstProgram) {
   EXPECT_NE(read_text("README.md").find(read_text("examples/first_program.cc")), std::string::npos);
 }

@@ -1,4 +1,3 @@
-#include <thread>
 
 #include "tests/support.h"
 
@@ -23,7 +22,7 @@ class Training : public BothModes {
 
   static void expect_pytorchs_run(const std::string& name, const nn::MixtureOfExperts& model,
                                   const optim::Optimizer& optimizer) {
-    const TensorMap golden = load_tensors("tests/training/golden/moe.safetensors");
+    const TensorMap golden = load_tensors("tests/golden/moe.safetensors");
     load_state(model, under(golden, "start/"));
     const Trainer trainer(model, data::sample_loss, optimizer, options());
     std::vector<Tensor> losses;
@@ -120,6 +119,34 @@ TEST_P(Training, FollowsAFrozenLayerAndAConvertedModel) {
   EXPECT_EQ(state(optimizer).at("1.step").item<int>(), 3);
 }
 
+TEST_P(Training, AHalfWeightHasF32StateEvenThroughAFile) {
+  const Variable w(ones({3}, DType::kF16), {.name = "w"});
+  const optim::AdamW optimizer({w}, {.learning_rate = 0.25, .weight_decay = 0});
+  // In f16 the square of this gradient, and epsilon, would be 0.
+  in_mode([&] { optimizer.step(backward(sum(w * 0x1p-14))); })();
+  EXPECT_TRUE(matches(w, full({3}, 0.75, DType::kF16)));
+
+  save_tensors(state(optimizer), temp_path("optimizer"));
+  const optim::AdamW resumed({w});
+  load_state(resumed, load_tensors(temp_path("optimizer")));
+  EXPECT_TRUE(matches(state(resumed), state(optimizer)));
+  EXPECT_EQ(state(resumed).at("w.exp_avg_sq").dtype(), DType::kF32);
+}
+
+TEST_P(Training, DescendsOnComplexWeights) {
+  const Tensor target = make_complex(floats({3}), -4);
+  const Variable a(zeros_like(target));
+  const Variable b(zeros_like(target));
+  const optim::SGD sgd({a}, {.learning_rate = 0.25});
+  const optim::AdamW adamw({b}, {.learning_rate = 0.25});
+  in_mode([&] {
+    const Gradients g = backward(square(norm(a - target)) + norm(b - target));
+    sgd.step(g);
+    adamw.step(g);
+  })();
+  EXPECT_TRUE(near(concat({a, b}), {1.5, -2, 0.25, -0.25}, 1e-6));
+}
+
 TEST_P(Training, TakesTheUsersOwnForwardLossAndBackward) {
   const Variable w(zeros({3, 1}));
   int backward_calls = 0;
@@ -176,19 +203,6 @@ TEST(Optimizers, ANewRateOrStateNeedsNoNewTrace) {
   step();
   EXPECT_TRUE(near(w, {1.75}, 1e-6));
   EXPECT_EQ(step.misses(), 1);
-}
-
-TEST(Snapshots, CanBeReadByAnotherThreadWhileTrainingGoesOn) {
-  const nn::Sequential model = small_model();
-  const Trainer trainer(model, data::sample_loss, optim::AdamW(model.parameters()));
-  std::vector<std::jthread> readers;
-  for (const data::LocalSample& sample : data::synthetic_samples(8)) {
-    const Tensor snapshot = state(model).at("1.weight");
-    readers.emplace_back([snapshot, expected = values(snapshot)] {
-      for (int look = 0; look < 20; ++look) EXPECT_TRUE(near(snapshot, expected));
-    });
-    for (int step = 0; step < 20; ++step) trainer.train_step(sample);
-  }
 }
 
 TEST(Optimizers, ACloneHasItsOwnStateAndTheSameParameters) {

@@ -3,13 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/fail.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/indexing.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/math.h"
-#include "reel/core/ops/normalization.h"
-#include "reel/core/ops/reduction.h"
-#include "reel/core/ops/shaping.h"
+#include "reel/core/ops.h"
 #include "reel/core/tensor_data.h"
 
 namespace reel::data {

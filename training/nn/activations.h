@@ -1,6 +1,7 @@
 #pragma once
 
-#include "reel/core/ops/math.h"
+#include "reel/core/ops/activations.h"
+#include "reel/core/ops/trigonometry.h"
 #include "reel/training/nn/module.h"
 
 namespace reel::nn {

@@ -1,7 +1,6 @@
 #include "reel/training/nn/layer_norm.h"
 
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/normalization.h"
+#include "reel/core/ops.h"
 
 namespace reel::nn {
 

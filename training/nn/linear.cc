@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "reel/core/fail.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/product.h"
+#include "reel/core/ops.h"
 #include "reel/core/random.h"
 
 namespace reel::nn {

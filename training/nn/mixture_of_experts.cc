@@ -2,13 +2,7 @@
 
 #include "reel/core/column.h"
 #include "reel/core/fail.h"
-#include "reel/core/ops/arithmetic.h"
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/indexing.h"
-#include "reel/core/ops/logic.h"
-#include "reel/core/ops/normalization.h"
-#include "reel/core/ops/reduction.h"
-#include "reel/core/ops/shaping.h"
+#include "reel/core/ops.h"
 #include "reel/training/nn/activations.h"
 #include "reel/training/nn/layer_norm.h"
 

@@ -7,15 +7,15 @@ namespace reel::optim {
 namespace {
 
 // The slots and settings are declared in the order of internal::AdamWInput.
-void update(const Variable& parameter, const Tensor& gradient, std::span<const Variable> slots,
-            std::span<const Tensor> settings) {
-  internal::SmallVector<Tensor, 10> inputs = {parameter};
+Tensor update(const Tensor& weight, const Tensor& gradient, std::span<const Variable> slots,
+              std::span<const Tensor> settings) {
+  internal::SmallVector<Tensor, 10> inputs = {weight};
   inputs.append(slots.begin(), slots.end());
   inputs.append(settings.begin(), settings.end());
   inputs.push_back(gradient);
   const internal::Tensors results = internal::apply_all(internal::kAdamW, inputs);
-  parameter.assign(results[0]);
   for (std::size_t i = 0; i < slots.size(); ++i) slots[i].assign(results[i + 1]);
+  return results[0];
 }
 
 }  // namespace

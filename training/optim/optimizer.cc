@@ -5,8 +5,7 @@
 
 #include "reel/core/column.h"
 #include "reel/core/no_grad.h"
-#include "reel/core/ops/creation.h"
-#include "reel/core/ops/logic.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/variable_state.h"
 #include "reel/training/state.h"
 
@@ -53,7 +52,7 @@ Optimizer::Optimizer(const std::vector<Variable>& parameters, const UpdateRule& 
   const auto named =
       column(parameters, [](const Variable& p) { return NamedVariable{p.name(), p}; });
   for (const auto& [name, parameter] : without_aliases(named)) {
-    if (!is_floating(parameter.dtype())) {
+    if (!is_inexact(parameter.dtype())) {
       fail(ErrorKind::kDTypeMismatch, rule.name, ": parameter \"", name, "\" is ",
            parameter.dtype());
     }
@@ -61,15 +60,16 @@ Optimizer::Optimizer(const std::vector<Variable>& parameters, const UpdateRule& 
     state_->parameters.push_back(parameter);
     state_->slots.push_back(column(rule.slots, [&](const UpdateRule::Slot& slot) {
       const Tensor zero = slot.is_count ? zeros({}, DType::kI32, parameter.device())
-                                        : zeros_like(parameter.value());
+                                        : zeros_like(widened(parameter.value()));
       return follower_of(parameter, zero, prefix + slot.name);
     }));
   }
-  const Variable& widest = *std::ranges::max_element(parameters, {}, &Variable::dtype);
+  const auto precision = [](const Variable& p) { return wide_dtype(real_dtype(p.dtype())); };
+  const Variable& widest = *std::ranges::max_element(parameters, {}, precision);
   for (const UpdateRule::Setting& setting : rule.settings) {
     check_setting(rule.name, setting);
     state_->settings.push_back(follower_of(
-        widest, full({}, setting.value, widest.dtype(), widest.device()), setting.name));
+        widest, full({}, setting.value, precision(widest), widest.device()), setting.name));
   }
 }
 
@@ -80,8 +80,10 @@ void Optimizer::step(const Gradients& gradients) const {
     if (!gradients.contains(parameter)) continue;
     SmallVector<Tensor, 8> settings;
     for (const Variable& setting : state_->settings)
-      settings.push_back(cast(setting, parameter.dtype()));
-    state_->rule.update(parameter, gradients[parameter], state_->slots[i], settings);
+      settings.push_back(cast(setting, wide_dtype(parameter.dtype())));
+    const Tensor weight = state_->rule.update(widened(parameter), widened(gradients[parameter]),
+                                              state_->slots[i], settings);
+    parameter.assign(narrowed(weight, parameter.dtype()));
   }
 }
 

@@ -20,7 +20,7 @@ struct UpdateRule {
     bool is_fraction = false;  // Below 1, as well as finite and not negative.
   };
 
-  // State that each parameter has, starting at zero: of the parameter's type, or an i32 count.
+  // State that each parameter has, starting at zero: of the weight's type, or an i32 count.
   struct Slot {
     const char* name;
     bool is_count = false;
@@ -29,8 +29,10 @@ struct UpdateRule {
   const char* name;
   std::vector<Setting> settings;  // The first is the learning rate.
   std::vector<Slot> slots;
-  void (*update)(const Variable& parameter, const Tensor& gradient, std::span<const Variable> slots,
-                 std::span<const Tensor> settings);
+
+  // Assigns the slots, and returns the new weight. All are f32 for a parameter of a half type.
+  Tensor (*update)(const Tensor& weight, const Tensor& gradient, std::span<const Variable> slots,
+                   std::span<const Tensor> settings);
 };
 
 }  // namespace internal

@@ -7,14 +7,14 @@ namespace {
 
 enum Setting : std::uint8_t { kLearningRate, kWeightDecay, kMomentum };
 
-void update(const Variable& parameter, const Tensor& gradient, std::span<const Variable> slots,
-            std::span<const Tensor> settings) {
-  Tensor direction = gradient + settings[kWeightDecay] * parameter;
+Tensor update(const Tensor& weight, const Tensor& gradient, std::span<const Variable> slots,
+              std::span<const Tensor> settings) {
+  Tensor direction = gradient + settings[kWeightDecay] * weight;
   if (!slots.empty()) {
     direction += settings[kMomentum] * slots[0];
     slots[0].assign(direction);
   }
-  parameter.assign(parameter - settings[kLearningRate] * direction);
+  return weight - settings[kLearningRate] * direction;
 }
 
 internal::UpdateRule rule_for(const SGDOptions& options) {

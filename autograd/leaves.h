@@ -13,7 +13,8 @@
 #include "reel/core/tensor.h"
 #include "reel/core/variable.h"
 
-// Turns a function of structured arguments into one of flat lists, which is all that tracing needs.
+// Turns a function of structured arguments into one of flat lists, which is all that tracing and
+// the transforms need.
 namespace reel::internal {
 
 // Arguments or results, taken apart. Everything but the tensors' values is fixed by a trace.
@@ -46,7 +47,8 @@ void take_apart(const T& value, Leaves& leaves) {
     for (const auto& element : value) take_apart(element, leaves);
   } else {
     static_assert(TupleLike<T>,
-                  "A compiled function takes and returns Tensors, Variables, Gradients, bools, "
+                  "A compiled or transformed function takes and returns Tensors, Variables, "
+                  "Gradients, bools, "
                   "integers, enums, and tuples and vectors of them. Pass a float as scalar(x).");
     std::apply([&](const auto&... element) { (take_apart(element, leaves), ...); }, value);
   }
@@ -92,12 +94,24 @@ class Assembler {
   const Variable* variable_;
 };
 
+template <typename T>
+Leaves leaves_of(const T& value) {
+  Leaves leaves;
+  take_apart(value, leaves);
+  return leaves;
+}
+
+template <typename T>
+T assemble(const Leaves& leaves) {
+  return Assembler(leaves).next<T>();
+}
+
 using FlatFunction = std::function<Leaves(const Leaves& arguments)>;
 
 template <typename Result, typename... Args>
 FlatFunction flatten_function(std::function<Result(Args...)> f) {
   return [f = std::move(f)](const Leaves& flat) {
-    const auto arguments = Assembler(flat).next<std::tuple<std::decay_t<Args>...>>();
+    const auto arguments = assemble<std::tuple<std::decay_t<Args>...>>(flat);
     Leaves results;
     if constexpr (std::is_void_v<Result>) {
       std::apply(f, arguments);

@@ -1,7 +1,4 @@
-"""Writes moe.safetensors: PyTorch's record of a small mixture of experts in training.
-
-Needs PyTorch and safetensors. The committed file was made with PyTorch 2.14.1.
-"""
+"""Writes moe.safetensors: PyTorch's record of a small mixture of experts in training."""
 
 import copy
 from collections.abc import Callable, Iterable

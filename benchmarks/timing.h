@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+namespace reel::benchmarks {
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// The median of five rounds of 0.3 s, after one to warm up.
+template <typename Action>
+double seconds_per_call(Action action) {
+  const auto round = [&] {
+    const Clock::time_point start = Clock::now();
+    int calls = 0;
+    for (; seconds_since(start) < 0.3 || calls < 2; ++calls) action();
+    return seconds_since(start) / calls;
+  };
+  round();
+  std::array<double, 5> rounds{};
+  std::ranges::generate(rounds, round);
+  std::ranges::sort(rounds);
+  return rounds[rounds.size() / 2];
+}
+
+}  // namespace reel::benchmarks

@@ -1,0 +1,202 @@
+#include "reel/core/io/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+
+#include "reel/core/io/binary.h"
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+#include "reel/core/ops/shaping.h"
+#include "reel/core/recorder.h"
+#include "reel/core/tensor_data.h"
+
+// The format: a magic string, two bytes of version, the header's length in two bytes (version 1) or
+// four, the header as a Python dict, then the elements.
+namespace reel {
+namespace {
+
+using namespace internal;
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::uint32_t kLongestHeader = 0xFFFF;
+constexpr std::size_t kHeaderAlignment = 64;
+
+// In the order of DType.
+constexpr std::array<std::string_view, kDTypeCount> kCodes = {"b1", "u1", "i1", "u4", "i4", "i8",
+                                                              "f2", "",   "f4", "f8", "c8", "c16"};
+
+struct Header {
+  TensorType type;
+  std::endian order = std::endian::little;
+  bool is_fortran = false;
+};
+
+// Reads such text as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() && {
+    std::vector<std::string_view> missing = {"descr", "fortran_order", "shape"};
+    expect("{");
+    read_items("}", [&] {
+      const std::string_view key = read_string();
+      if (std::erase(missing, key) == 0) {
+        fail(ErrorKind::kFile, "the header has an unknown or repeated key ", excerpt(key));
+      }
+      expect(":");
+      if (key == "descr") read_dtype();
+      if (key == "fortran_order") read_order();
+      if (key == "shape") read_shape();
+    });
+    if (skip_spaces(); !rest_.empty()) refuse("its end");
+    if (!missing.empty()) fail(ErrorKind::kFile, "the header has no ", excerpt(missing[0]));
+    return header_;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view expected) const {
+    fail(ErrorKind::kFile, "broken header: expected ", expected, " at ", excerpt(rest_));
+  }
+
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  bool accept(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) refuse(token);
+  }
+
+  // Items between commas, of which one may trail.
+  template <typename ReadItem>
+  void read_items(std::string_view closing, ReadItem read_item) {
+    while (!accept(closing)) {
+      read_item();
+      if (!accept(",")) return expect(closing);
+    }
+  }
+
+  std::string_view read_string() {
+    for (const std::string_view quote : {"'", "\""}) {
+      if (!accept(quote)) continue;
+      const std::string_view text = rest_.substr(0, rest_.find(quote));
+      rest_.remove_prefix(text.size());
+      expect(quote);
+      return text;
+    }
+    refuse("a string");
+  }
+
+  void read_dtype() {
+    if (accept("["))
+      fail(ErrorKind::kFile, "it holds a structured array; save one field at a time");
+    const std::string_view written = read_string();
+    const std::string_view code = written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0);
+    const auto* known = std::ranges::find(kCodes, code);
+    if (code.empty() || known == kCodes.end()) {
+      fail(ErrorKind::kFile, "Reel has no dtype for NumPy's ", excerpt(written),
+           "; convert the array with astype first");
+    }
+    header_.type.dtype = static_cast<DType>(known - kCodes.begin());
+    if (written.starts_with('>')) header_.order = std::endian::big;
+  }
+
+  void read_order() {
+    header_.is_fortran = accept("True");
+    if (!header_.is_fortran && !accept("False")) refuse("True or False");
+  }
+
+  void read_shape() {
+    expect("(");
+    read_items(")", [&] {
+      std::int64_t extent = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      if (error != std::errc()) refuse("a 64-bit extent");
+      rest_.remove_prefix(end - rest_.data());
+      accept("L");  // Python 2 wrote this after each.
+      header_.type.shape.push_back(extent);
+    });
+  }
+
+  std::string_view rest_;
+  Header header_;
+};
+
+Header read_header(std::istream& file) {
+  std::string start(std::min<std::int64_t>(bytes_left(file), kMagic.size() + 2), '\0');
+  read_bytes(file, start.data(), std::ssize(start));
+  if (start.starts_with("PK"))
+    fail(ErrorKind::kFile, "it is a zip archive, such as .npz; unzip it");
+  if (!start.starts_with(kMagic) || start.size() < kMagic.size() + 2) {
+    fail(ErrorKind::kFile, "not a .npy file: it does not start with NumPy's magic string");
+  }
+  const int version = static_cast<unsigned char>(start[kMagic.size()]);
+  if (version < 1 || version > 3) fail(ErrorKind::kFile, "unknown .npy version ", version);
+
+  std::uint32_t length = 0;
+  read_bytes(file, &length, version == 1 ? 2 : 4);
+  if (length > kLongestHeader) {
+    fail(ErrorKind::kFile, "it claims a header of ", length, " bytes, over the limit of ",
+         kLongestHeader);
+  }
+  std::string text(length, ' ');
+  read_bytes(file, text.data(), length);
+  return HeaderParser(text).parse();
+}
+
+Tensor read_array(std::istream& file) {
+  auto [type, order, is_fortran] = read_header(file);
+  if (const std::int64_t left = bytes_left(file); type.bytes() != left) {
+    fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but ", left,
+         " follow the header");
+  }
+  if (!is_fortran) return read_elements(file, type, order);
+  std::ranges::reverse(type.shape);
+  const RecorderScope unrecorded(nullptr);
+  return contiguous(transpose(read_elements(file, type, order)));
+}
+
+}  // namespace
+
+void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
+  const TensorType& type = type_of(tensor);
+  const std::string_view code = kCodes.at(static_cast<std::size_t>(type.dtype));
+  std::string extents;
+  for (const std::int64_t extent : type.shape)
+    extents += to_text(extents.empty() ? "" : ", ", extent);
+  std::string header = to_text("{'descr': '", item_size(type.dtype) == 1 ? '|' : '<', code,
+                               "', 'fortran_order': False, 'shape': (", extents,
+                               tensor.rank() == 1 ? "," : "", "), }");
+  const std::size_t unpadded = kMagic.size() + 4 + header.size() + 1;
+  header += std::string(-unpadded % kHeaderAlignment, ' ') + '\n';
+  if (code.empty() || header.size() > kLongestHeader) {
+    fail(ErrorKind::kInvalidArgument, "save_npy: .npy cannot hold a ", type.dtype,
+         " tensor of rank ", tensor.rank(), "; cast it, or use save_tensors");
+  }
+
+  const std::string elements = bytes_of(tensor, "save_npy");
+  write_file(path, [&](const WriteBytes& write) {
+    write(kMagic);
+    write(
+        std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
+    write(header);
+    write(elements);
+  });
+}
+
+Tensor load_npy(const std::filesystem::path& path) {
+  std::ifstream file = open_file(path);
+  return with_context([&] { return path.string(); }, [&] { return read_array(file); });
+}
+
+}  // namespace reel

@@ -1,0 +1,28 @@
+#pragma once
+
+// Every public op.
+
+#include "reel/core/ops/activations.h"
+#include "reel/core/ops/arithmetic.h"
+#include "reel/core/ops/attention.h"
+#include "reel/core/ops/complex.h"
+#include "reel/core/ops/conversion.h"
+#include "reel/core/ops/convolution.h"
+#include "reel/core/ops/creation.h"
+#include "reel/core/ops/einsum.h"
+#include "reel/core/ops/indexing.h"
+#include "reel/core/ops/joining.h"
+#include "reel/core/ops/logic.h"
+#include "reel/core/ops/math.h"
+#include "reel/core/ops/matrices.h"
+#include "reel/core/ops/normalization.h"
+#include "reel/core/ops/pooling.h"
+#include "reel/core/ops/product.h"
+#include "reel/core/ops/reduction.h"
+#include "reel/core/ops/rounding.h"
+#include "reel/core/ops/scan.h"
+#include "reel/core/ops/shaping.h"
+#include "reel/core/ops/slicing.h"
+#include "reel/core/ops/sorting.h"
+#include "reel/core/ops/statistics.h"
+#include "reel/core/ops/trigonometry.h"

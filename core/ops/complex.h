@@ -1,0 +1,26 @@
+#pragma once
+
+#include "reel/core/ops/operand.h"
+#include "reel/core/tensor.h"
+
+// The gradient by a complex tensor is that by its real part plus i times that by its imaginary
+// part, so descent needs no conjugate.
+namespace reel {
+
+// From f32 parts complex64, and from f64 parts complex128. Not `complex`, which is std's.
+Tensor make_complex(const TensorOrScalar& real, const TensorOrScalar& imag);
+Tensor polar(const TensorOrScalar& magnitude, const TensorOrScalar& angle);
+
+// These take real tensors too.
+Tensor real(const Tensor& z);
+Tensor imag(const Tensor& z);
+Tensor conj(const Tensor& z);
+Tensor angle(const Tensor& z);
+
+namespace internal {
+
+// The square of `abs`, with no root taken.
+Tensor squared_magnitude(const Tensor& z);
+
+}  // namespace internal
+}  // namespace reel

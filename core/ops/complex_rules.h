@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "reel/core/op.h"
+
+namespace reel::internal {
+
+// Computes an op on complex tensors from real ops on their parts. So no kernel or derivative rule
+// but those of `real`, `imag` and `make_complex` ever meets a complex number.
+using ComplexRule = Tensors (*)(const Op& op, const Attributes& attributes,
+                                std::span<const Tensor> inputs);
+
+// Null for an op that takes real numbers only.
+ComplexRule complex_rule(const Op& op);
+
+}  // namespace reel::internal

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/tensor.h"
+
+// NaN is the largest value, -0 equals 0, and equal values keep their order. Indices are i32.
+namespace reel {
+
+Tensor sort(const Tensor& x, std::int64_t axis = -1, bool descending = false);
+Tensor argsort(const Tensor& x, std::int64_t axis = -1, bool descending = false);
+
+struct TopK {
+  Tensor values;
+  Tensor indices;
+};
+
+// The `k` largest elements along `axis` in descending order, or the smallest in ascending order.
+TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis = -1, bool largest = true);
+
+// The position of the largest or smallest element, in the flattened tensor or along `axis`. As in
+// NumPy, both give the first NaN if there is one.
+Tensor argmax(const Tensor& x);
+Tensor argmax(const Tensor& x, std::int64_t axis, bool keepdims = false);
+Tensor argmin(const Tensor& x);
+Tensor argmin(const Tensor& x, std::int64_t axis, bool keepdims = false);
+
+}  // namespace reel

@@ -1,0 +1,124 @@
+// The edges of sorting, indexing, pooling and attention.
+
+#include "tests/edges.h"
+
+namespace reel {
+namespace {
+
+constexpr int kLowest = std::numeric_limits<int>::min();
+
+RUN_IN_BOTH_MODES(Edges);
+
+TEST_P(Edges, OrderingPutsNanLastAndIsStable) {
+  const Tensor x = floats({2, -kNan, -kInf, 1});
+  EXPECT_TRUE(near(run([](In t) { return topk(t[0], 4, 0, /*largest=*/false).values; }, {x}),
+                   {-kInf, 1, 2, kNan}));
+  EXPECT_TRUE(matches(run([](In t) { return topk(t[0], 4).indices; }, {floats({0, 5, -0.0, 5})}),
+                      ints({1, 3, 0, 2})));
+  EXPECT_TRUE(near(run([](In t) { return stack({argmax(t[0]), argmin(t[0])}); }, {x}), {1, 1}));
+  EXPECT_TRUE(
+      near(run([](In t) { return argmin(t[0], 1); }, {tensor<int>({3, kLowest, 0, 0}, {2, 2})}),
+           {1, 0}));
+}
+
+TEST_P(Edges, SortingKeepsTheOrderOfEqualValuesAtAnyLength) {
+  EXPECT_TRUE(near(run([](In x) { return sort(x[0]); }, {floats({2, -kNan, -kInf, 1})}),
+                   {-kInf, 1, 2, kNan}));
+  const Tensor cycle = floats({kNan, 0, -kNan, -0.0});
+  for (const Tensor& x : {cycle, lengthened(cycle)}) {
+    const Tensor evens = arange(0, x.size(), 2);
+    EXPECT_TRUE(matches(run([](In t) { return argsort(t[0]); }, {x}), concat({evens + 1, evens})));
+    EXPECT_TRUE(matches(run([](In t) { return argsort(t[0], 0, /*descending=*/true); }, {x}),
+                        concat({evens, evens + 1})));
+  }
+}
+
+TEST_P(Edges, IndicesOfAnyIntegerDTypeAreChecked) {
+  const Function take = [](In x) { return take_along_axis(x[0], x[1], 0); };
+  const Tensor x = floats({10, 20, 30});
+  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
+    EXPECT_TRUE(near(run(take, {x, cast(ints({-1, 0}), dtype)}), {30, 10}));
+  }
+  EXPECT_ERROR(run(take, {x, ints({3})}), kIndex, "index 3", "extent 3");
+  EXPECT_ERROR(run(take, {x, ints({-4})}), kIndex, "index -4");
+  EXPECT_ERROR(run(take, {x, tensor<std::uint32_t>({0xFFFFFFFF})}), kIndex, "4294967295");
+  EXPECT_ERROR(run(take, {x, x}), kDTypeMismatch, "f32");
+}
+
+TEST_P(Edges, EveryOpThatTakesIndicesChecksThem) {
+  const std::vector<std::pair<std::string, Function>> ops = {
+      {"take", [](In x) { return take(x[0], x[1]); }},
+      {"scatter", [](In x) { return scatter(x[0], x[1], 1, 0); }},
+      {"scatter_add", [](In x) { return scatter_add(x[0], x[1], 1, 0); }},
+      {"one_hot", [](In x) { return one_hot(x[1], 3); }}};
+  for (const auto& [name, f] : ops) {
+    EXPECT_ERROR(run(f, {ones({3}), ints({0, 3})}), kIndex, name + ":", " 3 ");
+    EXPECT_ERROR(run(f, {ones({3}), where(arange(50'000) == 49'999, -4, 0)}), kIndex, name + ":",
+                 "-4");
+    EXPECT_ERROR(run(f, {ones({3}), tensor<std::int64_t>({1L << 32})}), kIndex, "4294967296");
+    EXPECT_ERROR(run(f, {ones({3}), floats({0})}), kDTypeMismatch, name + ":", "f32");
+  }
+  EXPECT_ERROR(run(ops[0].second, {ones({0}), ints({0})}), kIndex, "extent 0");
+  EXPECT_ERROR(run(ops[3].second, {ones({3}), ints({-1})}), kIndex, "one_hot", "-1");
+}
+
+TEST_P(Edges, AViewFourBytesIntoItsStorageIsAsGoodAsAny) {
+  const Tensor data = slice(arange(100, DType::kF32), 0, 1);
+  const Tensor indices = slice(ints({99, 1, 2}), 0, 1);
+  EXPECT_TRUE(
+      near(run([](In x) { return take_along_axis(x[0] + x[0], x[1], 0) + matmul(x[0], x[0]); },
+               {data, indices}),
+           {328354, 328356}));
+}
+
+TEST_P(Edges, TheLastWriteOfAScatterWinsAndGetsTheGradient) {
+  for (const int count : {2, 50'000}) {
+    const Tensor place = ones({count}, DType::kI32);
+    const Tensor updates = arange(count, DType::kF32);
+    const auto write = [&](const Tensor& u) { return scatter(floats({7, 8}), place, u, 0); };
+    EXPECT_TRUE(near(in_mode(write)(updates), {7, count - 1.0}));
+    EXPECT_TRUE(matches(gradient(write, updates), cast(updates == count - 1, DType::kF32)));
+    const auto overwrite = [&](const Tensor& x) { return scatter(x, place, updates, 0); };
+    EXPECT_TRUE(near(gradient(overwrite, floats({7, 8})), {1, 0}));
+  }
+}
+
+TEST_P(Edges, MaxPoolingKeepsNanAndFavoursTheFirst) {
+  const auto pool = [](const Tensor& x) { return max_pool1d(expand_dims(x, 0), 2); };
+  const Tensor x = floats({2, 2, 1, kNan, -kInf, -kInf});
+  for (const auto& length : {+[](const Tensor& t) { return t; }, lengthened}) {
+    EXPECT_TRUE(near(in_mode(pool)(length(x)), values(length(floats({2, kNan, -kInf})))));
+    EXPECT_TRUE(matches(gradient(pool, length(x)), length(floats({1, 0, 0, 1, 1, 0}))));
+  }
+}
+
+TEST_P(Edges, PaddingNeverWinsAMaxPool) {
+  const auto pool = [](const Tensor& x) { return max_pool2d(x, 2, {.padding = 1}); };
+  EXPECT_TRUE(near(gradient(pool, full({1, 2, 2}, -kInf)), {1, 1, 1, 1}));
+}
+
+TEST_P(Edges, CausalAttentionStartsAtTheFirstKey) {
+  const Function attend = [](In x) {
+    return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true});
+  };
+  EXPECT_TRUE(near(run(attend, {zeros({2, 4}), ones({3, 4}), tensor<float>({3, 6, 12}, {3, 1})}),
+                   {3, 4.5}));
+}
+
+TEST_P(Edges, AQueryThatSeesNoKeyGivesZerosAndZeroGradients) {
+  for (const int keys : {3, 3001}) {
+    const Tensor visible = tensor<bool>({false, true}, {2, 1});
+    for (const Tensor& mask : {visible, where(visible, 0, -kInf)}) {
+      const auto first_row = [&](In x) {
+        return scaled_dot_product_attention(x[0], x[1], x[2], {.mask = mask})[0];
+      };
+      const std::vector<Tensor> inputs = {randn({2, 4}), randn({keys, 4}), randn({keys, 2})};
+      EXPECT_TRUE(near(run(first_row, inputs), {0, 0}));
+      const auto gradients = in_mode([&](In x) { return vjp(first_row, x).second(ones({2})); });
+      for (const Tensor& g : gradients(inputs)) EXPECT_TRUE(matches(g, zeros_like(g)));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace reel

@@ -1,0 +1,77 @@
+"""Writes ops.safetensors: what NumPy and PyTorch give for the rows of the op table.
+
+Takes the folder that //tests/op_table:write_inputs filled, and on standard input what it printed.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.numpy import save_file
+from torch.nn import functional
+
+Array = NDArray[Any]
+
+
+class OnArrays:
+    """A module of PyTorch, whose functions take and give NumPy arrays."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def __getattr__(self, name: str) -> Callable[..., Array]:
+        def call(*arguments: object, **options: object) -> Array:
+            tensors = [torch.tensor(x) if isinstance(x, np.ndarray) else x for x in arguments]
+            return np.asarray(getattr(self.module, name)(*tensors, **options).numpy())
+
+        return call
+
+
+def gelu_slope(x: Array) -> Array:
+    return OnArrays(torch.ops.aten).gelu_backward(np.ones_like(x), x)
+
+
+def layer_norm_backward(x: Array, weight: Array, incoming: Array) -> Array:
+    inputs = [torch.tensor(a, requires_grad=True) for a in (x, weight, np.zeros_like(weight))]
+    result = functional.layer_norm(inputs[0], weight.shape, *inputs[1:])
+    gradients = torch.autograd.grad(result, inputs, torch.tensor(incoming))
+    return np.concat([gradient.numpy().flatten() for gradient in gradients])
+
+
+def adamw(weight: Array, mean: Array, square: Array, gradient: Array) -> Array:
+    """The weight and both moments after a third step."""
+    state = [torch.tensor(a) for a in (weight, mean, square)]
+    state[0].grad = torch.tensor(gradient)
+    optimizer = torch.optim.AdamW(state[:1], lr=0.1, betas=(0.8, 0.9), eps=1e-3, weight_decay=0.05)
+    optimizer.state[state[0]] = {
+        "step": torch.tensor(2.0),
+        "exp_avg": state[1],
+        "exp_avg_sq": state[2],
+    }
+    optimizer.step()
+    return np.stack([tensor.numpy() for tensor in state])
+
+
+def main() -> None:
+    names: dict[str, object] = {"np": np, "torch": OnArrays(torch), "F": OnArrays(functional)}
+    names |= {f.__name__: f for f in (gelu_slope, layer_norm_backward, adamw)}
+    np.seterr(invalid="ignore")
+    results = {}
+    for line in sys.stdin:
+        key, expression = line.split("\t")
+        inputs = {path.stem: np.load(path) for path in Path(sys.argv[1], key).iterdir()}
+        result = np.asarray(eval(expression, names | inputs))
+        # The format has no complex128, so the two parts go along a last axis.
+        if np.iscomplexobj(result):
+            result = np.stack([result.real, result.imag], axis=-1)
+        results[key] = result.copy(order="C")
+    save_file(results, Path(__file__).with_name("ops.safetensors"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+#include "reel/core/apply.h"
+#include "reel/core/primitives.h"
+#include "tests/op_table/op_cases.h"
+
+namespace reel::test {
+namespace {
+
+// The new weight and both moments after a third step.
+Tensor adamw(const internal::Op& op, std::vector<Tensor> inputs,
+             const std::vector<Tensor>& gradient) {
+  const DType dtype = inputs[0].dtype();
+  inputs.push_back(scalar(2));
+  for (const double setting : {0.1, 0.8, 0.9, 1e-3, 0.05})
+    inputs.push_back(full({}, setting, dtype));
+  inputs.insert(inputs.end(), gradient.begin(), gradient.end());
+  const internal::Tensors results = internal::apply_all(op, inputs);
+  return stack({results[0], results[1], results[2]}) * cast(results[3], dtype);
+}
+
+Tensor layer_norm_backward(const std::vector<Tensor>& inputs) {
+  const internal::Tensors parts = internal::apply_all(internal::kLayerNormBackward, inputs, {1e-5});
+  return concat({flatten(parts[0]), parts[1], parts[2]});
+}
+
+}  // namespace
+
+OpCases network_rows() {
+  return {
+      {"softmax", {{3, 11}}, OP(softmax(a)), "F.softmax(a, -1)"},
+      {"softmax_down", {{4, 3}}, OP(softmax(a, 0)), "F.softmax(a, 0)"},
+      {"log_softmax", {{3, 11}}, OP(log_softmax(a)), "F.log_softmax(a, -1)"},
+      {"layer_norm", {{2, 2, 9}, {9}, {9}}, OP(layer_norm(a, b, c)), "F.layer_norm(a, [9], b, c)"},
+      {"layer_norm_plain", {{35}}, OP(layer_norm(a)), "F.layer_norm(a, [35])"},
+      {"layer_norm_backward",
+       {{2, 9}, {9}, {2, 9}},
+       OP(layer_norm_backward({a, b, c})),
+       "layer_norm_backward(a, b, c)"},
+      {"adamw",
+       {{9}, {9}, {9}, {9}},
+       OP(adamw(internal::kAdamW, {a, b, c}, {d})),
+       "3 * adamw(a, b, c, d)",
+       kPositive},
+      {"adamw_outer",
+       {{2, 9}, {2, 9}, {2, 9}, {2, 1}, {1, 9}},
+       OP(adamw(internal::kAdamWOuter, {a, b, c}, {d, e})),
+       "3 * adamw(a, b, c, d * e)",
+       kPositive},
+
+      {"conv1d", {{2, 2, 6}, {3, 2, 3}, {3}}, OP(conv1d(a, b, c)), "F.conv1d(a, b, c)", kComplex},
+      {"conv1d_one_signal",
+       {{4, 9}, {2, 2, 2}},
+       OP(conv1d(a, b, {}, {.stride = 2, .padding = 2, .dilation = 3, .groups = 2})),
+       "F.conv1d(a, b, None, 2, 2, 3, 2)"},
+      {"conv2d",
+       {{2, 2, 4, 3}, {2, 2, 3, 2}, {2}},
+       OP(conv2d(a, b, c, {.padding = 1})),
+       "F.conv2d(a, b, c, padding=1)"},
+      {"conv2d_depthwise",
+       {{1, 2, 5, 6}, {4, 1, 2, 2}},
+       OP(conv2d(a, b, {}, {.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 3}, .groups = 2})),
+       "F.conv2d(a, b, None, (2, 1), (1, 0), (1, 3), 2)"},
+      {"conv2d_no_batch", {{0, 2, 3, 3}, {2, 2, 2, 2}}, OP(conv2d(a, b)), "F.conv2d(a, b)"},
+      {"conv_transpose1d",
+       {{2, 2, 4}, {2, 3, 3}, {3}},
+       OP(conv_transpose1d(a, b, c, {.stride = 2})),
+       "F.conv_transpose1d(a, b, c, 2)"},
+      {"conv_transpose2d",
+       {{4, 2, 3}, {4, 1, 3, 2}, {2}},
+       OP(conv_transpose2d(a, b, c,
+                           {.stride = {3, 1},
+                            .padding = 1,
+                            .output_padding = {2, 1},
+                            .dilation = {1, 2},
+                            .groups = 2})),
+       "F.conv_transpose2d(a, b, c, (3, 1), 1, (2, 1), 2, (1, 2))"},
+
+      {"max_pool1d",
+       {{2, 11}},
+       OP(max_pool1d(a, 3, {.stride = 2, .padding = 1, .dilation = 2})),
+       "F.max_pool1d(a, 3, 2, 1, 2)"},
+      {"max_pool2d", {{2, 1, 5, 6}}, OP(max_pool2d(a, {2, 3})), "F.max_pool2d(a, (2, 3))"},
+      {"avg_pool1d",
+       {{1, 2, 9}},
+       OP(avg_pool1d(a, 4, {.stride = 3, .padding = 2})),
+       "F.avg_pool1d(a, 4, 3, 2)"},
+      {"avg_pool2d",
+       {{2, 4, 5}},
+       OP(avg_pool2d(a, 3, {.stride = 2, .padding = 1, .count_include_pad = false})),
+       "F.avg_pool2d(a, 3, 2, 1, count_include_pad=False)"},
+
+      {"attention",
+       {{2, 3, 4}, {5, 4}, {1, 5, 2}},
+       OP(scaled_dot_product_attention(a, b, c)),
+       "F.scaled_dot_product_attention(a, b, c)"},
+      {"attention_causal",
+       {{3, 2}, {4, 2}, {4, 3}},
+       OP(scaled_dot_product_attention(a, b, c, {.is_causal = true, .scale = 0.3})),
+       "F.scaled_dot_product_attention(a, b, c, is_causal=True, scale=0.3)"},
+      {"attention_masked",
+       {{2, 6, 2}, {2, 3, 2}, {2, 3, 2}, {6, 3}},
+       OP(scaled_dot_product_attention(a, b, c, {.mask = d > 0})),
+       "F.scaled_dot_product_attention(a, b, c, d > 0)"},
+      {"attention_biased",
+       {{3, 2}, {4, 2}, {4, 2}, {1, 4}},
+       OP(scaled_dot_product_attention(a, b, c, {.mask = d})),
+       "F.scaled_dot_product_attention(a, b, c, d)"},
+  };
+}
+
+}  // namespace reel::test

@@ -1,0 +1,62 @@
+#include "reel/core/apply.h"
+#include "reel/core/primitives.h"
+#include "tests/op_table/op_cases.h"
+
+namespace reel::test {
+namespace {
+
+OpCase einsum_row(const std::string& name, const std::string& equation,
+                  const std::vector<Shape>& shapes) {
+  const auto expression = [equation, count = shapes.size()](const auto&... inputs) {
+    std::vector<Tensor> operands = {inputs...};
+    operands.resize(count);
+    return einsum(equation, operands);
+  };
+  const std::string operands = std::string("a,b,c,d,e").substr(0, 2 * shapes.size() - 1);
+  return {"einsum_" + name, shapes, expression, "np.einsum('" + equation + "', " + operands + ")"};
+}
+
+}  // namespace
+
+OpCases product_rows() {
+  OpCases rows = {
+      {"matmul", {{7, 5}, {5, 9}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_row", {{5}, {5, 9}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_column", {{4, 5}, {5}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_outer", {{4, 1}, {1, 9}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_batched", {{2, 1, 3, 4}, {3, 4, 2}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_of_nothing", {{3, 0}, {0, 2}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_transposed",
+       {{5, 3}, {4, 5}},
+       OP(transpose(internal::product(a, true, b, true))),
+       "b @ a"},
+      {"linear", {{2, 3, 5}, {9, 5}, {9}}, OP(linear(a, b, c)), "a @ b.T + c"},
+      {"linear_one_row", {{1, 9}, {5, 9}, {5}}, OP(linear(a, b, c)), "a @ b.T + c"},
+      {"dot", {{9}, {9}}, OP(dot(a, b)), "np.dot(a, b)"},
+      {"dot_stacks", {{2, 3}, {2, 3, 4}}, OP(dot(a, b)), "np.dot(a, b)"},
+      {"outer", {{2, 2}, {3}}, OP(outer(a, b)), "np.outer(a, b)"},
+      {"tensordot", {{2, 3, 4}, {3, 4, 2}}, OP(tensordot(a, b)), "np.tensordot(a, b)"},
+      {"tensordot_axes",
+       {{3, 2, 4}, {4, 2, 3}},
+       OP(tensordot(a, b, {0, -1}, {2, 0})),
+       "np.tensordot(a, b, ([0, -1], [2, 0]))"},
+      einsum_row("implied", "Bj,jA", {{2, 3}, {3, 4}}),
+      einsum_row("trace", "ii", {{4, 4}}),
+      einsum_row("diagonal", "iji->ji", {{3, 2, 3}}),
+      einsum_row("ellipsis", "...ij,...jk->...ik", {{2, 1, 2, 3}, {3, 3, 2}}),
+      einsum_row("ellipsis_inside", "i...i,...->...i", {{2, 3, 2}, {3}}),
+      einsum_row("broadcast", "ij,ij->j", {{1, 3}, {4, 3}}),
+      einsum_row("scalar", ",i->i", {{}, {3}}),
+      einsum_row("bilinear", "bi,oij,bj->bo", {{2, 3}, {2, 3, 4}, {2, 4}}),
+      einsum_row("ring", "ab,bc,cd,da,e->e", {{2, 3}, {3, 2}, {2, 2}, {2, 2}, {2}}),
+      einsum_row("nothing", "ij,jk->ik", {{2, 0}, {0, 3}}),
+  };
+  for (OpCase& row : rows) row.traits = kNumbers;
+  rows.push_back({"matmul_add",
+                  {{3, 4}, {4, 9}, {9}},
+                  OP(internal::apply(internal::kMatmulAdd, {a, b, c}, {false, false})),
+                  "a @ b + c"});
+  return rows;
+}
+
+}  // namespace reel::test

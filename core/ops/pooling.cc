@@ -28,9 +28,16 @@ Tensor max_pool(std::string_view name, std::int64_t rank, const Tensor& x, const
   const std::int64_t first = x.rank() - rank;
   const Shape order =
       joined({all_axes(first), windows.axes_across(first), windows.axes_within(first)});
+  const auto rows_of = [&](const Tensor& t) { return flatten(transpose(windows.of(t, -kInfinity), order), x.rank()); };
   return of_floats(name, x, [&](const Tensor& t) {
-    const Tensor rows = flatten(transpose(windows.of(t, -kInfinity), order), x.rank());
-    return squeeze(take_along_axis(rows, argmax(rows, -1, /*keepdims=*/true), -1), -1);
+    const Tensor rows = rows_of(t);
+    Tensor winners = argmax(rows, -1, /*keepdims=*/true);
+    if (windows.padding != Shape(rank, 0)) {
+      // Where an element is -inf too, the padding before it must not win.
+      const Shape plane = joined({Shape(first, 1), sub_shape(t.shape(), first, t.rank())});
+      winners = maximum(winners, argmax(rows_of(filled(name, plane, 0, t)), -1, /*keepdims=*/true));
+    }
+    return squeeze(take_along_axis(rows, winners, -1), -1);
   });
 }
 

@@ -87,7 +87,7 @@ TEST_P(Transforms, BackwardPassesThroughEachToCapturedVariables) {
   EXPECT_TRUE(near(gradients(floats({2})), {48, 144, 144, 72, 72}));
 }
 
-TEST(Transforms, ComposeWithCompileWithoutALambda) {
+TEST(Derivatives, ComposeWithCompileWithoutALambda) {
   const Tensor x = tensor<float>({{1, 2}, {3, 4}});
   EXPECT_TRUE(matches(compile(vmap(grad(cubes)))(x), 3 * x * x));
   EXPECT_TRUE(matches(vmap(grad(compile(cubes)))(x), 3 * x * x));
@@ -97,7 +97,7 @@ TEST(Transforms, ComposeWithCompileWithoutALambda) {
       compile(grad([](const auto& a, const auto& b) { return dot(a, b); }))(x[0], x[1]), {3, 4}));
 }
 
-TEST(Transforms, WorkUnderNoGradAndLeaveNoHistory) {
+TEST(Derivatives, WorkUnderNoGradAndLeaveNoHistory) {
   const Variable w(scalar(3.0F));
   const NoGrad no_grad;
   const Tensor second = grad(grad([&](const Tensor& x) { return w * cubes(x); }))(scalar(2.0F));
@@ -105,7 +105,7 @@ TEST(Transforms, WorkUnderNoGradAndLeaveNoHistory) {
   EXPECT_ERROR(backward(second), kGradient, "backward");
 }
 
-TEST(Transforms, NameWhatIsWrong) {
+TEST(Derivatives, NameWhatIsWrong) {
   const Tensor x = ones({2});
   EXPECT_ERROR(grad(exp)(x), kShape, "grad", "[2]");
   EXPECT_ERROR(grad(sum)(ints({1})), kDTypeMismatch, "grad", "i32");

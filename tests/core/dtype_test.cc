@@ -151,7 +151,7 @@ TEST(Complex, IsRefusedWhereItHasNoMeaning) {
   EXPECT_ERROR(sort(z), kDTypeMismatch, "complex64");
   EXPECT_ERROR(max(z), kDTypeMismatch, "max", "complex64");
   EXPECT_ERROR(gelu(z), kDTypeMismatch, "gelu", "complex64");
-  EXPECT_ERROR(floats({1}) * 1i, kInvalidArgument, "multiply", "f32");
+  EXPECT_ERROR(floats({1}) * 1i, kDTypeMismatch, "multiply", "f32");
   EXPECT_ERROR(backward(sum(Variable(z))), kDTypeMismatch, "backward", "complex64");
 }
 

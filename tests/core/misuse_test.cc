@@ -69,7 +69,7 @@ TEST(Misuse, OfAShape) {
   EXPECT_ERROR(tril(ones({3})), kShape, "tril", "[3]");
   EXPECT_ERROR(diag(ones({1, 2, 3})), kShape, "diag", "[1,2,3]");
   EXPECT_ERROR(eye(-1), kShape, "eye", "-1");
-  EXPECT_ERROR(linspace(0, 1, -1), kShape, "linspace", "-1");
+  EXPECT_ERROR(linspace(0, 1, -1), kInvalidArgument, "linspace", "-1");
   EXPECT_ERROR(scatter(x, ints({0}), ones({2}), 0), kNotBroadcastable, "scatter", "[2]", "[2,3]");
   EXPECT_ERROR(dot(x, x), kShape, "dot", "[2,3]");
   EXPECT_ERROR(tensordot(x, x, 1), kShape, "tensordot", "[2,3]");

@@ -48,6 +48,12 @@ TEST(Tape, RefusesAnInputThatItNeverSaw) {
   EXPECT_ERROR(too_late.to_graph({x}, {y}), kTrace, "input 0", "before the work");
 }
 
+TEST(Tape, AnInputMayBeAnOutputWithNoOpBetween) {
+  Tape tape;
+  const Tensor x = ints({1});
+  EXPECT_TRUE(near(tape.to_graph({x}, {floor(x)})(ints({5}))[0], {5}));
+}
+
 TEST(Tape, RecordsOneAtATime) {
   const Tape tape;
   EXPECT_ERROR(Tape(), kTrace, "another");

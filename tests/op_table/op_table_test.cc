@@ -32,6 +32,8 @@ List each(List list, const std::function<Tensor(const Tensor&)>& f) {
 
 Graph record(const Function& f, const List& inputs) {
   Tape tape;
+  // A Tape refuses an input that no op reads, and `imag` does not read a real one.
+  each(inputs, stop_gradient);
   return tape.to_graph(inputs, {f(inputs)});
 }
 
@@ -49,7 +51,7 @@ Tensor as_padded_rows(const Tensor& x) {
 // The same values, stored from last to first.
 Tensor as_reversed(const Tensor& x) { return flip(contiguous(flip(x))); }
 
-Tensor weights_for(const Tensor& x) { return randn(x.shape(), Generator(3), DType::kF64); }
+Tensor weights_for(const Tensor& x) { return reshape(cos(2.4 * arange(x.size(), DType::kF64)), x.shape()); }
 
 // One number that depends on every element of `y`, each in its own way.
 Tensor project(const Tensor& y) { return sum(as_reals(y) * weights_for(as_reals(y))); }

@@ -120,7 +120,7 @@ TEST_P(Training, FollowsAFrozenLayerAndAConvertedModel) {
 }
 
 TEST_P(Training, AHalfWeightHasF32StateEvenThroughAFile) {
-  const Variable w(ones({3}, DType::kF16), {.name = "w"});
+  const Variable w(ones({3}, DType::kF16));
   const optim::AdamW optimizer({w}, {.learning_rate = 0.25, .weight_decay = 0});
   // In f16 the square of this gradient, and epsilon, would be 0.
   in_mode([&] { optimizer.step(backward(sum(w * 0x1p-14))); })();
@@ -130,7 +130,7 @@ TEST_P(Training, AHalfWeightHasF32StateEvenThroughAFile) {
   const optim::AdamW resumed({w});
   load_state(resumed, load_tensors(temp_path("optimizer")));
   EXPECT_TRUE(matches(state(resumed), state(optimizer)));
-  EXPECT_EQ(state(resumed).at("w.exp_avg_sq").dtype(), DType::kF32);
+  EXPECT_EQ(state(resumed).at("0.exp_avg_sq").dtype(), DType::kF32);
 }
 
 TEST_P(Training, DescendsOnComplexWeights) {

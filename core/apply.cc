@@ -78,6 +78,17 @@ Tensor traced_tensor(const TensorType& type, Device device) {
   return TensorAccess::make(make_ref<TensorData>(type, device, Ref<Storage>()));
 }
 
+Tensor apply(const Op& op, std::initializer_list<Argument> inputs, const Attributes& attributes,
+             Device device) {
+  // Counting references to them would be a fifth of a small op's time.
+  struct Borrowed : Tensors {
+    ~Borrowed() { std::ranges::for_each(*this, TensorAccess::disown); }
+  } borrowed;
+  borrowed.reserve(inputs.size());
+  for (const Argument& input : inputs) borrowed.push_back(TensorAccess::borrow(*input.tensor));
+  return std::move(apply_all(op, borrowed, attributes, device).front());
+}
+
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
                   Device device) {
   TypeRefs input_types;

@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 #include <span>
-#include <utility>
 
 #include "reel/core/op.h"
 #include "reel/core/tensor_data.h"
@@ -15,11 +14,15 @@ namespace reel::internal {
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes = {},
                   Device device = Device::cpu());
 
-// The same for an op with one result.
-inline Tensor apply(const Op& op, std::initializer_list<Tensor> inputs,
-                    const Attributes& attributes = {}, Device device = Device::cpu()) {
-  return std::move(apply_all(op, inputs, attributes, device).front());
-}
+// Lets a list in braces hold tensors without copying them.
+struct Argument {
+  Argument(const Tensor& given) : tensor(&given) {}
+  const Tensor* tensor;
+};
+
+// `apply_all` for an op with one result.
+Tensor apply(const Op& op, std::initializer_list<Argument> inputs,
+             const Attributes& attributes = {}, Device device = Device::cpu());
 
 // A tensor that stands for a value of the graph being traced.
 Tensor traced_tensor(const TensorType& type, Device device);

@@ -30,7 +30,13 @@ class Counted {
   template <typename T>
   friend class Ref;
 
-  std::atomic<int> references_ = 0;
+  // Not inlined, which keeps users' code small and quick to compile. The only reference has nobody
+  // to race with, and saves the atomic subtraction.
+  [[gnu::noinline]] void release() noexcept {
+    if (is_unshared() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
+  }
+
+  std::atomic<int> references_ = 1;  // The first belongs to whoever made the object.
 };
 
 // A counted pointer. It can be copied and destroyed where T is incomplete.
@@ -38,6 +44,7 @@ template <typename T>
 class Ref {
  public:
   Ref() = default;
+  // One more reference to an object that has one.
   explicit Ref(T* object) : object_(object) { retain(); }
   Ref(const Ref& other) : object_(other.object_) { retain(); }
   Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
@@ -45,10 +52,19 @@ class Ref {
     requires(!std::same_as<Derived, T> && std::derived_from<Derived, T>)
   Ref(Ref<Derived> other) : object_(std::exchange(other.object_, nullptr)) {}
   ~Ref() {
-    if (object_ != nullptr && object_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-      object_->destroy();
-    }
+    if (object_ != nullptr) object_->release();
   }
+
+  // Takes over the reference that a new object starts with.
+  static Ref adopt(Counted* object) {
+    Ref ref;
+    ref.object_ = object;
+    return ref;
+  }
+
+  // A copy that is not counted, and the way to be rid of one.
+  Ref borrow() const { return adopt(object_); }
+  void disown() { object_ = nullptr; }
   Ref& operator=(Ref other) noexcept {
     std::swap(object_, other.object_);
     return *this;
@@ -73,7 +89,7 @@ class Ref {
 
 template <typename T, typename... Args>
 Ref<T> make_ref(Args&&... args) {
-  return Ref<T>(new T(std::forward<Args>(args)...));
+  return Ref<T>::adopt(new T(std::forward<Args>(args)...));
 }
 
 }  // namespace reel::internal

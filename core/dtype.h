@@ -31,10 +31,13 @@ constexpr bool is_integer(DType dtype) { return dtype >= DType::kU8 && dtype <= 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }
 constexpr bool is_complex(DType dtype) { return dtype >= DType::kComplex64; }
 
+namespace internal {
+inline constexpr std::int64_t kItemSizes[] = {1, 1, 1, 4, 4, 8, 2, 2, 4, 8, 8, 16};
+}
+
 // Bytes to an element.
 constexpr std::int64_t item_size(DType dtype) {
-  constexpr std::int64_t kSizes[] = {1, 1, 1, 4, 4, 8, 2, 2, 4, 8, 8, 16};
-  return kSizes[static_cast<std::size_t>(dtype)];
+  return internal::kItemSizes[static_cast<std::size_t>(dtype)];
 }
 
 // Writes "f32", "bool" and so on.

@@ -28,22 +28,24 @@ const Ref<Origin>& Origin::mapped() {
   return origin;
 }
 
-Entry::Entry(const Op* op, Attributes attributes, std::span<const Tensor> inputs,
+Entry::Entry(const Op* op, const Attributes& attributes, std::span<const Tensor> inputs,
              std::span<const Tensor> results)
     : Origin(Kind::kEntry),
       op_(op),
-      attributes_(std::move(attributes)),
+      attributes_(attributes),
       inputs_(inputs.begin(), inputs.end()) {
   for (const Tensor& result : results) results_.push_back(TensorAccess::data(result));
 }
 
 void Entry::attach(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
                    std::span<Tensor> results) {
-  Ref<Origin> entry;
+  Entry* entry = nullptr;
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!is_inexact(type_of(results[i]).dtype)) continue;
-    if (!entry) entry = Ref<Origin>(new Entry(&op, attributes, inputs, results));
-    TensorAccess::set_origin(results[i], entry, static_cast<int>(i));
+    const bool is_first = entry == nullptr;
+    if (is_first) entry = new Entry(&op, attributes, inputs, results);
+    TensorAccess::set_origin(results[i], is_first ? Ref<Origin>::adopt(entry) : Ref<Origin>(entry),
+                             static_cast<int>(i));
   }
 }
 
@@ -75,8 +77,8 @@ void Entry::destroy() noexcept {
 
 Tensor CustomEntry::attach(std::span<const Tensor> inputs, const Tensor& result,
                            Pullback pullback) {
-  return TensorAccess::make(TensorAccess::data(result),
-                            Ref<Origin>(new CustomEntry(inputs, result, std::move(pullback))));
+  return TensorAccess::make(TensorAccess::data(result), Ref<Origin>::adopt(new CustomEntry(
+                                                            inputs, result, std::move(pullback))));
 }
 
 }  // namespace reel::internal

@@ -50,7 +50,7 @@ class Entry : public Origin {
   Tensors results() const;
 
  protected:
-  Entry(const Op* op, Attributes attributes, std::span<const Tensor> inputs,
+  Entry(const Op* op, const Attributes& attributes, std::span<const Tensor> inputs,
         std::span<const Tensor> results);
 
  private:

@@ -62,6 +62,12 @@ class SmallVector {
   T& back() { return data_[size_ - 1]; }
   const T& back() const { return data_[size_ - 1]; }
 
+  void reserve(std::size_t count) {
+    if (count > capacity_) [[unlikely]] {
+      grow(std::max<std::size_t>(count, std::size_t{2} * capacity_));
+    }
+  }
+
   void push_back(T value) {
     reserve(size_ + 1);
     std::construct_at(end(), std::move(value));
@@ -100,11 +106,6 @@ class SmallVector {
  private:
   T* in_place() { return reinterpret_cast<T*>(buffer_); }
 
-  void reserve(std::size_t count) {
-    if (count > capacity_) [[unlikely]] {
-      grow(std::max<std::size_t>(count, std::size_t{2} * capacity_));
-    }
-  }
   [[gnu::noinline]] void grow(std::size_t capacity) {
     T* larger = static_cast<T*>(pool_allocate(capacity * sizeof(T)));
     const std::uint32_t size = size_;

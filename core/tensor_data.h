@@ -48,6 +48,15 @@ struct TensorAccess {
     tensor.output_ = output;
     return tensor;
   }
+  // A copy that is not counted. It must be disowned before it or `tensor` is destroyed.
+  static Tensor borrow(const Tensor& tensor) {
+    return make(tensor.data_.borrow(), tensor.origin_.borrow(), tensor.output_);
+  }
+  static void disown(Tensor& tensor) {
+    tensor.data_.disown();
+    tensor.origin_.disown();
+  }
+
   static const Ref<TensorData>& data(const Tensor& tensor) { return tensor.data_; }
   static const Ref<Origin>& origin(const Tensor& tensor) { return tensor.origin_; }
   static int output(const Tensor& tensor) { return tensor.output_; }

@@ -33,7 +33,9 @@ Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
                      const std::vector<NamedTensor>& outputs) {
   stop();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto is_input = [&](const NamedTensor& output) { return &data_of(output.tensor) == &data_of(inputs[i].tensor); };
+    const auto is_input = [&](const NamedTensor& output) {
+      return &data_of(output.tensor) == &data_of(inputs[i].tensor);
+    };
     if (builder_->has_seen(inputs[i].tensor) || std::ranges::any_of(outputs, is_input)) continue;
     fail(ErrorKind::kTrace, "to_graph: no op on the tape used input ", i,
          "; start the Tape before the work, and pass the very tensor that the work read");

@@ -52,8 +52,10 @@ class CpuBackend final : public Backend {
       }
       return layouts;
     };
+    const LayoutRefs sources = layouts_of(inputs);
+    const LayoutRefs targets = layouts_of(results);
     const KernelFloatMode mode;
-    eager_kernel({op, attributes, layouts_of(inputs), layouts_of(results)})->run(buffers.data());
+    run_eagerly({op, attributes, sources, targets}, buffers.data());
   }
 };
 

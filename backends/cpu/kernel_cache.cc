@@ -1,5 +1,6 @@
 #include "reel/backends/cpu/kernel_cache.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
@@ -27,48 +28,53 @@ Ref<Kernel> make_eager_kernel(const KernelCall& call) {
   return make_op_kernel(call);
 }
 
-// Calls `visit` on each word of all that a kernel is made from.
-template <typename Visit>
-void for_each_word(const KernelCall& call, Visit visit) {
-  const auto visit_all = [&](const Shape& list) {
-    for (const std::int64_t entry : list) visit(entry);
-  };
-  visit(static_cast<std::int64_t>(call.op.index()));
-  for (const Attribute& attribute : call.attributes) {
-    visit(static_cast<std::int64_t>(attribute.index()));
-    std::visit(
-        [&]<typename T>(const T& value) {
-          if constexpr (std::is_same_v<T, Shape>) {
-            visit(std::ssize(value));
-            visit_all(value);
-          } else if constexpr (std::is_same_v<T, double>) {
-            visit(std::bit_cast<std::int64_t>(value));
-          } else {
-            visit(static_cast<std::int64_t>(value));
-          }
-        },
-        attribute);
+// All that a kernel is made from, as a list of words. One that does not fit is not kept.
+class Key {
+ public:
+  explicit Key(const KernelCall& call) {
+    std::size_t length = 1;
+    for (const Attribute& attribute : call.attributes) {
+      const Shape* list = std::get_if<Shape>(&attribute);
+      length += 2 + (list != nullptr ? list->size() : 0);
+    }
+    for (const Layout* input : call.inputs) length += 1 + 2 * input->shape.size();
+    if (length > words_.size()) return;
+
+    std::int64_t* next = words_.data();
+    *next++ = static_cast<std::int64_t>(call.op.index());
+    for (const Attribute& attribute : call.attributes) {
+      *next++ = static_cast<std::int64_t>(attribute.index());
+      std::visit([&](const auto& value) { write(value, next); }, attribute);
+    }
+    for (const Layout* input : call.inputs) {
+      *next++ = std::ssize(input->shape) << 8 | static_cast<std::int64_t>(input->dtype);
+      for (std::size_t axis = 0; axis < input->shape.size(); ++axis) {
+        *next++ = input->shape[axis];
+        *next++ = input->strides[axis];
+      }
+    }
+    length_ = length;
   }
-  for (const Layout* input : call.inputs) {
-    visit(std::ssize(input->shape) << 8 | static_cast<std::int64_t>(input->dtype));
-    visit_all(input->shape);
-    visit_all(input->strides);
+
+  std::span<const std::int64_t> words() const { return {words_.data(), length_}; }
+
+ private:
+  static void write(const Shape& list, std::int64_t*& next) {
+    *next++ = std::ssize(list);
+    for (const std::int64_t entry : list) *next++ = entry;
   }
-}
+  static void write(double value, std::int64_t*& next) {
+    *next++ = std::bit_cast<std::int64_t>(value);
+  }
+  static void write(auto value, std::int64_t*& next) { *next++ = static_cast<std::int64_t>(value); }
+
+  std::array<std::int64_t, 64> words_;
+  std::size_t length_ = 0;
+};
 
 struct Slot {
   SmallVector<std::int64_t, 12> key;
   Ref<Kernel> kernel;
-
-  bool holds(const KernelCall& call) const {
-    std::size_t length = 0;
-    bool same = true;
-    for_each_word(call, [&](std::int64_t word) {
-      same &= length < key.size() && key[length] == word;
-      ++length;
-    });
-    return same && length == key.size();
-  }
 };
 
 constexpr int kSlotBits = 10;
@@ -90,23 +96,22 @@ constinit thread_local bool has_started = false;
 
 }  // namespace
 
-Ref<Kernel> eager_kernel(const KernelCall& call) {
+void run_eagerly(const KernelCall& call, Buffers buffers) {
   if (!has_started) start();
+  const Key key(call);
+  const std::span<const std::int64_t> words = key.words();
   // What a user's op gives is up to its shape rule, which need not answer the same twice.
-  if (slots == nullptr || call.op.run_on_host != nullptr) return make_eager_kernel(call);
+  if (slots == nullptr || words.empty() || call.op.run_on_host != nullptr)
+    return make_eager_kernel(call)->run(buffers);
 
   std::uint64_t hash = 0;
-  for_each_word(call, [&](std::int64_t word) {
+  for (const std::int64_t word : words)
     hash = std::rotl(hash, 7) + static_cast<std::uint64_t>(word);
-  });
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   Slot& slot = (*slots)[(hash ^ hash >> 32) * kGoldenRatio >> (64 - kSlotBits)];
-  if (!slot.holds(call)) {
-    Slot fresh{.kernel = make_eager_kernel(call)};
-    for_each_word(call, [&](std::int64_t word) { fresh.key.push_back(word); });
-    slot = std::move(fresh);
-  }
-  return slot.kernel;
+  if (!std::ranges::equal(slot.key, words, [](auto a, auto b) { return a == b; }))
+    slot = {{words.begin(), words.end()}, make_eager_kernel(call)};
+  slot.kernel->run(buffers);
 }
 
 }  // namespace reel::internal::cpu

@@ -4,8 +4,8 @@
 
 namespace reel::internal::cpu {
 
-// The kernel for an eager op. Each thread keeps those that it made last, since making one costs
+// Runs an eager op. Each thread keeps the kernels that it made last, since making one costs
 // several times as much as running it on a small tensor.
-Ref<Kernel> eager_kernel(const KernelCall& call);
+void run_eagerly(const KernelCall& call, Buffers buffers);
 
 }  // namespace reel::internal::cpu

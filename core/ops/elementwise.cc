@@ -20,6 +20,7 @@ Tensor apply_binary(const Op& op, const TensorOrScalar& a, const TensorOrScalar&
     return of_pair(op.name, op.domain, a, b,
                    [&](const Tensor& x, const Tensor& y) { return apply(op, {x, y}); });
   }
+  if (!a.is_scalar()) return apply(op, {a.tensor(), as_tensor(op.name, b, dtype, a)});
   return apply(op, {as_tensor(op.name, a, dtype, b), as_tensor(op.name, b, dtype, a)});
 }
 

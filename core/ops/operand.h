@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <type_traits>
 #include <utility>
 
 #include "reel/core/scalar.h"
@@ -9,20 +10,29 @@
 namespace reel {
 
 // An argument of an elementwise op: a Tensor, a Variable, or a C++ number that takes the dtype of
-// the tensor beside it.
+// the tensor beside it. Like a string_view it may refer to what it was made from, so do not keep
+// one.
 class TensorOrScalar {
  public:
   template <std::convertible_to<Tensor> T>
-  TensorOrScalar(T&& value) : tensor_(static_cast<Tensor>(std::forward<T>(value))) {}
+  TensorOrScalar(T&& value) {
+    if constexpr (std::is_same_v<const std::remove_reference_t<T>, const Tensor> &&
+                  std::is_reference_v<T>) {
+      borrowed_ = &value;
+    } else {
+      owned_ = static_cast<Tensor>(std::forward<T>(value));
+    }
+  }
   template <std::convertible_to<Scalar> T>
   TensorOrScalar(T value) : scalar_(value), is_scalar_(true) {}
 
   bool is_scalar() const { return is_scalar_; }
-  const Tensor& tensor() const { return tensor_; }
+  const Tensor& tensor() const { return borrowed_ != nullptr ? *borrowed_ : owned_; }
   const Scalar& scalar() const { return scalar_; }
 
  private:
-  Tensor tensor_;
+  const Tensor* borrowed_ = nullptr;
+  Tensor owned_;
   Scalar scalar_ = 0;
   bool is_scalar_ = false;
 };

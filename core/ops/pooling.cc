@@ -28,7 +28,9 @@ Tensor max_pool(std::string_view name, std::int64_t rank, const Tensor& x, const
   const std::int64_t first = x.rank() - rank;
   const Shape order =
       joined({all_axes(first), windows.axes_across(first), windows.axes_within(first)});
-  const auto rows_of = [&](const Tensor& t) { return flatten(transpose(windows.of(t, -kInfinity), order), x.rank()); };
+  const auto rows_of = [&](const Tensor& t) {
+    return flatten(transpose(windows.of(t, -kInfinity), order), x.rank());
+  };
   return of_floats(name, x, [&](const Tensor& t) {
     const Tensor rows = rows_of(t);
     Tensor winners = argmax(rows, -1, /*keepdims=*/true);

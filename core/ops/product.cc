@@ -17,7 +17,7 @@ Shape leading(const Shape& shape, std::size_t dropped) {
 Types infer_product(const Call& call) {
   Shape a = call.shape(0);
   Shape b = call.shape(1);
-  if (a.size() < 2 || b.size() < 2 || leading(a, 2) != leading(b, 2)) {
+  if (a.size() < 2 || b.size() != a.size() || !std::equal(a.begin(), a.end() - 2, b.begin())) {
     call.fail(ErrorKind::kShape, a, " and ", b, " are not equal stacks of matrices");
   }
   const std::size_t rows = a.size() - 2;
@@ -45,10 +45,14 @@ OpSpec product_spec(std::string_view name, int arity) {
 
 // All the rows of `x` against one matrix make a single product.
 Tensor rows_times(const Tensor& x, const Tensor& matrix, bool transposed, const Tensor& bias = {}) {
+  if (x.rank() == 2) {
+    Tensor result = product(x, false, matrix, transposed);
+    if (bias.defined()) result += bias;
+    return result;
+  }
   const Shape outer = leading(x.shape(), 1);
-  const Tensor rows = reshape(x, {element_count(outer), x.size(-1)});
-  Tensor result = product(rows, false, matrix, transposed);
-  if (bias.defined()) result += bias;
+  const Tensor result =
+      rows_times(reshape(x, {element_count(outer), x.size(-1)}), matrix, transposed, bias);
   return reshape(result, joined({outer, {result.size(1)}}));
 }
 

@@ -51,7 +51,9 @@ Tensor as_padded_rows(const Tensor& x) {
 // The same values, stored from last to first.
 Tensor as_reversed(const Tensor& x) { return flip(contiguous(flip(x))); }
 
-Tensor weights_for(const Tensor& x) { return reshape(cos(2.4 * arange(x.size(), DType::kF64)), x.shape()); }
+Tensor weights_for(const Tensor& x) {
+  return reshape(cos(2.4 * arange(x.size(), DType::kF64)), x.shape());
+}
 
 // One number that depends on every element of `y`, each in its own way.
 Tensor project(const Tensor& y) { return sum(as_reals(y) * weights_for(as_reals(y))); }

@@ -26,6 +26,11 @@ Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)>
       fail(ErrorKind::kTrace, "backward: inside vmap a gradient cannot follow an argument out; ",
            "compute the argument inside, or cut it off with stop_gradient()");
     }
+    if (LiveMarks::contain(origin)) {
+      fail(ErrorKind::kGradient,
+           "backward: its gradients have no history, so the transform around it ",
+           "cannot differentiate them; use grad() here too");
+    }
     return origin.kind() == Origin::Kind::kVariable && is_wanted(origin);
   };
   Path path({&loss, 1}, is_target);

@@ -65,7 +65,9 @@ class Checker {
     const auto compare = [&](const char* mode, double error, double given, double expected) {
       if (error <= allowed) return;
       fail(ErrorKind::kGradient, kName, ": ", mode, " mode on ", subject, " gives ", given,
-           " along a random direction, but finite differences give ", expected);
+           " along a random direction, but finite differences give ", expected, "; the error is ",
+           error, " and may be ", allowed,
+           "; where the function bends sharply, try a smaller .step");
     };
 
     const double expected = number(dot(as_vector(weights), slope));

@@ -24,7 +24,7 @@ void check_flat_gradients(const FlatFunction& f, const Leaves& point,
 // then does the same for those derivatives. Throws kGradient, with both figures, where they differ.
 // `x` is as for `vjp`, and must not lie on a kink.
 template <typename Function = internal::UnaryFunction, typename X>
-void check_gradients(Function f, const X& x, const GradientCheckOptions& options = {}) {
+void check_gradients(const Function& f, const X& x, const GradientCheckOptions& options = {}) {
   using namespace internal;
   check_flat_gradients(flatten_first<Plain<X>>(f), leaves_of<Plain<X>>(x), options);
 }

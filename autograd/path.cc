@@ -1,6 +1,7 @@
 #include "reel/autograd/path.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "absl/container/flat_hash_set.h"
 #include "reel/core/no_grad.h"
@@ -16,6 +17,20 @@ std::span<const Tensor> inputs_of(const Origin& origin) {
   return static_cast<const Entry&>(origin).inputs();
 }
 
+std::uint64_t epoch_of(const Origin& origin) {
+  return origin.kind() == Origin::Kind::kEntry ? static_cast<const Entry&>(origin).epoch() : 0;
+}
+
+std::uint64_t first_epoch_of(std::span<const Tensor> marked) {
+  std::uint64_t first = std::numeric_limits<std::uint64_t>::max();
+  for (const Tensor& x : marked) {
+    if (has_history(x)) first = std::min(first, epoch_of(*origin_of(x)));
+  }
+  return first;
+}
+
+constinit thread_local const LiveMarks* innermost_marks = nullptr;
+
 auto is_origin_of_any(std::span<const Tensor> tensors) {
   absl::flat_hash_set<const Origin*> origins;
   for (const Tensor& tensor : tensors) origins.insert(origin_of(tensor));
@@ -25,7 +40,8 @@ auto is_origin_of_any(std::span<const Tensor> tensors) {
 }  // namespace
 
 // Depth first, with a stack of its own.
-Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&)> is_target) {
+Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&)> is_target,
+           std::uint64_t first_epoch) {
   struct Frame {
     Origin* origin;
     bool is_target;
@@ -36,6 +52,10 @@ Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&
   const auto enter = [&](const Tensor& tensor) {
     Origin* origin = origin_of(tensor);
     if (origin == nullptr || !positions_.emplace(origin, kOffPath).second) return;
+    if (epoch_of(*origin) < first_epoch) {
+      sees_past_targets_ = true;
+      return;
+    }
     const bool ends_here = is_target(*origin);
     sees_past_targets_ |= ends_here != std::ranges::none_of(inputs_of(*origin), has_history);
     stack.push_back(
@@ -60,7 +80,7 @@ Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&
 }
 
 Path::Path(std::span<const Tensor> outputs, std::span<const Tensor> marked)
-    : Path(outputs, is_origin_of_any(marked)) {}
+    : Path(outputs, is_origin_of_any(marked), first_epoch_of(marked)) {}
 
 bool Path::needs_history(std::span<const Tensor> seeds) const {
   return GradMode::enabled() && (sees_past_targets_ || std::ranges::any_of(seeds, has_history));
@@ -89,7 +109,20 @@ Tensor Path::derivative(const Tensor& tensor) const {
   return output < sums.size() ? sums[output] : Tensor();
 }
 
+LiveMarks::LiveMarks(std::span<const Tensor> marked)
+    : marked_(marked), outer_(std::exchange(innermost_marks, this)) {}
+
+LiveMarks::~LiveMarks() { innermost_marks = outer_; }
+
+bool LiveMarks::contain(const Origin& origin) {
+  for (const LiveMarks* live = innermost_marks; live != nullptr; live = live->outer_) {
+    if (std::ranges::count(live->marked_, &origin, origin_of) > 0) return true;
+  }
+  return false;
+}
+
 Tensor mark(const Tensor& x) {
+  Entry::start_epoch();
   return CustomEntry::attach({&x, 1}, x, [](const Entry&, const Tensor& d) { return Tensors{d}; });
 }
 

@@ -21,7 +21,9 @@ class Path {
     const Entry& entry() const { return static_cast<const Entry&>(*origin); }
   };
 
-  Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&)> is_target);
+  // No entry before `first_epoch` may lead to a target.
+  Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&)> is_target,
+       std::uint64_t first_epoch = 0);
 
   // To the tensors that `mark` made.
   Path(std::span<const Tensor> outputs, std::span<const Tensor> marked);
@@ -52,5 +54,20 @@ class Path {
 
 // The values of `x` with a new origin, through which derivatives pass unchanged.
 Tensor mark(const Tensor& x);
+
+// Says, for as long as it lives, that a transform on this thread is differentiating by these.
+class LiveMarks {
+ public:
+  explicit LiveMarks(std::span<const Tensor> marked);
+  ~LiveMarks();
+  LiveMarks(const LiveMarks&) = delete;
+  LiveMarks& operator=(const LiveMarks&) = delete;
+
+  static bool contain(const Origin& origin);
+
+ private:
+  std::span<const Tensor> marked_;
+  const LiveMarks* outer_;
+};
 
 }  // namespace reel::internal

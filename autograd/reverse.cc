@@ -2,11 +2,25 @@
 #include <ranges>
 
 #include "reel/autograd/derivative.h"
+#include "reel/autograd/slice_gradients.h"
 #include "reel/autograd/sweeps.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
+
+namespace {
+
+// In those of its inputs that are on the path. Only loops are looked into.
+bool may_be_linear(const Entry& entry, const Path& path) {
+  const Op* op = entry.op();
+  if (op == nullptr || !is_loop(op->kind) || op->linearity == Linearity::kJoint) return true;
+  if (op == &kDivide) return !path.contains(entry.input(1));
+  return (op == &kMultiply || op == &kChain) &&
+         path.contains(entry.input(0)) != path.contains(entry.input(1));
+}
+
+}  // namespace
 
 Decomposition::Decomposition(const Entry& entry, const Mask& wanted) : marked(wanted.size()) {
   Tensors inputs(entry.inputs().begin(), entry.inputs().end());
@@ -42,11 +56,14 @@ Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const 
 void sweep_back(Path& path, std::span<const Tensor> outputs, std::span<const Tensor> seeds) {
   const GradMode mode(path.needs_history(seeds));
   for (std::size_t i = 0; i < outputs.size(); ++i) path.add_derivative(outputs[i], seeds[i]);
+  SliceGradients slices;
   for (Path::Stop& stop : std::views::reverse(path.stops())) {
+    slices.deliver(*stop.origin, path);
     if (stop.is_target || stop.derivatives.empty()) continue;
     const Entry& entry = stop.entry();
     auto incoming = std::move(stop.derivatives);
     incoming.resize(entry.result_count());
+    if (slices.hold(entry, incoming[0])) continue;
     Mask wanted;
     for (const Tensor& input : entry.inputs()) wanted.push_back(path.contains(input));
     const Tensors gradients = input_gradients(entry, wanted, incoming);
@@ -77,7 +94,12 @@ Tensors transpose_map(std::string_view name,
     const GradMode recording(true);
     return map(marked);
   }();
-  const Path path(images, marked);
+  Path path(images, marked);
+  for (const Path::Stop& stop : path.stops()) {
+    if (stop.is_target || may_be_linear(stop.entry(), path)) continue;
+    fail(ErrorKind::kGradient, name, ": the rule that was given applies ", stop.entry().op()->name,
+         " to the derivative that it takes, so it is not linear, and has no other direction");
+  }
   if (std::ranges::any_of(images, &Tensor::defined) &&
       std::ranges::none_of(images, [&](const Tensor& image) { return path.contains(image); })) {
     fail(ErrorKind::kGradient, name,

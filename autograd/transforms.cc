@@ -60,6 +60,7 @@ Linearization::Linearization(const char* transform, const FlatFunction& f, const
     argument = mark(argument);
   }
   const TransformScope scope;
+  const LiveMarks live(arguments_.tensors);
   const GradMode recording(true);
   results_ = f(arguments_);
 }
@@ -106,12 +107,12 @@ Tensor Linearization::jacobian() const {
   const Tensor& y = results_.tensors[0];
   check_domain(transform_, Domain::kFloats, x.dtype());
   check_domain(transform_, Domain::kFloats, y.dtype());
-  const bool forward = x.size() < y.size() && x.dtype() == y.dtype() &&
-                       has_builtin_rules_only(Path(results_.tensors, arguments_.tensors));
+  const bool forward =
+      x.size() < y.size() && has_builtin_rules_only(Path(results_.tensors, arguments_.tensors));
   const auto derivative = [&](const Tensor& unit) {
     Leaves seed = forward ? arguments_ : results_;
     seed.tensors[0] = unit;
-    return (forward ? push_forward(seed) : pull_back(seed)).tensors[0];
+    return cast((forward ? push_forward(seed) : pull_back(seed)).tensors[0], x.dtype());
   };
   return reshape(vmap(derivative, {.out_axis = forward ? -1 : 0})(basis_of(forward ? x : y)),
                  joined({y.shape(), x.shape()}));

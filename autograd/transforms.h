@@ -72,7 +72,7 @@ auto value_and_grad(Function f) {
 
 // The pair of `f(x)` and the function from a gradient of that to the gradient of `x`.
 template <typename Function = internal::UnaryFunction, typename X>
-auto vjp(Function f, const X& x) {
+auto vjp(const Function& f, const X& x) {
   using namespace internal;
   using Y = ResultAt<Function, X>;
   const Linearization at = linearize("vjp", f, x);
@@ -84,14 +84,14 @@ auto vjp(Function f, const X& x) {
 
 // The same for several arguments, whose gradients come as a tuple.
 template <typename Function, typename X, typename Next, typename... More>
-auto vjp(Function f, const X& x, const Next& next, const More&... more) {
+auto vjp(const Function& f, const X& x, const Next& next, const More&... more) {
   using internal::Plain;
-  return vjp(std::move(f), std::tuple<Plain<X>, Plain<Next>, Plain<More>...>(x, next, more...));
+  return vjp(f, std::tuple<Plain<X>, Plain<Next>, Plain<More>...>(x, next, more...));
 }
 
 // The pair of `f(x)` and its derivative in the direction `tangent`, by forward mode.
 template <typename Function = internal::UnaryFunction, typename X>
-auto jvp(Function f, const X& x, const internal::Plain<X>& tangent) {
+auto jvp(const Function& f, const X& x, const internal::Plain<X>& tangent) {
   using namespace internal;
   using Y = ResultAt<Function, X>;
   const Linearization at = linearize("jvp", f, x);
@@ -100,7 +100,7 @@ auto jvp(Function f, const X& x, const internal::Plain<X>& tangent) {
 
 // The Hessian of `f` at `x`, times `direction`. The Hessian is never stored.
 template <typename Function = internal::UnaryFunction, typename X>
-auto hvp(Function f, const X& x, const internal::Plain<X>& direction) {
+auto hvp(const Function& f, const X& x, const internal::Plain<X>& direction) {
   using namespace internal;
   return assemble<Plain<X>>(
       hessian_times(flatten_first<Plain<X>>(f), leaves_of<Plain<X>>(x), leaves_of(direction)));

@@ -56,7 +56,9 @@ const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_v
     const Ref<Batch>& batch = data_of(tensor).batch;
     if (!batch) continue;
     if (!batch->level->is_running) {
-      fail(ErrorKind::kTrace, user, ": a tensor from inside vmap was used outside it; return it");
+      fail(ErrorKind::kTrace, user,
+           ": a tensor from inside vmap was used outside it; return it, or if a custom_vjp "
+           "captures it, make it an argument");
     }
     if (innermost == nullptr || batch->level->depth > innermost->depth) {
       innermost = batch->level.get();

@@ -1,5 +1,7 @@
 #include "reel/core/history.h"
 
+#include <atomic>
+
 #include "reel/core/no_grad.h"
 
 namespace reel::internal {
@@ -7,6 +9,7 @@ namespace {
 
 constinit thread_local bool grad_enabled = true;
 constinit thread_local int transform_depth = 0;
+constinit std::atomic<std::uint64_t> current_epoch = 0;
 
 }  // namespace
 
@@ -33,9 +36,12 @@ Entry::Entry(const Op* op, const Attributes& attributes, std::span<const Tensor>
     : Origin(Kind::kEntry),
       op_(op),
       attributes_(attributes),
-      inputs_(inputs.begin(), inputs.end()) {
+      inputs_(inputs.begin(), inputs.end()),
+      epoch_(current_epoch.load(std::memory_order_relaxed)) {
   for (const Tensor& result : results) results_.push_back(TensorAccess::data(result));
 }
+
+void Entry::start_epoch() { current_epoch.fetch_add(1, std::memory_order_relaxed); }
 
 void Entry::attach(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
                    std::span<Tensor> results) {

@@ -45,6 +45,10 @@ class Entry : public Origin {
   const Attributes& attributes() const { return attributes_; }
   std::span<const Tensor> inputs() const { return inputs_; }
   const Tensor& input(std::size_t i) const { return inputs_[i]; }
+  // An entry cannot lead to one of a later epoch, so a search for that may stop here.
+  std::uint64_t epoch() const { return epoch_; }
+  static void start_epoch();
+
   std::size_t result_count() const { return results_.size(); }
   Tensor result(std::size_t i = 0) const;
   Tensors results() const;
@@ -60,6 +64,7 @@ class Entry : public Origin {
   Attributes attributes_;
   Tensors inputs_;
   SmallVector<Ref<TensorData>, 1> results_;  // Without their history, which would be a cycle.
+  std::uint64_t epoch_;
   Entry* next_to_destroy_ = nullptr;
 };
 

@@ -64,4 +64,8 @@ Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = Devi
 Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
              Device device = Device::cpu());
 
+// With the shape, dtype and device of `x`.
+inline Tensor rand_like(const Tensor& x) { return rand(x.shape(), x.dtype(), x.device()); }
+inline Tensor randn_like(const Tensor& x) { return randn(x.shape(), x.dtype(), x.device()); }
+
 }  // namespace reel

@@ -20,6 +20,12 @@ class Shape : public internal::SmallVector<std::int64_t, 4> {
   template <std::integral Integer>
   Shape(const std::vector<Integer>& extents) : SmallVector(extents.begin(), extents.end()) {}
 
+  // A negative axis counts from the end. As in a vector, the range is not checked.
+  std::int64_t& operator[](std::int64_t axis) { return axis < 0 ? end()[axis] : begin()[axis]; }
+  const std::int64_t& operator[](std::int64_t axis) const {
+    return axis < 0 ? end()[axis] : begin()[axis];
+  }
+
   friend bool operator==(const Shape& a, const Shape& b) {
     return static_cast<const SmallVector&>(a) == static_cast<const SmallVector&>(b);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -35,6 +36,12 @@ class Tensor {
  public:
   // An undefined tensor, which can only be assigned to.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  ~Tensor() = default;
+  // Only a named Tensor can be assigned to, since `x[0] = y` would change nothing. Use `scatter`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
   bool defined() const { return static_cast<bool>(data_); }
 
   const Shape& shape() const;
@@ -48,6 +55,7 @@ class Tensor {
 
   // One position of the first axis, without that axis.
   Tensor operator[](std::int64_t index) const;
+  Tensor operator[](std::floating_point auto index) const = delete;
 
   // Whether T is exactly the element type, as the three readers below require.
   template <Element T>

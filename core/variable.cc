@@ -3,6 +3,7 @@
 #include "reel/core/batching.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/ops/conversion.h"
+#include "reel/core/ops/shaping.h"
 #include "reel/core/recorder.h"
 #include "reel/core/variable_state.h"
 
@@ -50,9 +51,15 @@ internal::Ref<internal::TensorData> storable(const Tensor& value) {
                                                         : internal::densify(value));
 }
 
+Tensor read(const Variable& variable) {
+  internal::Recorder* recorder = internal::active_recorder();
+  return recorder != nullptr ? recorder->read(variable)
+                             : TensorAccess::make(internal::state_of(variable).value);
+}
+
 // Code that is being traced may branch on what it learns, so the trace has to know of the Variable.
 const internal::VariableState& guarded(const Variable& variable) {
-  if (internal::is_tracing()) variable.value();
+  if (internal::is_tracing()) read(variable);
   return internal::state_of(variable);
 }
 
@@ -75,7 +82,7 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
 }
 
 Variable::operator Tensor() const {
-  Tensor current = value();
+  Tensor current = read(*this);
   if (state_->trainable && internal::GradMode::enabled()) {
     TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));
   }
@@ -83,8 +90,8 @@ Variable::operator Tensor() const {
 }
 
 Tensor Variable::value() const {
-  internal::Recorder* recorder = internal::active_recorder();
-  return recorder != nullptr ? recorder->read(*this) : TensorAccess::make(state_->value);
+  // A graph can be differentiated later, and must then know that this has no history.
+  return internal::active_recorder() != nullptr ? stop_gradient(read(*this)) : read(*this);
 }
 
 void Variable::assign(const Tensor& value) const {

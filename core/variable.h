@@ -63,6 +63,7 @@ class Variable {
   std::int64_t size() const { return element_count(shape()); }
   std::int64_t size(std::int64_t axis) const;
   Tensor operator[](std::int64_t index) const { return Tensor(*this)[index]; }
+  Tensor operator[](std::floating_point auto index) const = delete;
   template <Element T>
   bool is() const {
     return dtype() == dtype_of<T>;

@@ -25,6 +25,9 @@ Tensor normal_pdf(const Tensor& x) {
 // x times a gate between 0 and 1. A shut gate gives 0 even for -inf.
 Tensor gated(const Tensor& x, const Tensor& gate) { return chain(gate, x); }
 
+// What a gate may take for x. Past these bounds it is flat, and infinities would spoil its slope.
+Tensor bounded(const Tensor& x) { return minimum(maximum(x, -1000), 1000); }
+
 Tensor gelu_formula(const Tensor& x) { return gated(x, normal_cdf(x)); }
 Tensor gelu_slope_formula(const Tensor& x) { return normal_cdf(x) + gated(x, normal_pdf(x)); }
 
@@ -56,23 +59,26 @@ Tensor log_sigmoid(const Tensor& x) {
 }
 
 Tensor silu(const Tensor& x) {
-  return of_floats("silu", x, [](const Tensor& t) { return gated(t, sigmoid(t)); });
+  return of_floats("silu", x, [](const Tensor& t) { return gated(t, sigmoid(bounded(t))); });
 }
 
 Tensor mish(const Tensor& x) {
-  return of_floats("mish", x, [](const Tensor& t) { return gated(t, tanh(softplus(t))); });
+  return of_floats("mish", x, [](const Tensor& t) { return gated(t, tanh(softplus(bounded(t)))); });
 }
 
 Tensor gelu_tanh(const Tensor& x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel below zero.
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return of_floats("gelu_tanh", x, [](const Tensor& t) {
-    return gated(t, sigmoid(kScale * t * (1 + 0.044715 * square(t))));
+    const Tensor u = bounded(t);
+    return gated(t, sigmoid(kScale * u * (1 + 0.044715 * square(u))));
   });
 }
 
 Tensor hardsigmoid(const Tensor& x) {
-  return of_floats("hardsigmoid", x, [](const Tensor& t) { return clip(t + 3, 0, 6) / 6; });
+  return of_floats("hardsigmoid", x, [](const Tensor& t) {
+    return where(t <= -3, 0, where(t >= 3, 1, (t + 3) / 6));
+  });
 }
 
 Tensor hardswish(const Tensor& x) {

@@ -1,5 +1,7 @@
 #include "reel/core/ops/arithmetic.h"
 
+#include <cmath>
+
 #include "reel/core/ops/elementwise.h"
 
 namespace reel {
@@ -44,9 +46,16 @@ Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b) {
 Tensor operator-(const Tensor& x) { return apply(kNegative, {x}); }
 
 Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent) {
-  const bool squares = exponent.is_scalar() && exponent.scalar().dtype() != DType::kComplex64 &&
-                       exponent.scalar().real() == 2;
-  if (squares && !base.is_scalar() && is_inexact(base.tensor().dtype())) return base * base;
+  if (exponent.is_scalar() && exponent.scalar().dtype() != DType::kComplex64 && !base.is_scalar()) {
+    const Tensor& x = base.tensor();
+    const double n = exponent.scalar().real();
+    if (n == 2 && is_inexact(x.dtype())) return x * x;
+    // As in NumPy. Products are exact where a logarithm is not, and have derivatives at 0.
+    if (is_complex(x.dtype()) && n >= 1 && n < 100 && n == std::floor(n)) {
+      if (n == 1) return x;
+      return std::fmod(n, 2) == 0 ? square(pow(x, n / 2)) : x * pow(x, n - 1);
+    }
+  }
   return apply_binary(kPow, base, exponent);
 }
 Tensor square(const Tensor& x) { return x * x; }

@@ -20,6 +20,7 @@ inline Tensor& operator+=(Tensor& a, const TensorOrScalar& b) { return a = a + b
 inline Tensor& operator-=(Tensor& a, const TensorOrScalar& b) { return a = a - b; }
 inline Tensor& operator*=(Tensor& a, const TensorOrScalar& b) { return a = a * b; }
 inline Tensor& operator/=(Tensor& a, const TensorOrScalar& b) { return a = a / b; }
+inline Tensor& operator%=(Tensor& a, const TensorOrScalar& b) { return a = a % b; }
 
 // An integer to a negative power truncates, as `/` does.
 Tensor pow(const TensorOrScalar& base, const TensorOrScalar& exponent);

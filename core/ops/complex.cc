@@ -45,7 +45,7 @@ Tensor make_complex(const TensorOrScalar& real, const TensorOrScalar& imag) {
   return apply_binary(kComplex, real, imag);
 }
 
-Tensor polar(const TensorOrScalar& magnitude, const TensorOrScalar& angle) {
+Tensor polar(const Tensor& magnitude, const Tensor& angle) {
   // An infinite magnitude on the real axis has no imaginary part.
   return of_pair("polar", Domain::kFloats, magnitude, angle, [](const Tensor& r, const Tensor& a) {
     return make_complex(r * cos(a), chain(sin(a), r));

@@ -9,7 +9,7 @@ namespace reel {
 
 // From f32 parts complex64, and from f64 parts complex128. Not `complex`, which is std's.
 Tensor make_complex(const TensorOrScalar& real, const TensorOrScalar& imag);
-Tensor polar(const TensorOrScalar& magnitude, const TensorOrScalar& angle);
+Tensor polar(const Tensor& magnitude, const Tensor& angle);
 
 // These take real tensors too.
 Tensor real(const Tensor& z);

@@ -63,7 +63,7 @@ Tensor equal_parts(const Tensor& z, const Tensor& w) {
 }
 Tensor unequal_parts(const Tensor& z, const Tensor& w) { return !equal_parts(z, w); }
 
-// Both are multiplied by the divisor's conjugate, scaled to about 1 so that nothing overflows.
+// Both are multiplied by the divisor's conjugate, scaled to about 1 so that no square overflows.
 Tensor quotient(const Tensor& z, const Tensor& w) {
   const Tensor c = real(w);
   const Tensor d = imag(w);

@@ -26,6 +26,10 @@ Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device device = Devi
 Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
               Device device = Device::cpu());
 
+inline Tensor arange(Scalar start, Scalar stop, DType dtype, Device device = Device::cpu()) {
+  return arange(start, stop, 1, dtype, device);
+}
+
 // `count` evenly spaced values, of which the first is `start` and the last `stop`.
 Tensor linspace(double start, double stop, std::int64_t count, DType dtype = DType::kF32,
                 Device device = Device::cpu());

@@ -23,7 +23,9 @@ class TensorOrScalar {
       owned_ = static_cast<Tensor>(std::forward<T>(value));
     }
   }
+  // Not a Float16 or a BFloat16, so that their own arithmetic stays that of floats.
   template <std::convertible_to<Scalar> T>
+    requires(std::is_arithmetic_v<T> || !std::convertible_to<T, float>)
   TensorOrScalar(T value) : scalar_(value), is_scalar_(true) {}
 
   bool is_scalar() const { return is_scalar_; }

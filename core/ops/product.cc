@@ -145,6 +145,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (b.rank() == 1) return squeeze(matmul(a, expand_dims(b, 1)), -1);
   if (b.rank() == 2) return rows_times(a, b, /*transposed=*/false);
   if (a.rank() == 1) return squeeze(matmul(expand_dims(a, 0), b), -2);
+  // As one product, so that the gradient of `a` is not stored once for each matrix of `b`.
+  if (a.rank() == 2) return transpose_last(rows_times(transpose_last(b), a, /*transposed=*/true));
 
   const std::optional<Shape> batch = try_broadcast(leading(a.shape(), 2), leading(b.shape(), 2));
   if (!batch) {

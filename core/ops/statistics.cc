@@ -63,7 +63,7 @@ Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
     if (order == 2) return sqrt(flat_at_zero(sum(squared_magnitude(t), axes, keepdims)));
     const Tensor size = abs(t);
     if (order == 1 || is_empty) return sum(size, axes, keepdims);
-    if (order == 0) return sum(sign(size), axes, keepdims);
+    if (order == 0) return sum(cast(size != 0, size.dtype()), axes, keepdims);
     if (std::isinf(order)) return order > 0 ? max(size, axes, keepdims) : min(size, axes, keepdims);
     return pow(flat_at_zero(sum(pow(flat_at_zero(size), order), axes, keepdims)), 1 / order);
   });

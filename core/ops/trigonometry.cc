@@ -9,7 +9,7 @@ namespace internal {
 namespace {
 
 // sqrt(1 - x^2), which keeps its digits near 1.
-Tensor other_side(const Tensor& x) { return sqrt((1 - x) * (1 + x)); }
+Tensor other_side(const Tensor& x) { return sqrt(1 - x) * sqrt(1 + x); }
 
 // exp(x) / 2, which stays finite for as long as that does.
 Tensor half_exp(const Tensor& x) {

@@ -29,6 +29,7 @@ TEST_P(GradientEdges, AnIncomingZeroStaysZero) {
 
 TEST_P(GradientEdges, KinksHaveSlopeZero) {
   expect_each(abs, floats({0, -2}), floats({0, -1}));
+  expect_each(hardsigmoid, floats({-3, 3}), floats({0, 0}));
   expect_each(relu, floats({0, 2, -2}), floats({0, 1, 0}));
   for (const auto f :
        std::initializer_list<Tensor (*)(const Tensor&)>{sign, floor, ceil, round, trunc}) {
@@ -46,7 +47,8 @@ TEST_P(GradientEdges, SaturatedFunctionsHaveFiniteSlopes) {
   expect_each(sigmoid, floats({-200, 200}), floats({0, 0}));
   expect_each(softplus, floats({-200, 0, 200, kInf}), floats({0, 0.5, 1, 1}));
   for (const auto f : {silu, mish, gelu_tanh, hardswish})
-    expect_each(f, floats({-1e30, -200, 200, 1e30}), floats({0, 0, 1, 1}));
+    expect_each(f, floats({-kInf, -1e30, -200, 200, 1e30, kInf}), floats({0, 0, 0, 1, 1, 1}));
+  expect_each(asin, floats({-1, 1}), floats({kInf, kInf}));
   expect_each([](const Tensor& x) { return elu(x); }, floats({-200, 200}), floats({0, 1}));
   expect_each(asinh, floats({0, 1e30}), floats({1, 0}));
   expect_each(gelu, floats({-13.24, -kInf, 1e30, kInf, kNan}), floats({0, 0, 1, 1, kNan}));

@@ -105,6 +105,36 @@ TEST(Derivatives, WorkUnderNoGradAndLeaveNoHistory) {
   EXPECT_ERROR(backward(second), kGradient, "backward");
 }
 
+TEST(Derivatives, ThatWouldBeWrongAreRefused) {
+  const Variable w(scalar(2.0F));
+  EXPECT_ERROR(grad([&](const Tensor& x) { return backward(w * x)[w]; })(ones({})), kGradient,
+               "backward", "grad()");
+  const auto normalized =
+      custom_vjp([](const Tensor& x) { return x; },
+                 [](const Tensor&, const Tensor&, const Tensor& dy) { return dy / norm(dy); });
+  EXPECT_TRUE(near(vjp(normalized, ones({2})).second(floats({0, 4})), {0, 1}));
+  EXPECT_ERROR(jvp(normalized, ones({2}), ones({2})), kGradient, "custom_vjp", "not linear");
+}
+
+// Each of these would take minutes, or more memory than there is, if it were quadratic.
+TEST(Derivatives, CostWhatTheFunctionDoes) {
+  const auto over_rows = [](const Tensor& x) {
+    Tensor total = zeros({64});
+    for (const Tensor& row : unstack(x)) total += row;
+    return sum(total);
+  };
+  EXPECT_TRUE(matches(grad(over_rows)(zeros({50'000, 64})), ones({50'000, 64})));
+
+  const Variable w(scalar(0.0));
+  Tensor p = w;
+  const auto slope = grad([](const Tensor& q, const Tensor& other) { return q + other; });
+  for (int i = 0; i < 50'000; ++i) p += slope(w, p);
+  EXPECT_TRUE(near(p, {50'000}));
+
+  const auto tall = [](const Tensor& x) { return cast(tile(x, {1 << 20}), DType::kF64); };
+  EXPECT_TRUE(matches(sum(jacobian(tall)(ones({2})), 0), full({2}, 0x1p20)));
+}
+
 TEST(Derivatives, NameWhatIsWrong) {
   const Tensor x = ones({2});
   EXPECT_ERROR(grad(exp)(x), kShape, "grad", "[2]");

@@ -83,6 +83,8 @@ TEST_P(Edges, EveryF16SurvivesArithmeticSubnormalsToo) {
   EXPECT_TRUE(near(run([](In x) { return x[0] * 1; }, {tensor(all)}), expected));
 }
 
+static_assert(Float16(1.5) + Float16(2) * 2 == 5.5F);
+
 TEST_P(Edges, ANumberBesideAHalfStaysF32) {
   // As an f16, 100,000 would be infinite. As a bf16, 1.003 would be 1.
   expect_each([](const Tensor& x) { return x * 100'000; }, tensor<Float16>({0.25}), {24992});
@@ -132,6 +134,8 @@ TEST_P(Edges, ComplexFunctionsTakeCutsZerosAndHugeParts) {
   expect_each(sqrt, complexes({{-4, 0}, {-4, -0.0}, {0, 0}, {-3, 4}}), {0, 2, 0, -2, 0, 0, 1, 2});
   expect_each(log, complexes({{-1, 0}, {-1, -0.0}, {0, 0}}), {0, kPi, 0, -kPi, -kInf, 0}, 1e-7);
   expect_each(exp, complexes({{1000, 0}, {-kInf, 1}}), {kInf, 0, 0, 0});
+  expect_each([](const Tensor& z) { return pow(z, 5); }, complexes({{-2, 0}, {1, 1}}),
+              {-32, 0, -4, -4});
   expect_each(abs, complexes({{0x3p100, 0x4p100}}), {0x5p100});
   expect_each(operator/, complexes({{0x1p100, 0x1p100}, {1, -1}, {1, 1}}),
               complexes({{0, 0x1p100}, {0, 0}, {kInf, 0}}), {1, -1, kInf, -kInf, 0, 0});
@@ -142,12 +146,14 @@ TEST_P(Edges, TheComplexGradientPointsUphill) {
   const Tensor z = complexes({{3, 4}});
   EXPECT_TRUE(near(gradient([](const Tensor& t) { return square(abs(t)); }, z), {6, 8}, 1e-6));
   EXPECT_TRUE(near(gradient([](const Tensor& t) { return real(t * conj(t)); }, z), {6, 8}));
+  EXPECT_TRUE(
+      near(gradient([](const Tensor& t) { return real(pow(t, 1) + pow(t, 3)); }, 0 * z), {1, 0}));
   EXPECT_TRUE(near(gradient([](const Tensor& t) { return abs(t) + angle(t); }, 0 * z), {0, 0}));
 }
 
 TEST(Complex, IsRefusedWhereItHasNoMeaning) {
   const Tensor z = complexes({{3, 4}});
-  EXPECT_ERROR(z < z, kDTypeMismatch, "less", "complex64");
+  EXPECT_ERROR(any(z < 1), kDTypeMismatch, "less", "complex64");
   EXPECT_ERROR(sort(z), kDTypeMismatch, "complex64");
   EXPECT_ERROR(max(z), kDTypeMismatch, "max", "complex64");
   EXPECT_ERROR(gelu(z), kDTypeMismatch, "gelu", "complex64");

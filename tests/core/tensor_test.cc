@@ -78,6 +78,11 @@ TEST(Tensor, PrintsAsNumPyDoes) {
   EXPECT_EQ(printed(zeros({0, 3})), "[] f32[0,3]");
 }
 
+// `x[0] = y` and `g[w] = y` would change only a temporary.
+static_assert(!std::is_assignable_v<Tensor, Tensor> && std::is_assignable_v<Tensor&, Tensor>);
+
+TEST(Tensor, ItsShapeCountsNegativeAxesFromTheEnd) { EXPECT_EQ(zeros({2, 3}).shape()[-1], 3); }
+
 TEST(Tensor, UndefinedIsAnErrorNotACrash) {
   EXPECT_FALSE(Tensor().defined());
   EXPECT_ERROR(Tensor() + 1, kInvalidArgument, "undefined");

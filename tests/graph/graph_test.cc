@@ -74,6 +74,12 @@ TEST(Graph, DifferentiatesAndKeepsStopGradient) {
   EXPECT_TRUE(near(grad([&](const Tensor& x) { return graph(x)[0]; })(scalar(3.0F)), {3}));
 }
 
+TEST(Graph, KeepsAVariablesValueApartFromItsHistory) {
+  const Variable w(floats({1, 2}));
+  const Graph graph = trace([&](const Tensor& x) { return x * w.value(); }, {{"x", {2}}});
+  EXPECT_TRUE(near(backward(sum(graph(ones({2}))[0] * w)) [w], { 1, 2 }));
+}
+
 TEST(Trace, NamedDimensionsTakeAnySize) {
   const auto f = [](const Tensor& x) {
     return std::pair(flatten(concat({x, x}, 1)),

@@ -25,6 +25,7 @@ OpCases product_rows() {
       {"matmul_column", {{4, 5}, {5}}, OP(matmul(a, b)), "a @ b"},
       {"matmul_outer", {{4, 1}, {1, 9}}, OP(matmul(a, b)), "a @ b"},
       {"matmul_batched", {{2, 1, 3, 4}, {3, 4, 2}}, OP(matmul(a, b)), "a @ b"},
+      {"matmul_shared_left", {{3, 4}, {2, 4, 2}}, OP(matmul(a, b)), "a @ b"},
       {"matmul_of_nothing", {{3, 0}, {0, 2}}, OP(matmul(a, b)), "a @ b"},
       {"matmul_transposed",
        {{5, 3}, {4, 5}},

@@ -31,6 +31,11 @@ OpCases rearranging() {
       {"split_at", {{7}}, OP(split(a, {2, -1})[1]), "np.split(a, [2, -1])[1]"},
       {"unstack", {{2, 3}}, OP(concat(unstack(a, 1))), "np.concat(np.unstack(a, axis=1))"},
 
+      {"many_slices",
+       {{12, 2}},
+       OP(concat({a[0], a[-1], a[3], a[3], a[5], select(a, 1, 0), flatten(slice(a, 0, 2, 6)),
+                  flatten(slice(a, 0, 4, 7)), flatten(slice(a, 0, 9, 9))})),
+       "np.concat([a[0], a[-1], a[3], a[3], a[5], a[:, 0], a[2:6], a[4:7]], None)"},
       {"concat", {{2, 3}, {2, 0}, {2, 5}}, OP(concat({a, b, c}, 1)), "np.concat([a, b, c], 1)"},
       {"stack", {{2, 3}, {2, 3}}, OP(stack({a, b}, -1)), "np.stack([a, b], -1)"},
       {"pad",

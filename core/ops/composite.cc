@@ -1,8 +1,42 @@
 #include "reel/core/ops/composite.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+
+#include "reel/core/recorder.h"
 
 namespace reel::internal {
+namespace {
+
+// The tensors that a thread last made of numbers. Making one costs half as much as an op on it.
+class RecentNumbers {
+ public:
+  ~RecentNumbers() { has_ended = true; }
+
+  static Tensor get(std::string_view name, const Scalar& value, DType dtype, Device device) {
+    if (has_ended || active_recorder() != nullptr || !is_floating(dtype) ||
+        is_complex(value.dtype()))
+      return constant(name, value, dtype, device);
+    thread_local RecentNumbers recent;
+    const auto bits = std::bit_cast<std::uint64_t>(value.real());
+    auto& [known, tensor] = recent.slots_[bits * 0x9E3779B97F4A7C15 >> 60];
+    if (!tensor.defined() || known != bits || tensor.dtype() != dtype ||
+        tensor.device() != device) {
+      tensor = constant(name, value.real(), dtype, device);
+      known = bits;
+    }
+    return tensor;
+  }
+
+ private:
+  // An op may still run after the thread's objects are gone, in a later destructor.
+  static inline constinit thread_local bool has_ended = false;
+
+  std::array<std::pair<std::uint64_t, Tensor>, 16> slots_;
+};
+
+}  // namespace
 
 DType dtype_of_pair(std::string_view name, const TensorOrScalar& a, const TensorOrScalar& b) {
   if (a.is_scalar()) {
@@ -15,8 +49,8 @@ DType dtype_of_pair(std::string_view name, const TensorOrScalar& a, const Tensor
 Tensor as_tensor(std::string_view name, const TensorOrScalar& operand, DType dtype,
                  const TensorOrScalar& other) {
   if (!operand.is_scalar()) return operand.tensor();
-  return constant(name, operand.scalar(), dtype,
-                  other.is_scalar() ? Device::cpu() : other.tensor().device());
+  return RecentNumbers::get(name, operand.scalar(), dtype,
+                            other.is_scalar() ? Device::cpu() : other.tensor().device());
 }
 
 Types infer_along_rows(const Call& call) {

@@ -12,6 +12,13 @@ dependencies:
   - libhwy=1.4.0
   - nlohmann_json=3.12.0
   - zlib=1.3.2
+  - libvulkan-headers=1.4.341.0
+  - shaderc=2026.3
+  - vulkan-memory-allocator=3.3.0
+  # So that Vulkan runs with no set-up: the loader, a software driver, and the validation layer.
+  - libvulkan-loader=1.4.341.0
+  - mesa-lavapipe=26.2.3
+  - vulkan-validation-layers=1.4.341.0
   # Tests only.
   - gtest=1.17.0
   - xtensor=0.27.1

@@ -19,8 +19,9 @@ constexpr const char* kName = "check_gradients";
 
 // Every floating-point number in the leaves, as one f64 vector.
 Tensor as_vector(const Leaves& leaves) {
-  std::vector<Tensor> parts = {zeros({0}, DType::kF64)};
-  for (const Tensor& x : leaves.tensors) {
+  std::vector<Tensor> parts = {zeros({0}, DType::kF64, Device::cpu())};
+  for (const Tensor& leaf : leaves.tensors) {
+    const Tensor x = leaf.to(Device::cpu());
     if (is_inexact(x.dtype())) parts.push_back(flatten(cast(real(x), DType::kF64)));
     if (is_complex(x.dtype())) parts.push_back(flatten(cast(imag(x), DType::kF64)));
   }
@@ -91,10 +92,11 @@ class Checker {
   Leaves random_like(Leaves leaves) const {
     for (Tensor& x : leaves.tensors) {
       const auto draw = [&] {
-        return 2 * rand(x.shape(), generator_, DType::kF64, x.device()) - 1;
+        return 2 * rand(x.shape(), generator_, DType::kF64, Device::cpu()) - 1;
       };
       const Tensor first = draw();
-      x = cast(is_complex(x.dtype()) ? make_complex(first, draw()) : first, x.dtype());
+      x = cast(is_complex(x.dtype()) ? make_complex(first, draw()) : first, x.dtype())
+              .to(x.device());
     }
     return leaves;
   }

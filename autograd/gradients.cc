@@ -72,7 +72,7 @@ Tensor global_norm(const Gradients& gradients) {
   for (const auto& item : gradients)
     dtype = std::max(dtype, internal::real_dtype(item.gradient.dtype()));
   Tensor total =
-      zeros({}, dtype, gradients.empty() ? Device::cpu() : gradients.begin()->gradient.device());
+      zeros({}, dtype, gradients.empty() ? default_device() : gradients.begin()->gradient.device());
   for (const auto& item : gradients) {
     total += sum(cast(internal::squared_magnitude(internal::widened(item.gradient)), dtype));
   }

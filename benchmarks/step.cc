@@ -31,7 +31,7 @@ void measure(const std::string& name, const TrainerOptions& options) {
 void run(const std::vector<std::string>& arguments) {
   const auto refuse = [](const std::string& cause) {
     throw Error(ErrorKind::kInvalidArgument,
-                cause + "\nusage: step [--device cpu] [--eager] WORKLOAD...");
+                cause + "\nusage: step [--device cpu|vulkan|vulkan:N] [--eager] WORKLOAD...");
   };
   TrainerOptions options;
   std::vector<std::string> names;
@@ -39,7 +39,8 @@ void run(const std::vector<std::string>& arguments) {
     if (arguments[i] == "--eager") {
       options.compile = false;
     } else if (arguments[i] == "--device") {
-      if (++i == arguments.size() || arguments[i] != "cpu") refuse("the only device is cpu");
+      if (++i == arguments.size()) refuse("--device takes a name");
+      set_default_device(Device::named(arguments[i]));
     } else {
       names.push_back(arguments[i]);
     }

@@ -98,6 +98,10 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
   for (const Tensor& input : inputs) {
     const TensorData& data = data_of(input);
     input_types.push_back(&data.layout);
+    if (input_types.size() > 1 && data.device != device) {
+      fail(ErrorKind::kDevice, op.name, ": its tensors are on ", device, " and on ", data.device,
+           "; move one with to()");
+    }
     device = data.device;
     any_half |= is_half(data.layout.dtype);
     any_complex |= is_complex(data.layout.dtype);
@@ -121,7 +125,9 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
   }
 
   if (results.empty()) {
-    if (op.decompose == nullptr) fail(ErrorKind::kDevice, op.name, ": ", device, " has no kernel");
+    if (op.decompose == nullptr)
+      fail(ErrorKind::kDevice, op.name, ": ", device,
+           " has no kernel for it; move its tensors with to()");
     results = op.decompose(attributes, inputs);
   } else if (std::ranges::any_of(inputs, has_history) && !op.stops_gradient &&
              GradMode::enabled()) {

@@ -9,12 +9,16 @@ namespace reel::internal {
 
 using DataRefs = SmallVector<const TensorData*, 4>;
 
-// What a device does for eager code. The gate has checked every call, so a backend checks none.
+// What one kind of device does for eager code. The gate has checked every call, so a backend checks
+// none.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual Ref<Storage> allocate(std::int64_t bytes) const = 0;
+  // Those that have numbers.
+  virtual std::vector<DeviceInfo> devices() const { return {}; }
+
+  virtual Ref<Storage> allocate(std::int64_t bytes, Device device) const = 0;
 
   // Both take a dense tensor.
   virtual void upload(const void* from, const TensorData& to) const = 0;

@@ -2,24 +2,57 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <string>
+#include <string_view>
+#include <vector>
 
 namespace reel {
 
-// Where a tensor's elements live and its ops run.
+// Where a tensor's elements live and its ops run. One that does not exist is a kDevice error when
+// it is first used.
 class Device {
  public:
-  static constexpr Device cpu() { return Device(Kind::kCpu); }
+  static constexpr Device cpu() { return {Kind::kCpu, 0}; }
+  // Discrete GPUs are numbered first, then integrated ones, and software last.
+  static constexpr Device vulkan(int index = 0) { return {Kind::kVulkan, index}; }
+  // From "cpu", "vulkan" or "vulkan:1". Throws kInvalidArgument for other text.
+  static Device named(std::string_view name);
+
+  constexpr bool is_cpu() const { return kind_ == Kind::kCpu; }
+  constexpr int index() const { return index_; }
 
   bool operator==(const Device&) const = default;
-  friend std::ostream& operator<<(std::ostream& out, Device device);
 
  private:
-  enum class Kind : std::uint8_t { kCpu };
+  enum class Kind : std::uint8_t { kCpu, kVulkan };
 
-  constexpr explicit Device(Kind kind) : kind_(kind) {}
+  constexpr Device(Kind kind, int index) : kind_(kind), index_(index) {}
 
   Kind kind_;
+  int index_;
 };
+
+// Writes "cpu" or "vulkan:0".
+std::ostream& operator<<(std::ostream& out, Device device);
+
+struct DeviceInfo {
+  enum class Type : std::uint8_t { kDiscrete, kIntegrated, kOther, kSoftware };
+
+  Device device = Device::vulkan();
+  std::string name;
+  Type type = Type::kOther;
+  std::int64_t memory_bytes = 0;
+  // Such as "f64" and "i64", without which it cannot compute with those dtypes.
+  std::vector<std::string> features;
+};
+
+// Throws kDevice, with the cause, if there is none.
+std::vector<DeviceInfo> vulkan_devices();
+
+// Where tensors, layers and graphs are made or loaded when no device is given. It is the CPU at
+// first, and is one for the whole program.
+Device default_device();
+void set_default_device(Device device);
 
 // How many threads CPU work may use, the caller's included. The default is the number of cores
 // that the process's affinity and cgroup quota allow. Results do not depend on it.

@@ -46,6 +46,8 @@ Tensor borrow_buffer(DType dtype, const void* data, const Shape& shape,
 
 HostElements host_elements(const Tensor& tensor, DType dtype, const char* caller) {
   const TensorData& data = readable_data(tensor, dtype, caller);
+  if (!data.device.is_cpu())
+    fail(ErrorKind::kDevice, caller, ": the tensor is on ", data.device, "; move it with to()");
   const Layout& layout = data.layout;
   if (layout.count() == 0) return {data.host(), 0, 0, layout.strides};
   std::int64_t lowest = 0;
@@ -60,7 +62,7 @@ HostElements host_elements(const Tensor& tensor, DType dtype, const char* caller
 Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill) {
   Tensor tensor = allocate_tensor({dtype, shape}, Device::cpu());
   fill(data_of(tensor).host());
-  return tensor;
+  return tensor.to(default_device());
 }
 
 }  // namespace reel::internal

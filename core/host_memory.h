@@ -25,14 +25,14 @@ struct HostElements {
 };
 HostElements host_elements(const Tensor& tensor, DType dtype, const char* caller);
 
-// A tensor whose elements `fill` writes, in row-major order.
+// A tensor on the default device whose elements `fill` writes, in row-major order.
 Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill);
 
 }  // namespace internal
 
-// A tensor over your own row-major buffer, with no copy. Reel never writes the buffer, and neither
-// may you until `deleter(data)` is called, by whichever thread drops the last tensor that views it.
-// If this throws, the buffer is still yours.
+// A tensor on the CPU, over your own row-major buffer, with no copy. Reel never writes the buffer,
+// and neither may you until `deleter(data)` is called, by whichever thread drops the last tensor
+// that views it. If this throws, the buffer is still yours.
 template <typename T, std::invocable<T*> Deleter>
   requires Element<std::remove_const_t<T>>
 Tensor from_buffer(T* data, const Shape& shape, Deleter deleter) {

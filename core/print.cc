@@ -179,13 +179,16 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   const auto precision = static_cast<int>(std::clamp<std::streamsize>(out.precision(), 0, 24));
   const Texts texts = visit_dtype(tensor.dtype(), [&]<typename T>() {
     std::vector<T> values;
-    read_shown(data, 0, data.layout.offset, values);
+    // Each read waits for the device, so a small tensor comes over whole.
+    const Tensor near = tensor.size() <= kMostShownWhole ? tensor.to(Device::cpu()) : tensor;
+    read_shown(data_of(near), 0, data_of(near).layout.offset, values);
     return element_texts(values, precision);
   });
   std::string text;
   auto next = texts.begin();
   lay_out(data.layout, 0, next, text);
-  return out << text << ' ' << type_of(tensor);
+  out << text << ' ' << type_of(tensor);
+  return data.device.is_cpu() ? out : out << " on " << data.device;
 }
 
 }  // namespace reel

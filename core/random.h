@@ -55,14 +55,14 @@ const Generator& default_generator();
 void manual_seed(std::uint64_t seed);
 
 // Uniform on [0, 1).
-Tensor rand(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor rand(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
 Tensor rand(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
-            Device device = Device::cpu());
+            Device device = default_device());
 
 // Normal, with mean 0 and variance 1.
-Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
 Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
-             Device device = Device::cpu());
+             Device device = default_device());
 
 // With the shape, dtype and device of `x`.
 inline Tensor rand_like(const Tensor& x) { return rand(x.shape(), x.dtype(), x.device()); }

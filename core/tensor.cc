@@ -55,7 +55,7 @@ std::string bytes_of(const Tensor& tensor, const char* caller) {
 }
 
 Tensor allocate_tensor(const TensorType& type, Device device) {
-  Ref<Storage> storage = backend_for(device).allocate(type.bytes());
+  Ref<Storage> storage = backend_for(device).allocate(type.bytes(), device);
   return TensorAccess::make(make_ref<TensorData>(type, device, std::move(storage)));
 }
 

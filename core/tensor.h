@@ -53,6 +53,9 @@ class Tensor {
   std::int64_t size() const { return element_count(shape()); }
   std::int64_t size(std::int64_t axis) const;
 
+  // A copy on `device`, through which gradients flow back, or the tensor itself if it is there.
+  Tensor to(Device device) const;
+
   // One position of the first axis, without that axis.
   Tensor operator[](std::int64_t index) const;
   Tensor operator[](std::floating_point auto index) const = delete;
@@ -104,15 +107,16 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 // A tensor of `shape` with a copy of `values`, taken in row-major order.
 template <Element T>
-Tensor tensor(std::span<const T> values, const Shape& shape, Device device = Device::cpu()) {
+Tensor tensor(std::span<const T> values, const Shape& shape, Device device = default_device()) {
   return internal::copy_from_host(dtype_of<T>, values.data(), values.size(), shape, device);
 }
 template <Element T>
-Tensor tensor(std::initializer_list<T> values, const Shape& shape, Device device = Device::cpu()) {
+Tensor tensor(std::initializer_list<T> values, const Shape& shape,
+              Device device = default_device()) {
   return tensor(std::span<const T>(values), shape, device);
 }
 template <Element T>
-Tensor tensor(const std::vector<T>& values, const Shape& shape, Device device = Device::cpu()) {
+Tensor tensor(const std::vector<T>& values, const Shape& shape, Device device = default_device()) {
   if constexpr (std::is_same_v<T, bool>) {
     const std::vector<std::uint8_t> bytes(values.begin(), values.end());
     return internal::copy_from_host(DType::kBool, bytes.data(), bytes.size(), shape, device);
@@ -140,12 +144,12 @@ template <Element T, std::size_t kWidth>
   requires(!is_complex(dtype_of<T>))
 Tensor tensor(std::initializer_list<T[kWidth]> rows) {
   return internal::copy_from_host(dtype_of<T>, rows.begin(), rows.size() * kWidth,
-                                  {std::ssize(rows), kWidth}, Device::cpu());
+                                  {std::ssize(rows), kWidth}, default_device());
 }
 
 // A tensor of rank 0, with the dtype of `value`.
 template <Element T>
-Tensor scalar(T value, Device device = Device::cpu()) {
+Tensor scalar(T value, Device device = default_device()) {
   return internal::copy_from_host(dtype_of<T>, &value, 1, {}, device);
 }
 

@@ -101,6 +101,10 @@ void Variable::assign(const Tensor& value) const {
     fail(internal::mismatch_kind(given, held), "assign: Variable \"", name(), "\" holds ", held,
          ", and cannot take ", given);
   }
+  if (value.device() != state_->value->device) {
+    fail(ErrorKind::kDevice, "assign: Variable \"", name(), "\" is on ", state_->value->device,
+         ", and the value on ", value.device(), "; move one with to()");
+  }
   if (internal::innermost_level({&value, 1}, "assign") != nullptr) {
     fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
          "\" differs from example to example; return it, and assign outside");
@@ -131,6 +135,14 @@ void Variable::to(DType dtype) const {
     if (!internal::is_inexact(follower.dtype()) || !internal::is_inexact(dtype)) continue;
     follower.to(internal::wide_dtype(dtype));
   }
+}
+
+void Variable::to(Device device) const {
+  if (internal::active_recorder() != nullptr) {
+    fail(ErrorKind::kTrace, "cannot move a Variable inside a compiled function or on a Tape");
+  }
+  state_->value = storable(value().to(device));
+  for (internal::VariableState* state : state_->followers) internal::variable_of(*state).to(device);
 }
 
 Variable Variable::clone() const {

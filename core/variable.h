@@ -48,6 +48,7 @@ class Variable {
 
   // Converts the value, and the optimizer state that goes with it.
   void to(DType dtype) const;
+  void to(Device device) const;
 
   // A new Variable with the same value and options.
   Variable clone() const;

@@ -142,6 +142,10 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
       }
       expected.shape[axis] = sizes[dimension];
     }
+    if (inputs[i].device() != graph.values[id].device) {
+      fail(ErrorKind::kDevice, "the graph's input \"", name, "\" is on ", inputs[i].device(),
+           ", and the graph on ", graph.values[id].device);
+    }
     if (given != expected) {
       fail(mismatch_kind(given, expected), "the graph's input \"", name, "\" is ", given,
            ", expected ", describe({name, extents_of(graph, id), expected.dtype}), bound);

@@ -11,7 +11,8 @@ namespace {
 
 std::vector<TensorSpec> specs_of(const GraphData& graph, const std::vector<Port>& ports) {
   return column(ports, [&](const Port& port) {
-    return TensorSpec{port.name, extents_of(graph, port.value), graph.type(port.value).dtype};
+    return TensorSpec{port.name, extents_of(graph, port.value), graph.type(port.value).dtype,
+                      graph.values[port.value].device};
   });
 }
 

@@ -39,6 +39,7 @@ struct TensorSpec {
   std::string name;
   std::vector<Extent> shape;
   DType dtype = DType::kF32;
+  Device device = default_device();
 };
 
 struct NamedTensor {
@@ -76,6 +77,7 @@ class Graph {
 void save_graph(const Graph& graph, const std::filesystem::path& path);
 
 // Reads it back. Throws kFile, naming the node and the cause, unless every op passes its checks.
-Graph load_graph(const std::filesystem::path& path);
+// A file does not say where it ran, and loads onto any device.
+Graph load_graph(const std::filesystem::path& path, Device device = default_device());
 
 }  // namespace reel

@@ -73,7 +73,7 @@ std::string label_of(const Json& item, std::size_t index) {
 
 class Reader {
  public:
-  explicit Reader(const Json& document) : document_(document) {}
+  Reader(const Json& document, Device device) : document_(document), device_(device) {}
 
   GraphData read() && {
     check_version();
@@ -149,7 +149,7 @@ class Reader {
   }
 
   ValueId declare(const Json& item) {
-    Value value;
+    Value value{.device = device_};
     int index = 0;
     value.type = {as_dtype(member(item, "dtype")),
                   read_integers(member(item, "shape"), "the shape", index, value.dimension_uses)};
@@ -191,7 +191,7 @@ class Reader {
       std::vector<T> values;
       values.reserve(elements.size());
       for (const Json& element : elements) values.push_back(as_element<T>(element, "a value"));
-      return tensor(values, type.shape);
+      return tensor(values, type.shape, device_);
     });
   }
 
@@ -291,6 +291,7 @@ class Reader {
   }
 
   const Json& document_;
+  Device device_;
   GraphData graph_;
   absl::flat_hash_map<std::string, ValueId> ids_;
   absl::flat_hash_map<ValueId, std::size_t> slots_;
@@ -301,13 +302,13 @@ class Reader {
 }  // namespace
 }  // namespace internal
 
-Graph load_graph(const std::filesystem::path& path) {
+Graph load_graph(const std::filesystem::path& path, Device device) {
   using namespace internal;
   forbid_while_tracing("load a graph");
   std::ostringstream text;
   text << open_file(path).rdbuf();
   return with_context([&] { return path.string(); },
-                      [&] { return make_graph(Reader(parse_json(text.view())).read()); });
+                      [&] { return make_graph(Reader(parse_json(text.view()), device).read()); });
 }
 
 }  // namespace reel

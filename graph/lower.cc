@@ -14,6 +14,12 @@ class Lowering {
  public:
   explicit Lowering(const GraphData& graph) : graph_(graph), operands_(graph.values.size()) {
     if (!graph.values.empty()) plan_.device = graph.values[0].device;
+    for (const Value& value : graph.values) {
+      if (value.device == plan_.device) continue;
+      fail(ErrorKind::kDevice,
+           "compile: a plan runs on one device, but the function has tensors on ", plan_.device,
+           " and on ", value.device);
+    }
     const auto bind = [&](ValueId value, Buffer::Kind kind) {
       operands_[value] = add_buffer(graph.type(value), kind);
     };

@@ -94,7 +94,8 @@ void fold_constants(GraphData& graph) {
       known[node.results[0]] = apply_all(*node.op, inputs, node.attributes).front();
       return {};
     }
-    if (first.type.count() > limit) return {};
+    // Off the CPU a bad index is not thrown here, and must be met again at each call.
+    if (first.type.count() > limit || (node.op->can_fail && !first.device.is_cpu())) return {};
     ValueIds folded;
     for (const Tensor& result : apply_all(*node.op, inputs, node.attributes, first.device)) {
       folded.push_back(graph.add_value(type_of(result), result.device()));

@@ -38,7 +38,7 @@ GraphData trace_at(const FlatFunction& f, const std::vector<TensorSpec>& inputs,
       const auto named = std::ranges::find(dimensions, extent.name, &Dimension::name);
       type.shape.push_back(named != dimensions.end() ? named->example : extent.size);
     }
-    types.push_back({type});
+    types.push_back({type, input.device});
   }
   return trace_function(f, {}, types).graph;
 }

@@ -16,11 +16,27 @@ using testing::AssertionFailure;
 using testing::AssertionResult;
 using testing::AssertionSuccess;
 
+namespace {
+
+// The same tests run on any device: the one that REEL_TEST_DEVICE names is the default.
+class ChosenDevice : public testing::Environment {
+  void SetUp() override {
+    if (const char* name = std::getenv("REEL_TEST_DEVICE")) set_default_device(Device::named(name));
+  }
+};
+
+const testing::Environment* const kChosenDevice =
+    testing::AddGlobalTestEnvironment(new ChosenDevice);
+
+}  // namespace
+
 Tensor as_reals(const Tensor& t) {
   return cast(is_complex(t.dtype()) ? stack({real(t), imag(t)}, -1) : t, DType::kF64);
 }
 
-std::vector<double> values(const Tensor& t) { return as_reals(t).to_vector<double>(); }
+std::vector<double> values(const Tensor& t) {
+  return as_reals(t.to(Device::cpu())).to_vector<double>();
+}
 
 AssertionResult near(const Tensor& actual, const std::vector<double>& expected, double tolerance) {
   const std::vector<double> got = values(actual);
@@ -61,6 +77,8 @@ AssertionResult throws(ErrorKind kind, const std::vector<std::string>& parts,
                        const std::function<void()>& action) {
   try {
     action();
+    // A GPU raises a bad index at its next read.
+    scalar(0).item<int>();
   } catch (const Error& error) {
     const std::string message = error.what();
     if (error.kind() != kind)

@@ -39,7 +39,7 @@ def reel_test_library(name, deps, srcs = [], **kwargs):
         **kwargs
     )
 
-def reel_test(name, deps = [], data = [], every_isa = False, **kwargs):
+def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, **kwargs):
     """A GoogleTest program made of `<name>.cc`.
 
     Args:
@@ -47,6 +47,7 @@ def reel_test(name, deps = [], data = [], every_isa = False, **kwargs):
       deps: what it needs beside the library and the test helpers.
       data: the files that it reads.
       every_isa: whether to run it again at each instruction set below the best.
+      on_vulkan: whether to run it again with Vulkan as the default device.
       **kwargs: passed to cc_test.
     """
     native.cc_test(
@@ -64,4 +65,13 @@ def reel_test(name, deps = [], data = [], every_isa = False, **kwargs):
             data = data,
             env = {"REEL_ISA": isa},
             tags = ["lower_isa"],
+        )
+    if on_vulkan:
+        native.sh_test(
+            name = name + "_vulkan",
+            timeout = "long",
+            srcs = [name],
+            data = data,
+            env = {"REEL_TEST_DEVICE": "vulkan"},
+            tags = ["vulkan"],
         )

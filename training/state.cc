@@ -73,9 +73,13 @@ void restore(const std::vector<NamedVariable>& variables, const TensorMap& value
   const std::vector<std::string> problems = differences(variables, values);
   if (!problems.empty())
     fail(ErrorKind::kInvalidArgument, "load_state: ", absl::StrJoin(problems, "; "));
+  // All are moved first, since that may fail.
+  std::vector<std::pair<Variable, Tensor>> moved;
   for (const auto& [name, variable] : variables) {
-    if (const auto value = values.find(name); value != values.end()) variable.assign(value->second);
+    if (const auto value = values.find(name); value != values.end())
+      moved.emplace_back(variable, value->second.to(variable.device()));
   }
+  for (const auto& [variable, value] : moved) variable.assign(value);
 }
 
 }  // namespace reel::internal

@@ -9,6 +9,7 @@ namespace reel {
 Trainer::Trainer(Function objective, const optim::Optimizer& optimizer,
                  const TrainerOptions& options)
     : compile_(options.compile),
+      parameter_(optimizer.parameters().front()),
       step_([objective = std::move(objective), optimizer, limit = options.max_gradient_norm](
                 const Tensor& input, const Tensor& target) {
         const Tensor loss = objective(input, target);
@@ -24,6 +25,9 @@ Trainer::Trainer(Function objective, const optim::Optimizer& optimizer,
 }
 
 StepResult Trainer::train_step(const Tensor& input, const Tensor& target) const {
+  const Device device = parameter_.device();
+  if (input.device() != device || target.device() != device)
+    return train_step(input.to(device), target.to(device));
   return {compile_ ? compiled_(input, target) : step_(input, target)};
 }
 
@@ -33,7 +37,8 @@ StepResult Trainer::train_step(const data::LocalSample& sample) const {
 
 StepResult Trainer::train_step(std::span<const data::LocalSample> samples) const {
   if (samples.empty()) internal::fail(ErrorKind::kShape, "train_step: there are no samples");
-  return train_step(data::to_input_tensor(samples), data::to_target_tensor(samples));
+  return train_step(data::to_input_tensor(samples, Device::cpu()),
+                    data::to_target_tensor(samples, Device::cpu()));
 }
 
 Graph Trainer::graph() const {

@@ -39,6 +39,7 @@ class Trainer {
                     const Tensor& target) mutable { return loss(forward(input), target); },
                 optimizer, options) {}
 
+  // The batch is moved to the device of the parameters.
   StepResult train_step(const Tensor& input, const Tensor& target) const;
   StepResult train_step(const data::LocalSample& sample) const;
   StepResult train_step(std::span<const data::LocalSample> samples) const;
@@ -52,6 +53,7 @@ class Trainer {
   Trainer(Function objective, const optim::Optimizer& optimizer, const TrainerOptions& options);
 
   bool compile_;
+  Variable parameter_;  // Says where the model is.
   Function step_;
   Compiled<Tensor(const Tensor&, const Tensor&)> compiled_;
 };

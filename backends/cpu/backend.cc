@@ -24,7 +24,9 @@ class HostStorage final : public Storage {
 
 class CpuBackend final : public Backend {
  public:
-  Ref<Storage> allocate(std::int64_t bytes) const override { return make_ref<HostStorage>(bytes); }
+  Ref<Storage> allocate(std::int64_t bytes, Device /*device*/) const override {
+    return make_ref<HostStorage>(bytes);
+  }
 
   void upload(const void* from, const TensorData& to) const override {
     std::memcpy(to.host(), from, to.layout.bytes());

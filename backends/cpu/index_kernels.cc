@@ -6,6 +6,7 @@
 
 #include "reel/backends/cpu/kernel.h"
 #include "reel/backends/cpu/wrapping.h"
+#include "reel/core/ops/indexing.h"
 #include "reel/core/primitives.h"
 #include "reel/core/visit_dtype.h"
 
@@ -54,15 +55,14 @@ ReadInteger integer_reader(DType dtype) {
 struct Indices : Matrices {
   Indices(const KernelCall& call, std::int64_t axis_extent)
       : Matrices(call.input(1)),
-        op(call.op.name),
+        op(&call.op),
         extent(axis_extent),
         read(integer_reader(call.input(1).dtype)) {}
 
   std::int64_t position(Buffers buffers, std::int64_t at) const {
     const std::int64_t index = read(buffers[1], at);
     if (index < -extent || index >= extent) {
-      fail(ErrorKind::kIndex, op, ": index ", index, " is out of range for an axis of extent ",
-           extent);
+      fail_index(*op, index, extent);
     }
     return index < 0 ? index + extent : index;
   }
@@ -77,7 +77,7 @@ struct Indices : Matrices {
     }
   }
 
-  std::string_view op;
+  const Op* op;
   std::int64_t extent;
   ReadInteger read;
 };
@@ -164,17 +164,17 @@ Ref<Kernel> make_scatter(const KernelCall& call) {
 Ref<Kernel> make_one_hot(const KernelCall& call) {
   const Rows out(call.result());
   const ReadInteger read = integer_reader(call.input(0).dtype);
-  return make_range_kernel(out.work(0.05), [=](Buffers buffers, std::int64_t begin,
-                                               std::int64_t end) {
-    std::memset(buffers[1] + begin * out.width, 0, (end - begin) * out.width);
-    for (std::int64_t row = begin; row < end; ++row) {
-      const std::int64_t label = read(buffers[0], row);
-      if (label < 0 || label >= out.width) {
-        fail(ErrorKind::kIndex, "one_hot: label ", label, " is not one of ", out.width, " classes");
-      }
-      as<bool>(buffers[1])[row * out.width + label] = true;
-    }
-  });
+  return make_range_kernel(
+      out.work(0.05), [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
+        std::memset(buffers[1] + begin * out.width, 0, (end - begin) * out.width);
+        for (std::int64_t row = begin; row < end; ++row) {
+          const std::int64_t label = read(buffers[0], row);
+          if (label < 0 || label >= out.width) {
+            fail_index(kOneHot, label, out.width);
+          }
+          as<bool>(buffers[1])[row * out.width + label] = true;
+        }
+      });
 }
 
 }  // namespace

@@ -24,8 +24,9 @@ decltype(auto) with_context(const Place& place, const Read& read) {
   try {
     return read();
   } catch (const Error& error) {
-    const bool memory = error.kind() == ErrorKind::kOutOfMemory;
-    fail(memory ? error.kind() : ErrorKind::kFile, place(), ": ", error.what());
+    const bool is_elsewhere =
+        error.kind() == ErrorKind::kOutOfMemory || error.kind() == ErrorKind::kDevice;
+    fail(is_elsewhere ? error.kind() : ErrorKind::kFile, place(), ": ", error.what());
   }
 }
 

@@ -50,7 +50,7 @@ Tensor as_tensor(std::string_view name, const TensorOrScalar& operand, DType dty
                  const TensorOrScalar& other) {
   if (!operand.is_scalar()) return operand.tensor();
   return RecentNumbers::get(name, operand.scalar(), dtype,
-                            other.is_scalar() ? Device::cpu() : other.tensor().device());
+                            other.is_scalar() ? default_device() : other.tensor().device());
 }
 
 Types infer_along_rows(const Call& call) {

@@ -21,10 +21,10 @@ Tensor convert(const Tensor& x) {
 
 // `factor` as a tensor of rank 0. An integer dtype rounds it half away from zero, and bool takes
 // `factor != 0`. Those throw kInvalidArgument for one that is not finite or does not fit.
-Tensor real_scale_scalar(DType dtype, double factor, Device device = Device::cpu());
+Tensor real_scale_scalar(DType dtype, double factor, Device device = default_device());
 
 // The same for a complex factor. Throws kInvalidArgument unless `dtype` is complex.
-Tensor complex_scale_scalar(DType dtype, Scalar factor, Device device = Device::cpu());
+Tensor complex_scale_scalar(DType dtype, Scalar factor, Device device = default_device());
 
 // `x` times those.
 Tensor scale_real(const Tensor& x, double factor);

@@ -131,6 +131,13 @@ struct Placement {
 
 }  // namespace
 
+void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
+  if (&op == &kOneHot)
+    fail(ErrorKind::kIndex, "one_hot: label ", index, " is not one of ", extent, " classes");
+  fail(ErrorKind::kIndex, op.name, ": index ", index, " is out of range for an axis of extent ",
+       extent);
+}
+
 REEL_EARLY const Op kTake(picking("take"));
 REEL_EARLY const Op kTakeAlongAxis(picking("take_along_axis"));
 REEL_EARLY const Op kScatter(placing("scatter", Domain::kIntegers));

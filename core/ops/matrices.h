@@ -7,9 +7,9 @@
 // Diagonals and triangles. Offset 0 is the main diagonal, and those above it count up.
 namespace reel {
 
-Tensor eye(std::int64_t size, DType dtype = DType::kF32, Device device = Device::cpu());
+Tensor eye(std::int64_t size, DType dtype = DType::kF32, Device device = default_device());
 Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0,
-           DType dtype = DType::kF32, Device device = Device::cpu());
+           DType dtype = DType::kF32, Device device = default_device());
 
 // Zeros above a diagonal, or below it, in the last two axes.
 Tensor tril(const Tensor& x, std::int64_t offset = 0);

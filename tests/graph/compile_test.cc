@@ -60,6 +60,7 @@ TEST(Compile, TakesAndReturnsNestedStructures) {
 }
 
 TEST(Compile, TracesOnceForEachShapeAndSaysWhy) {
+ const std::string device = testing::PrintToString(default_device());
   const Compiled<Tensor(const Tensor&, bool)> f =
       compile([](const Tensor& x, bool negate) { return negate ? -mean(x) : mean(x); });
   for (int round = 0; round < 3; ++round) {
@@ -67,7 +68,7 @@ TEST(Compile, TracesOnceForEachShapeAndSaysWhy) {
     EXPECT_TRUE(near(f(floats({1, 2}), false), {1.5}));
   }
   EXPECT_EQ(f.misses(), 2);
-  EXPECT_EQ(f.last_miss(), "tensor 0 changed from f32[3] on cpu to f32[2] on cpu");
+  EXPECT_EQ(f.last_miss(), "tensor 0 changed from f32[3] on " + device + " to f32[2] on " + device);
   EXPECT_TRUE(near(f(floats({1, 2}), true), {-1.5}));
   EXPECT_EQ(f.misses(), 3);
 }

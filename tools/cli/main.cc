@@ -10,6 +10,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tools/cli/devices.h"
 #include "tools/cli/train.h"
 
 namespace reel::cli {
@@ -50,6 +51,9 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   number("--seed", flags.seed, decimal(0, std::numeric_limits<std::uint64_t>::max()),
          "Seeds the weights and the shuffling");
   number("--threads", flags.threads, positive, "Threads to use [every core]");
+  command.add_option("--device", flags.device, "cpu, vulkan, or vulkan:N of reel devices")
+      ->type_name("NAME")
+      ->capture_default_str();
   path("--out", flags.out, "DIR", "Where to save step.json, model.json and model.safetensors");
 }
 
@@ -58,9 +62,11 @@ int run(int argc, char** argv) {
   TrainFlags flags;
   CLI::App& command = *app.add_subcommand("train", "Train the mixture of experts on LocalSamples");
   add_train_flags(command, flags);
+  const CLI::App& listing = *app.add_subcommand("devices", "List the devices that --device takes");
+  app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    if (!command.parsed()) throw CLI::RequiredError("A command, such as train,");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command, such as train,");
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
@@ -69,6 +75,10 @@ int run(int argc, char** argv) {
     return 2;
   }
 
+  if (listing.parsed()) {
+    list_devices();
+    return 0;
+  }
   // `bazel run` starts a program in a folder of its own, and names the caller's here.
   if (const char* caller = std::getenv("BUILD_WORKING_DIRECTORY"))
     std::filesystem::current_path(caller);

@@ -110,6 +110,7 @@ class Run {
 
 void train(const TrainFlags& flags) {
   if (flags.threads) set_num_threads(*flags.threads);
+  set_default_device(Device::named(flags.device));
   Split samples = load(flags);
   const std::optional<OutputFolder> folder(flags.out);
   std::cerr << "training on " << samples.train.size() << (flags.data ? "" : " synthetic")

@@ -13,6 +13,7 @@ struct TrainFlags {
   int batch = 64;
   std::uint64_t seed = 0;
   std::optional<int> threads;
+  std::string device = "cpu";
   std::optional<std::string> out;
 };
 

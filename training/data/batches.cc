@@ -21,7 +21,8 @@ std::vector<Batch> make_batches(std::span<const LocalSample> samples, std::int64
 
 // Fisher and Yates, written out because what std::shuffle does differs between libraries.
 void shuffle(std::span<LocalSample> samples, const Generator& generator) {
-  const auto uniform = rand({std::ssize(samples)}, generator, DType::kF64).to_vector<double>();
+  const auto uniform =
+      rand({std::ssize(samples)}, generator, DType::kF64, Device::cpu()).to_vector<double>();
   for (std::size_t i = 1; i < samples.size(); ++i) {
     std::swap(samples[i],
               samples[static_cast<std::size_t>(uniform[i] * static_cast<double>(i + 1))]);

@@ -12,7 +12,7 @@ namespace {
 using internal::fail;
 
 Tensor pack(std::span<const LocalSample> samples, std::vector<float> LocalSample::* part,
-            const char* caller, const char* noun, std::int64_t width) {
+            const char* caller, const char* noun, std::int64_t width, Device device) {
   Tensor packed =
       internal::allocate_tensor({DType::kF32, {std::ssize(samples), width}}, Device::cpu());
   auto* row = reinterpret_cast<float*>(internal::data_of(packed).host());
@@ -24,7 +24,7 @@ Tensor pack(std::span<const LocalSample> samples, std::vector<float> LocalSample
     }
     row = std::ranges::copy(values, row).out;
   }
-  return packed;
+  return packed.to(device);
 }
 
 void check_labels(const char* caller, const Tensor& output, const Tensor& target) {
@@ -39,14 +39,19 @@ Tensor auxiliary(const Tensor& labels) { return slice(labels, 1, kOutcomeCount);
 
 }  // namespace
 
-Tensor to_input_tensor(const LocalSample& sample) { return to_input_tensor({&sample, 1}); }
-Tensor to_input_tensor(std::span<const LocalSample> samples) {
-  return pack(samples, &LocalSample::features, "to_input_tensor", "features", kFeatureCount);
+Tensor to_input_tensor(const LocalSample& sample, Device device) {
+  return to_input_tensor({&sample, 1}, device);
+}
+Tensor to_input_tensor(std::span<const LocalSample> samples, Device device) {
+  return pack(samples, &LocalSample::features, "to_input_tensor", "features", kFeatureCount,
+              device);
 }
 
-Tensor to_target_tensor(const LocalSample& sample) { return to_target_tensor({&sample, 1}); }
-Tensor to_target_tensor(std::span<const LocalSample> samples) {
-  return pack(samples, &LocalSample::labels, "to_target_tensor", "labels", kLabelCount);
+Tensor to_target_tensor(const LocalSample& sample, Device device) {
+  return to_target_tensor({&sample, 1}, device);
+}
+Tensor to_target_tensor(std::span<const LocalSample> samples, Device device) {
+  return pack(samples, &LocalSample::labels, "to_target_tensor", "labels", kLabelCount, device);
 }
 
 Tensor scale_features(const Tensor& features) {

@@ -26,12 +26,12 @@ struct LocalSample {
 };
 
 // The features as f32 `[1,96]`, or `[N,96]` for N samples, untouched. A wrong length is kShape.
-Tensor to_input_tensor(const LocalSample& sample);
-Tensor to_input_tensor(std::span<const LocalSample> samples);
+Tensor to_input_tensor(const LocalSample& sample, Device device = default_device());
+Tensor to_input_tensor(std::span<const LocalSample> samples, Device device = default_device());
 
 // The labels, likewise, as `[1,20]` or `[N,20]`.
-Tensor to_target_tensor(const LocalSample& sample);
-Tensor to_target_tensor(std::span<const LocalSample> samples);
+Tensor to_target_tensor(const LocalSample& sample, Device device = default_device());
+Tensor to_target_tensor(std::span<const LocalSample> samples, Device device = default_device());
 
 // Divides the milli-units by 1000. Make it a model's first layer, so that the model takes raw
 // samples.

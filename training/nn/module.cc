@@ -86,6 +86,10 @@ void Module::to(DType dtype) const {
   }
 }
 
+void Module::to(Device device) const {
+  for (const auto& [name, variable] : variables()) variable.to(device);
+}
+
 Variable Module::register_parameter(const std::string& name, const Tensor& value) {
   return register_parameter(name, Variable(value));
 }

@@ -43,6 +43,8 @@ class Module {
   // Converts the floating-point parameters and buffers, and the optimizer state that goes with
   // them.
   void to(DType dtype) const;
+  // Moves every Variable. Its optimizer's state follows.
+  void to(Device device) const;
 
  protected:
   // Each returns what it registered. Passing a Variable shares it with whoever else has it.

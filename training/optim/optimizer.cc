@@ -90,7 +90,7 @@ void Optimizer::step(const Gradients& gradients) const {
 const std::vector<Variable>& Optimizer::parameters() const { return state_->parameters; }
 
 double Optimizer::learning_rate() const {
-  return cast(state_->settings.front(), DType::kF64).item<double>();
+  return cast(state_->settings.front().value().to(Device::cpu()), DType::kF64).item<double>();
 }
 
 void Optimizer::set_learning_rate(double rate) const {

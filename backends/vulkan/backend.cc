@@ -1,0 +1,111 @@
+// Eager code on Vulkan. Ops gather in the stream, and are submitted in batches.
+
+#include "reel/core/backend.h"
+
+#include <algorithm>
+
+#include "reel/backends/vulkan/gpu.h"
+#include "reel/backends/vulkan/kernels/kernels.h"
+#include "reel/core/column.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+// Enough to make a submission worth its cost, and few enough that the device starts early.
+constexpr int kLaunchesToABatch = 64;
+
+// The op as a step whose buffers are its inputs, and then its results.
+Step step_of(const Op& op, const Attributes& attributes, const DataRefs& inputs,
+             const DataRefs& results) {
+  Step step{&op, attributes};
+  const Layout& first = results[0]->layout;
+  const bool is_elementwise = op.kind == OpKind::kElementwise;
+  if (is_elementwise) step.program = {{&op, first.dtype}};
+  int buffer = 0;
+  for (const TensorData* input : inputs) {
+    if (is_elementwise) step.program[0].arguments.push_back(buffer);
+    step.inputs.push_back(
+        {buffer++, is_elementwise ? input->layout.broadcast(first.shape) : input->layout});
+  }
+  for (const TensorData* result : results) step.results.push_back({buffer++, result->layout});
+  return step;
+}
+
+void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
+  Stream& stream = gpu.stream;
+  VkPipeline pipeline = gpu.pipelines.find(launch.source);
+  const auto must_wait = [&](const Access& access) {
+    return access.reads && stream.is_being_written(*blocks[access.buffer]);
+  };
+  // Reports of a bad index may come in any order, but not while the last is being fetched.
+  if (std::ranges::any_of(launch.accesses, must_wait) ||
+      (launch.can_fail && stream.is_being_read(*gpu.fault)))
+    stream.barrier();
+  for (const Access& access : launch.accesses) {
+    Block& block = *blocks[access.buffer];
+    write_address(&launch.record[access.word], block.address);
+    if (access.reads) stream.mark_read(block);
+    if (access.writes) stream.mark_written(block);
+  }
+  if (launch.can_fail) gpu.note_risk();
+  const VkDeviceAddress staged = stream.stage(launch.record);
+  gpu.pipelines.record(stream.commands(), {pipeline, staged, 1, launch.groups});
+  if (stream.count_launch() >= kLaunchesToABatch) stream.submit();
+}
+
+class VulkanBackend final : public Backend {
+ public:
+  std::vector<DeviceInfo> devices() const override { return column(adapters(), &Adapter::info); }
+
+  Ref<Storage> allocate(std::int64_t bytes, Device device) const override {
+    Gpu& gpu = Gpu::of(device);
+    const auto lock = gpu.lock();
+    return make_ref<DeviceStorage>(gpu.allocate(bytes));
+  }
+
+  void upload(const void* from, const TensorData& to) const override {
+    Gpu& gpu = Gpu::of(to.device);
+    const auto lock = gpu.lock();
+    gpu.stream.upload(from, *DeviceStorage::of(to).block, byte_offset(to.layout),
+                      to.layout.bytes());
+  }
+
+  void download(const TensorData& from, void* to) const override {
+    Gpu& gpu = Gpu::of(from.device);
+    const auto lock = gpu.lock();
+    gpu.download(from, to);
+  }
+
+  bool has_kernel(const Op& op) const override { return vulkan::has_kernel(op); }
+
+  bool accepts(const Op& /*op*/, std::size_t /*input*/, const Layout& /*layout*/) const override {
+    return true;
+  }
+
+  void run(const Op& op, const Attributes& attributes, const DataRefs& inputs,
+           const DataRefs& results) const override {
+    Gpu& gpu = Gpu::of(results[0]->device);
+    std::vector<Block*> blocks;
+    for (const DataRefs* tensors : {&inputs, &results}) {
+      for (const TensorData* data : *tensors)
+        blocks.push_back(DeviceStorage::of(*data).block.get());
+    }
+    Work work(results[0]->device, gpu.adapter.features, static_cast<int>(blocks.size()));
+    add_launches(work, step_of(op, attributes, inputs, results));
+
+    const auto lock = gpu.lock();
+    const auto scratch =
+        column(work.scratch_bytes, [&](std::int64_t bytes) { return gpu.allocate(bytes); });
+    for (const Memory::Lease& block : scratch) blocks.push_back(block.get());
+    // What is about to be written may be a block that earlier commands still use.
+    const auto is_in_use = [&](const Block* block) { return gpu.stream.is_in_use(*block); };
+    if (std::ranges::any_of(std::span(blocks).subspan(inputs.size()), is_in_use))
+      gpu.stream.barrier();
+    for (Launch& launch : work.launches) record(gpu, launch, blocks);
+  }
+};
+
+REEL_AT_START void register_vulkan() { register_backend(Device::vulkan(), new VulkanBackend); }
+
+}  // namespace
+}  // namespace reel::internal::vulkan

@@ -1,0 +1,158 @@
+// Compiled code on Vulkan: a command buffer that is recorded once. The addresses that its shaders
+// use are in device memory, and a call rewrites those that have changed.
+
+#include <algorithm>
+
+#include "reel/backends/vulkan/gpu.h"
+#include "reel/backends/vulkan/schedule.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+// A result up to this size, such as a loss, is sent to the host without being asked for.
+constexpr std::int64_t kLargestPrefetch = 1024;
+// More changed addresses than this are cheaper to upload together.
+constexpr std::size_t kMostPatches = 32;
+
+class VulkanExecutable final : public Executable {
+ public:
+  explicit VulkanExecutable(const Plan& plan) : gpu_(Gpu::of(plan.device)) {
+    const Schedule schedule(plan, gpu_.adapter.features);
+    can_fail_ = schedule.can_fail;
+    for (const Buffer& buffer : plan.buffers) {
+      if (buffer.kind != Buffer::Kind::kTemporary) bindings_.push_back({buffer.kind});
+    }
+
+    const auto lock = gpu_.lock();
+    arena_ = gpu_.allocate(schedule.arena.bytes);
+    std::vector<std::vector<Dispatch>> stages;
+    for (const Schedule::Stage& stage : schedule.stages) {
+      stages.emplace_back();
+      for (const Schedule::Batch& batch : stage)
+        stages.back().push_back(add_records(batch, schedule));
+    }
+    table_ = gpu_.allocate(record_bytes());
+    gpu_.stream.upload(records_.data(), *table_, 0, record_bytes());
+    record(stages);
+  }
+
+  ~VulkanExecutable() override {
+    try {
+      const auto lock = gpu_.lock();
+      gpu_.stream.finish();
+      vk.DestroyCommandPool(gpu_.device, commands_.pool, nullptr);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a closed device is left alone.
+    }
+  }
+
+  VulkanExecutable(const VulkanExecutable&) = delete;
+  VulkanExecutable& operator=(const VulkanExecutable&) = delete;
+
+  void run(std::span<const TensorData* const> bound) const override {
+    const auto lock = gpu_.lock();
+    Stream& stream = gpu_.stream;
+    bind(bound);
+    stream.barrier();
+    vk.CmdExecuteCommands(stream.commands(), 1, &commands_.buffer);
+    if (can_fail_) gpu_.note_risk();
+    stream.barrier();
+    for (std::size_t i = 0; i < bound.size(); ++i) {
+      const std::int64_t bytes = bound[i]->layout.bytes();
+      if (bindings_[i].kind == Buffer::Kind::kVariable)
+        DeviceStorage::of(*bound[i]).prefetch.reset();
+      if (bindings_[i].kind == Buffer::Kind::kOutput && bytes > 0 && bytes <= kLargestPrefetch)
+        gpu_.prefetch(*bound[i]);
+    }
+    stream.submit();
+  }
+
+ private:
+  // A buffer that each call gives, and the words of the records that hold its address.
+  struct Binding {
+    Buffer::Kind kind;
+    std::vector<std::size_t> words;
+    VkDeviceAddress address = 0;
+  };
+
+  std::int64_t record_bytes() const { return std::ssize(records_) * 4; }
+
+  // The dispatch's address is yet to have the table's added.
+  Dispatch add_records(const Schedule::Batch& batch, const Schedule& schedule) {
+    Dispatch dispatch{gpu_.pipelines.find(batch[0].source),
+                      static_cast<VkDeviceAddress>(record_bytes()),
+                      static_cast<std::uint32_t>(batch.size()), 0};
+    for (const Launch& launch : batch) {
+      const std::size_t start = records_.size();
+      records_.insert(records_.end(), launch.record.begin(), launch.record.end());
+      records_[start + Launch::kFirstGroup] =
+          std::exchange(dispatch.groups, dispatch.groups + launch.groups);
+      for (const Access& access : launch.accesses) {
+        if (access.buffer < std::ssize(bindings_)) {
+          bindings_[access.buffer].words.push_back(start + access.word);
+        } else {
+          write_address(&records_[start + access.word],
+                        arena_->address + schedule.arena.offsets[access.buffer]);
+        }
+      }
+    }
+    return dispatch;
+  }
+
+  void record(const std::vector<std::vector<Dispatch>>& stages) {
+    const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
+    const VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
+                                        VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, &nothing};
+    commands_ = Commands(gpu_.adapter, gpu_.device, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
+    check(vk.BeginCommandBuffer(commands_.buffer, &info), "record a plan");
+    for (const std::vector<Dispatch>& stage : stages) {
+      if (&stage != stages.data()) record_barrier(commands_.buffer);
+      for (Dispatch dispatch : stage) {
+        dispatch.records += table_->address;
+        gpu_.pipelines.record(commands_.buffer, dispatch);
+      }
+    }
+    check(vk.EndCommandBuffer(commands_.buffer), "record a plan");
+  }
+
+  void bind(std::span<const TensorData* const> bound) const {
+    SmallVector<std::size_t, kMostPatches> changed;
+    for (std::size_t i = 0; i < bound.size(); ++i) {
+      const VkDeviceAddress address =
+          DeviceStorage::of(*bound[i]).block->address + byte_offset(bound[i]->layout);
+      if (std::exchange(bindings_[i].address, address) == address) continue;
+      for (const std::size_t word : bindings_[i].words) write_address(&records_[word], address);
+      changed.append(bindings_[i].words.begin(), bindings_[i].words.end());
+    }
+    Stream& stream = gpu_.stream;
+    if (changed.size() > kMostPatches)
+      return stream.upload(records_.data(), *table_, 0, record_bytes());
+    if (stream.is_in_use(*table_)) stream.barrier();
+    for (const std::size_t word : changed) {
+      vk.CmdUpdateBuffer(stream.commands(), table_->buffer, word * 4, sizeof(VkDeviceAddress),
+                         &records_[word]);
+    }
+  }
+
+  Gpu& gpu_;
+  Memory::Lease arena_;
+  Memory::Lease table_;
+  Commands commands_;
+  bool can_fail_;
+  // As the table will be once the stream has run. The device's lock guards them.
+  mutable std::vector<std::uint32_t> records_;
+  mutable std::vector<Binding> bindings_;
+};
+
+class VulkanPlanBackend final : public PlanBackend {
+ public:
+  std::unique_ptr<Executable> prepare(const Plan& plan) const override {
+    return std::make_unique<VulkanExecutable>(plan);
+  }
+};
+
+REEL_AT_START void register_vulkan_plans() {
+  register_plan_backend(Device::vulkan(), new VulkanPlanBackend);
+}
+
+}  // namespace
+}  // namespace reel::internal::vulkan

@@ -1,0 +1,170 @@
+#include "reel/backends/vulkan/gpu.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "reel/core/op.h"
+#include "reel/core/ops/indexing.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+// What a shader leaves when it meets a bad index: see `checked_index` in kernels/indexing.cc.
+struct Fault {
+  std::int64_t index;
+  std::int32_t extent;
+  std::uint32_t op;  // Its number plus 1, or 0 if there is no fault.
+
+  static Fault at(const std::byte* bytes) {
+    Fault fault{};
+    std::memcpy(&fault, bytes, sizeof fault);
+    return fault;
+  }
+};
+
+// A driver's threads do not survive a fork, so a child would wait for ever.
+constinit std::atomic<bool> is_forked = false;
+
+void check_not_forked() {
+  if (is_forked) fail(ErrorKind::kDevice, "vulkan: a child cannot use the device after a fork");
+}
+
+struct OpenGpus {
+  std::mutex mutex;
+  std::vector<Gpu*> by_number = std::vector<Gpu*>(adapters().size());
+};
+
+OpenGpus& open_gpus();
+
+// Runs before the driver's own destructors, which must not find work under way.
+void close_all() {
+  for (Gpu* gpu : open_gpus().by_number) {
+    if (gpu == nullptr) continue;
+    try {
+      const auto lock = gpu->lock();
+      gpu->stream.finish();
+      gpu->stream.close("vulkan: the program is ending");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is closed already.
+    }
+  }
+}
+
+OpenGpus& open_gpus() {
+  static OpenGpus& gpus = *new OpenGpus;
+  return gpus;
+}
+
+}  // namespace
+
+Gpu& Gpu::of(Device device) {
+  check_not_forked();
+  OpenGpus& gpus = open_gpus();
+  if (device.index() < 0 || device.index() >= std::ssize(gpus.by_number)) {
+    fail(ErrorKind::kDevice, "there is no device ", device, ": the last is ",
+         adapters().back().info.device);
+  }
+  const std::scoped_lock lock(gpus.mutex);
+  Gpu*& gpu = gpus.by_number[device.index()];
+  if (gpu == nullptr) {
+    gpu = new Gpu(adapters()[device.index()]);
+    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+    std::atexit(close_all);
+  }
+  return *gpu;
+}
+
+Gpu::Gpu(const Adapter& chosen)
+    : adapter(chosen),
+      device(open_device(chosen)),
+      memory(chosen, device),
+      stream(chosen, device, memory),
+      fault(allocate(sizeof(Fault))),
+      pipelines(chosen, device, fault->address) {
+  clear_fault();
+}
+
+std::unique_lock<std::mutex> Gpu::lock() {
+  check_not_forked();
+  std::unique_lock held(mutex_);
+  stream.check_open();
+  return held;
+}
+
+Memory::Lease Gpu::allocate(std::int64_t bytes) {
+  const auto trim = [&] {
+    stream.finish();
+    memory.trim();
+  };
+  const std::int64_t before = memory.allocations();
+  Memory::Lease block = memory.lease(bytes);
+  if (!block) {
+    trim();
+    block = memory.lease(bytes);
+  }
+  if (!block) {
+    fail(ErrorKind::kDevice, adapter.info.device, ": out of memory: cannot allocate ", bytes,
+         " bytes, of ", adapter.info.memory_bytes);
+  }
+  if (memory.allocations() != before && memory.is_hoarding()) trim();
+  return block;
+}
+
+void Gpu::clear_fault() {
+  stream.barrier();
+  vk.CmdFillBuffer(stream.commands(), fault->buffer, 0, sizeof(Fault), 0);
+  stream.barrier();
+}
+
+void Gpu::note_risk() {
+  ++risks_;
+  stream.mark_written(*fault);
+}
+
+std::optional<Stream::Ticket> Gpu::request_fault() {
+  if (checked_risks_ == risks_) return {};
+  return stream.request(*fault, 0, sizeof(Fault));
+}
+
+void Gpu::prefetch(const TensorData& data) {
+  DeviceStorage& storage = DeviceStorage::of(data);
+  storage.prefetch = {stream.request(*storage.block, 0, data.layout.bytes()), request_fault(),
+                      risks_};
+}
+
+bool Gpu::collect_prefetch(const TensorData& from, void* to) {
+  const std::optional<Prefetch>& early = DeviceStorage::of(from).prefetch;
+  if (!early || early->risks != risks_) return false;
+  const std::byte* bytes = stream.collect(early->bytes);
+  if (bytes == nullptr) return false;
+  if (early->fault && Fault::at(stream.collect(*early->fault)).op != 0) return false;
+  checked_risks_ = risks_;
+  std::memcpy(to, bytes + byte_offset(from.layout), from.layout.bytes());
+  return true;
+}
+
+void Gpu::download(const TensorData& from, void* to) {
+  if (collect_prefetch(from, to)) return;
+  const std::optional<Stream::Ticket> report = request_fault();
+  const std::int64_t bytes = from.layout.bytes();
+  for (std::int64_t done = 0; done < bytes; done += Stream::kStagingBytes) {
+    const std::int64_t part = std::min(bytes - done, Stream::kStagingBytes);
+    const auto ticket =
+        stream.request(*DeviceStorage::of(from).block, byte_offset(from.layout) + done, part);
+    if (report && done == 0) {
+      const Fault found = Fault::at(stream.collect(*report));
+      checked_risks_ = risks_;
+      if (found.op != 0) {
+        clear_fault();
+        const std::vector<const Op*> ops = Op::all();
+        fail_index(**std::ranges::find(ops, found.op - 1, &Op::index), found.index, found.extent);
+      }
+    }
+    std::memcpy(static_cast<std::byte*>(to) + done, stream.collect(ticket), part);
+  }
+}
+
+}  // namespace reel::internal::vulkan

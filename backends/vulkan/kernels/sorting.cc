@@ -1,0 +1,81 @@
+// A merge sort in which each element finds its own rank: among a short run by counting, and in the
+// neighbouring run by bisection. A run keeps only its first k, so a small k costs little.
+
+#include "reel/backends/vulkan/kernels/kernels.h"
+#include "reel/backends/vulkan/kernels/shader.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+constexpr std::int64_t kFirstRun = 32;
+
+// The rows as sorted runs of `length` positions, of which `kept` are stored.
+struct Runs {
+  std::int64_t length;
+  std::int64_t count;
+  std::int64_t kept;
+  Operand positions;
+};
+
+}  // namespace
+
+void add_sort(Work& work, const Operand& rows, std::int64_t k, bool largest,
+              const Operand& result) {
+  const std::int64_t width = rows.layout.shape[-1];
+  const std::int64_t height = rows.layout.count() / width;
+  const auto runs_of = [&](std::int64_t length) {
+    const std::int64_t count = divide_up(width, length);
+    const std::int64_t kept = std::min(k, length);
+    return Runs{length, count, kept,
+                count == 1 ? result : work.scratch({DType::kI32, {height, count, kept}})};
+  };
+  const auto shader_into = [&](const Runs& runs) {
+    Shader shader(work, rows.layout.dtype);
+    shader.input("x", rows);
+    shader.output("result", runs.positions);
+    shader.integers({{"width", width},
+                     {"largest", largest ? 1 : 0},
+                     {"run_length", runs.length},
+                     {"runs", runs.count},
+                     {"kept", runs.kept}});
+    // NaN is the largest value, and of equal ones the earlier comes first.
+    shader.declare(R"(
+bool is_less(T a, T b) { return a < b || (a == a && !(b == b)); }
+bool precedes(int row, int i, int j) {
+  T a = x(row * width + (largest != 0 ? j : i));
+  T b = x(row * width + (largest != 0 ? i : j));
+  return is_less(a, b) || (!is_less(b, a) && i < j);
+}
+void put(int row, int position, int rank) {
+  if (rank < kept) set_result((row * runs + position / run_length) * kept + rank, position);
+})");
+    return shader;
+  };
+
+  Runs runs = runs_of(kFirstRun);
+  shader_into(runs).launch_each(height * width, R"(
+    int row = i / width, position = i % width, rank = 0;
+    int start = position / run_length * run_length;
+    for (int j = start; j < min(start + run_length, width); ++j) rank += int(precedes(row, j, position));
+    put(row, position, rank);)");
+  while (runs.count > 1) {
+    const Runs merged = runs_of(2 * runs.length);
+    Shader shader = shader_into(merged);
+    shader.input("old", runs.positions);
+    shader.integers({{"old_runs", runs.count}, {"old_kept", runs.kept}});
+    shader.declare(
+        "int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); }");
+    std::move(shader).launch_each(runs.positions.layout.count(), R"(
+    int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
+    if (rank >= size_of(run)) continue;
+    int position = old(i), ahead = 0;
+    for (int end = size_of(run ^ 1); ahead < end;) {
+      int middle = (ahead + end) / 2;
+      if (precedes(row, old((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
+    }
+    put(row, position, rank + ahead);)");
+    runs = merged;
+  }
+}
+
+}  // namespace reel::internal::vulkan

@@ -1,0 +1,26 @@
+#include "tools/cli/devices.h"
+
+#include <array>
+#include <iostream>
+
+#include "reel/core/device.h"
+#include "reel/core/error.h"
+
+namespace reel::cli {
+
+void list_devices() {
+  constexpr std::array kTypes = {"discrete GPU", "integrated GPU", "other", "software"};
+  std::cout << "cpu       " << num_threads() << " threads\n";
+  try {
+    for (const DeviceInfo& info : vulkan_devices()) {
+      std::cout << info.device << "  " << info.name << ", " << kTypes[static_cast<int>(info.type)]
+                << ", " << (info.memory_bytes >> 20) << " MiB, features:";
+      for (const std::string& feature : info.features) std::cout << ' ' << feature;
+      std::cout << '\n';
+    }
+  } catch (const Error& error) {
+    std::cerr << "reel: " << error.what() << '\n';
+  }
+}
+
+}  // namespace reel::cli

@@ -39,7 +39,7 @@ def reel_test_library(name, deps, srcs = [], **kwargs):
         **kwargs
     )
 
-def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, **kwargs):
+def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, on_least_vulkan = False, **kwargs):
     """A GoogleTest program made of `<name>.cc`.
 
     Args:
@@ -48,6 +48,7 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
       data: the files that it reads.
       every_isa: whether to run it again at each instruction set below the best.
       on_vulkan: whether to run it again with Vulkan as the default device.
+      on_least_vulkan: the same, on a device that seems to have as little as Vulkan allows.
       **kwargs: passed to cc_test.
     """
     native.cc_test(
@@ -66,12 +67,15 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
             env = {"REEL_ISA": isa},
             tags = ["lower_isa"],
         )
-    if on_vulkan:
+    vulkan_runs = {"_vulkan": ""} if on_vulkan else {}
+    if on_least_vulkan:
+        vulkan_runs["_least_vulkan"] = "narrow_stores,subgroups,long_dispatches"
+    for suffix, without in vulkan_runs.items():
         native.sh_test(
-            name = name + "_vulkan",
-            timeout = "long",
+            name = name + suffix,
+            timeout = "eternal" if kwargs.get("size") == "large" else "long",
             srcs = [name],
             data = data,
-            env = {"REEL_TEST_DEVICE": "vulkan"},
-            tags = ["vulkan"],
+            env = {"REEL_TEST_DEVICE": "vulkan", "REEL_VULKAN_WITHOUT": without},
+            tags = ["vulkan", "vulkan_rerun"],
         )

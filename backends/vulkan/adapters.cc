@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
+#include <span>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "reel/core/fail.h"
@@ -50,12 +52,19 @@ DeviceInfo::Type type_of(VkPhysicalDeviceType type) {
                                              : DeviceInfo::Type::kOther;
 }
 
-std::int64_t largest_local_heap(VkPhysicalDevice handle) {
+std::int64_t usable_memory(VkPhysicalDevice handle) {
   VkPhysicalDeviceMemoryProperties memory;
   vk.GetPhysicalDeviceMemoryProperties(handle, &memory);
   VkDeviceSize largest = 0;
   for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps, memory.memoryHeapCount)) {
     if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max(largest, heap.size);
+  }
+  if (const char* limit = std::getenv("REEL_VULKAN_MEMORY_MIB")) {
+    std::uint32_t mebibytes = 0;
+    if (!absl::SimpleAtoi(limit, &mebibytes) || mebibytes == 0)
+      fail(ErrorKind::kInvalidArgument, "REEL_VULKAN_MEMORY_MIB is \"", limit,
+           "\", expected a positive number");
+    largest = std::min(largest, VkDeviceSize{mebibytes} << 20);
   }
   return static_cast<std::int64_t>(largest);
 }
@@ -92,7 +101,7 @@ std::optional<Adapter> describe(VkPhysicalDevice handle) {
   lower(features);
   DeviceInfo info{.name = v10.deviceName,
                   .type = type_of(v10.deviceType),
-                  .memory_bytes = largest_local_heap(handle)};
+                  .memory_bytes = usable_memory(handle)};
   for (const auto& [name, member] : kFeatureNames) {
     if (features.*member) info.features.emplace_back(name);
   }

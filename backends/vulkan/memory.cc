@@ -18,9 +18,11 @@ std::int64_t size_class(std::int64_t bytes) {
 
 Memory::Memory(const Adapter& adapter, VkDevice device) : adapter_(adapter), device_(device) {
   const VmaVulkanFunctions functions{vk.GetInstanceProcAddr, vk.GetDeviceProcAddr};
+  const std::vector<VkDeviceSize> heap_limits(VK_MAX_MEMORY_HEAPS, adapter.info.memory_bytes);
   const VmaAllocatorCreateInfo info{.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT,
                                     .physicalDevice = adapter.handle,
                                     .device = device,
+                                    .pHeapSizeLimit = heap_limits.data(),
                                     .pVulkanFunctions = &functions,
                                     .instance = instance(),
                                     .vulkanApiVersion = VK_API_VERSION_1_2};

@@ -120,7 +120,9 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, PadMode mode) {
         if (t.size(axis) == 0) {
           fail(ErrorKind::kShape, "pad: axis ", axis, " of ", t.shape(), " has nothing to repeat");
         }
-        const Tensor outside = arange(count, DType::kI64, t.device()) + first;
+        // Not every device has i64.
+        const DType counted = std::max(t.size(axis), count) < 1 << 28 ? DType::kI32 : DType::kI64;
+        const Tensor outside = arange(count, counted, t.device()) + first;
         return take(t, fold_positions(outside, t.size(axis), mode), axis);
       });
 }

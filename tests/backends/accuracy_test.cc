@@ -127,7 +127,8 @@ TEST(InstructionSet, KernelsFollowTheEnvironment) {
   const Tensor a = broadcast_to(tensor<float>({-1, 1 + 0x1p-12F}), {4, 2});
   const Tensor b =
       contiguous(broadcast_to(tensor<float>({1 + 0x1p-11F, 1 + 0x1p-12F}, {2, 1}), {2, 4}));
-  EXPECT_EQ(max(matmul(a.to(Device::cpu()), b.to(Device::cpu()))).item<float>(), fuses ? 0x1p-24F : 0);
+  EXPECT_EQ(max(matmul(a.to(Device::cpu()), b.to(Device::cpu()))).item<float>(),
+            fuses ? 0x1p-24F : 0);
 }
 
 }  // namespace

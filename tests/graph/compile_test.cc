@@ -60,7 +60,7 @@ TEST(Compile, TakesAndReturnsNestedStructures) {
 }
 
 TEST(Compile, TracesOnceForEachShapeAndSaysWhy) {
- const std::string device = testing::PrintToString(default_device());
+  const std::string device = testing::PrintToString(default_device());
   const Compiled<Tensor(const Tensor&, bool)> f =
       compile([](const Tensor& x, bool negate) { return negate ? -mean(x) : mean(x); });
   for (int round = 0; round < 3; ++round) {

@@ -144,7 +144,9 @@ std::vector<Tensor> outcome(unsigned seed, bool compiled) {
 
 TEST(RandomPrograms, CompiledAgreesWithEager) {
   const char* wanted = std::getenv("REEL_RANDOM_PROGRAMS");
-  const unsigned count = wanted != nullptr ? std::stoul(wanted) : 240;
+  // On Vulkan each has shaders of its own to compile.
+  const unsigned usual = default_device().is_cpu() ? 240 : 48;
+  const unsigned count = wanted != nullptr ? std::stoul(wanted) : usual;
   for (unsigned seed = 0; seed < count; ++seed) {
     const Threads threads(1 + static_cast<int>(seed / 6 % 4));
     const std::vector<Tensor> expected = outcome(seed, /*compiled=*/false);

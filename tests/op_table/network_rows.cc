@@ -9,9 +9,10 @@ namespace {
 Tensor adamw(const internal::Op& op, std::vector<Tensor> inputs,
              const std::vector<Tensor>& gradient) {
   const DType dtype = inputs[0].dtype();
-  inputs.push_back(scalar(2));
+  const Device device = inputs[0].device();
+  inputs.push_back(scalar(2, device));
   for (const double setting : {0.1, 0.8, 0.9, 1e-3, 0.05})
-    inputs.push_back(full({}, setting, dtype));
+    inputs.push_back(full({}, setting, dtype, device));
   inputs.insert(inputs.end(), gradient.begin(), gradient.end());
   const internal::Tensors results = internal::apply_all(op, inputs);
   return stack({results[0], results[1], results[2]}) * cast(results[3], dtype);

@@ -229,6 +229,20 @@ TEST_P(OpTable, VmapAndGradNestBothWays) {
   EXPECT_TRUE(matches(grad(total)(xs), expected, 1e-12));
 }
 
+TEST_P(OpTable, StaysOnTheDeviceOfItsInputs) {
+  const List inputs = GetParam().inputs(DType::kF32);
+  const Tensor expected = call(inputs);
+  const Device device = default_device();
+  set_default_device(Device::cpu());
+  EXPECT_NO_THROW({
+    const auto [result, pull_back] = vjp(call, inputs);
+    EXPECT_TRUE(matches(result, expected));
+    EXPECT_EQ(pull_back(result)[0].device(), device);
+    EXPECT_EQ(jvp(call, inputs, inputs).second.device(), device);
+  });
+  set_default_device(device);
+}
+
 TEST_P(OpTable, SurvivesJson) {
   for_each_dtype([](const List& inputs, double) {
     save_graph(record(call, inputs), temp_path("graph.json"));
@@ -263,7 +277,8 @@ TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
     for (const internal::Node& node : data.nodes) {
       internal::Tensors operands;
       for (const int input : node.inputs) operands.push_back(known[input]);
-      const internal::Tensors results = internal::apply_all(*node.op, operands, node.attributes);
+      const internal::Tensors results =
+          internal::apply_all(*node.op, operands, node.attributes, default_device());
       for (std::size_t i = 0; i < results.size(); ++i) {
         known[node.results[i]] = results[i];
         if (node.op->decompose == nullptr) continue;

@@ -106,5 +106,33 @@ TEST_F(Train, RefusesBadFlagsBeforeTraining) {
   expect_refusal({"--out", "train.jsonl/inside"}, "cannot write there");
 }
 
+TEST(Devices, TrainRunsOnOneThatIsListed) {
+  const CommandResult listed = run_command({"tools/reel", "devices"});
+  EXPECT_TRUE(listed.out.starts_with("cpu ") &&
+              listed.out.find("\nvulkan:0  ") != std::string::npos)
+      << listed.out;
+
+  const std::string samples = write_text("samples.jsonl", json_lines(data::synthetic_samples(40)));
+  const auto train_on = [&](const std::string& device) {
+    return run_command({"tools/reel", "train", "--data", samples, "--epochs", "2", "--device",
+                        device, "--out", temp_path(device)});
+  };
+  const auto loss_on = [&](const std::string& device) {
+    return nlohmann::json::parse(train_on(device).out).at("test_loss").get<double>();
+  };
+  EXPECT_NEAR(loss_on("vulkan"), loss_on("cpu"), 1e-3);
+  EXPECT_NO_THROW(load_graph(temp_path("vulkan") / "step.json"));
+  EXPECT_EQ(train_on("vulkan:99").status, 1);
+  EXPECT_NE(train_on("gpu").err.find("give cpu, vulkan or vulkan:N"), std::string::npos);
+}
+
+TEST(Devices, TheCpuNeedsNoVulkanLoader) {
+  const CommandResult listed =
+      run_command({"env", "REEL_VULKAN_LOADER=absent.so", "tools/reel", "devices"});
+  EXPECT_EQ(listed.status, 0);
+  EXPECT_TRUE(listed.out.starts_with("cpu "));
+  EXPECT_NE(listed.err.find("no Vulkan loader"), std::string::npos);
+}
+
 }  // namespace
 }  // namespace reel

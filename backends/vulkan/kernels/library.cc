@@ -105,6 +105,7 @@ std::string link(const std::string& source, const Features& features) {
   };
   require("GL_EXT_buffer_reference");
   require("GL_EXT_buffer_reference_uvec2");
+  require("GL_EXT_control_flow_attributes");
   require("GL_EXT_spirv_intrinsics");
   if (seen.contains("int64_t")) require("GL_EXT_shader_explicit_arithmetic_types_int64");
   if (seen.contains("subgroupAdd")) require("GL_KHR_shader_subgroup_arithmetic");

@@ -36,7 +36,7 @@ T scaled_T(T x, int k) {
     {"small_expm1_T", R"(
 T small_expm1_T(T x) {
   T series = 1.0;
-  for (int k = IS_WIDE ? 14 : 7; k > 1; --k) series = 1.0 + series * x * (1.0 / T(k));
+  [[unroll]] for (int k = IS_WIDE ? 14 : 7; k > 1; --k) series = 1.0 + series * x * (1.0 / T(k));
   return series * x;
 })"},
     {"exp_T", R"(
@@ -52,7 +52,7 @@ T exp_T(T x) {
     {"odd_series_T", R"(
 T odd_series_T(T x, T side) {
   T series = 0.0;
-  for (int k = IS_WIDE ? 23 : 9; k > 1; k -= 2) series = (series + 1.0 / T(k)) * side * x * x;
+  [[unroll]] for (int k = IS_WIDE ? 23 : 9; k > 1; k -= 2) series = (series + 1.0 / T(k)) * side * x * x;
   return x + x * series;
 })"},
     // The logarithm of a positive x, less that of a power of two.
@@ -113,14 +113,14 @@ T sigmoid_T(T x) {
     {"near_erf_T", R"(
 T near_erf_T(T x) {
   T series = 1.0;
-  for (int k = IS_WIDE ? 65 : 37; k > 1; k -= 2) series = 1.0 + series * x * x * (2.0 / T(k));
+  [[unroll]] for (int k = IS_WIDE ? 65 : 37; k > 1; k -= 2) series = 1.0 + series * x * x * (2.0 / T(k));
   return 1.1283791670955126 * x * series * exp_T(-x * x);
 })"},
     {"far_erfc_T", R"(
 T far_erfc_T(T x) {
   if (x > 30.0) return 0.0;
   T tail = 0.0;
-  for (int k = IS_WIDE ? 28 : 4; k > 0; --k) tail = T(k) * (T(k) - 0.5) / (x * x + 2.0 * T(k) + 0.5 - tail);
+  [[unroll]] for (int k = IS_WIDE ? 28 : 4; k > 0; --k) tail = T(k) * (T(k) - 0.5) / (x * x + 2.0 * T(k) + 0.5 - tail);
   return 0.5641895835477563 * x * exp_T(-x * x) / (x * x + 0.5 - tail);
 })"},
     {"erf_T",
@@ -158,10 +158,10 @@ T less_quarters_T(T x, inout uint quarters) {
   uvec2 digits = IS_WIDE ? uvec2(bits.x, bits.y & 0xFFFFFu | 0x100000u) : uvec2(bits.y & 0x7FFFFFu | 0x800000u, 0u);
   int first = 62 + exponent_T(x) - (IS_WIDE ? 52 : 23);
   uint product[kLimbs];
-  for (int i = 0; i < kLimbs; ++i) product[i] = 0u;
-  for (int j = 0; j < (IS_WIDE ? 2 : 1); ++j) {
+  [[unroll]] for (int i = 0; i < kLimbs; ++i) product[i] = 0u;
+  [[unroll]] for (int j = 0; j < (IS_WIDE ? 2 : 1); ++j) {
     uint carry = 0u;
-    for (int i = 0; i + j < kLimbs; ++i) {
+    [[unroll]] for (int i = 0; i + j < kLimbs; ++i) {
       int word = first / 32 + kLimbs - 1 - i;
       uint limb = kTwoOverPi[word] << first % 32 | kTwoOverPi[word + 1] >> 1 >> 31 - first % 32;
       uint high, low, one, other;
@@ -174,7 +174,7 @@ T less_quarters_T(T x, inout uint quarters) {
   quarters += top + 0x20000000u >> 30;
   uint flip = (top & 0x20000000u) != 0u ? ~0u : 0u;
   T rest = 0.0;
-  for (int i = 0; i < kLimbs - 1; ++i) rest = (rest + T(product[i] ^ flip)) * two_to_T(-32);
+  [[unroll]] for (int i = 0; i < kLimbs - 1; ++i) rest = (rest + T(product[i] ^ flip)) * two_to_T(-32);
   rest = (rest + T((top ^ flip) & 0x1FFFFFFFu)) * two_to_T(-30) * 1.5707963267948966;
   return flip != 0u ? -rest : rest;
 })"},
@@ -185,7 +185,7 @@ T wave_T(T x, uint quarters) {
   if (x > 0.78) x = less_quarters_T(x, quarters);
   bool is_cosine = (quarters & 1u) != 0u;
   T series = 1.0;
-  for (int k = IS_WIDE ? 18 : 10; k > 0; k -= 2) {
+  [[unroll]] for (int k = IS_WIDE ? 18 : 10; k > 0; k -= 2) {
     series = 1.0 - series * x * x * (is_cosine ? 1.0 / T(k * (k - 1)) : 1.0 / T(k * (k + 1)));
   }
   if (!is_cosine) series *= x;

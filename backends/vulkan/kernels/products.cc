@@ -16,6 +16,8 @@ constexpr std::int64_t kShortestSplit = 512;
 
 // The threads are 8 rows of 16, and each holds kRows by kColumns sums.
 constexpr std::string_view kTile = R"(
+#define EACH_ROW [[unroll]] for (int r = 0; r < kRows; ++r)
+#define EACH_COLUMN [[unroll]] for (int c = 0; c < kColumns; ++c)
   int column_tiles = (columns + kWide - 1) / kWide;
   int row_tiles = (rows + kHigh - 1) / kHigh;
   int left = group % column_tiles * kWide;
@@ -27,7 +29,7 @@ constexpr std::string_view kTile = R"(
   int end = min(depth, (split + 1) * split_depth);
 
   T sums[kRows][kColumns];
-  for (int r = 0; r < kRows; ++r) for (int c = 0; c < kColumns; ++c) sums[r][c] = T(0);
+  EACH_ROW EACH_COLUMN sums[r][c] = T(0);
   for (int front = split * split_depth; front < end; front += kDeep) {
     for (int e = thread; e < kHigh * kDeep; e += 128) {
       int k = a_deep == 1 ? e % kDeep : e / kHigh;
@@ -44,16 +46,16 @@ constexpr std::string_view kTile = R"(
     barrier();
     for (int k = 0; k < kDeep; ++k) {
       T factors[kColumns];
-      for (int c = 0; c < kColumns; ++c) factors[c] = b_tile[k][thread % 16 + 16 * c];
-      for (int r = 0; r < kRows; ++r) {
+      EACH_COLUMN factors[c] = b_tile[k][thread % 16 + 16 * c];
+      EACH_ROW {
         T factor = a_tile[k][thread / 16 + 8 * r];
-        for (int c = 0; c < kColumns; ++c) sums[r][c] += factor * factors[c];
+        EACH_COLUMN sums[r][c] += factor * factors[c];
       }
     }
     barrier();
   }
 
-  for (int r = 0; r < kRows; ++r) for (int c = 0; c < kColumns; ++c) {
+  EACH_ROW EACH_COLUMN {
     int row = top + thread / 16 + 8 * r;
     int column = left + thread % 16 + 16 * c;
     int i = ((split * matrices + matrix) * rows + row) * columns + column;

@@ -21,7 +21,8 @@ constexpr int kElementsToAThread = 4;
 // A workgroup finds its launch among those of the dispatch by bisection.
 constexpr std::string_view kFrame = R"(
 layout(local_size_x = 128) in;
-layout(push_constant) uniform Dispatch { Words records; Words fault; int launches; uint first_group; };
+layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer Records { uint at[]; };
+layout(push_constant) uniform Dispatch { Records records; Words fault; int launches; uint first_group; };
 int group, thread;
 $1
 void main() {

@@ -24,6 +24,9 @@ class Backend {
   virtual void upload(const void* from, const TensorData& to) const = 0;
   virtual void download(const TensorData& from, void* to) const = 0;
 
+  // Throws what an earlier eager op would have, had it been waited for.
+  virtual void raise_late_errors(Device /*device*/) const {}
+
   virtual bool has_kernel(const Op& op) const = 0;
 
   // Whether the kernel reads this layout as the given input. If not, it is handed a dense copy.

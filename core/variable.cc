@@ -1,5 +1,6 @@
 #include "reel/core/variable.h"
 
+#include "reel/core/backend.h"
 #include "reel/core/batching.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/ops/conversion.h"
@@ -110,7 +111,9 @@ void Variable::assign(const Tensor& value) const {
          "\" differs from example to example; return it, and assign outside");
   }
   if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
-  if (!internal::is_tracing()) state_->value = storable(value);
+  if (internal::is_tracing()) return;
+  internal::backend_for(value.device()).raise_late_errors(value.device());
+  state_->value = storable(value);
 }
 
 bool Variable::trainable() const { return guarded(*this).trainable; }

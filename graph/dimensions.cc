@@ -144,7 +144,8 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
     }
     if (inputs[i].device() != graph.values[id].device) {
       fail(ErrorKind::kDevice, "the graph's input \"", name, "\" is on ", inputs[i].device(),
-           ", and the graph on ", graph.values[id].device);
+           ", and the graph on ", graph.values[id].device,
+           "; move the input, or trace or load the graph again");
     }
     if (given != expected) {
       fail(mismatch_kind(given, expected), "the graph's input \"", name, "\" is ", given,

@@ -1,7 +1,9 @@
 #include "reel/backends/vulkan/api.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -9,6 +11,8 @@
 
 namespace reel::internal::vulkan {
 namespace {
+
+constinit std::atomic<bool> is_forked = false;
 
 VkBool32 stop_at_message(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
                          VkDebugUtilsMessageTypeFlagsEXT /*type*/,
@@ -27,6 +31,7 @@ PFN_vkGetInstanceProcAddr open_loader() {
 
 VkInstance make_instance() {
   const PFN_vkGetInstanceProcAddr find = open_loader();
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "Reel",
                                       .apiVersion = VK_API_VERSION_1_2};
@@ -98,6 +103,10 @@ constinit Functions vk{};
 VkInstance instance() {
   static VkInstance made = make_instance();
   return made;
+}
+
+void check_not_forked() {
+  if (is_forked) fail(ErrorKind::kDevice, "vulkan: a child cannot use the device after a fork");
 }
 
 void check(VkResult result, const char* action) {

@@ -35,6 +35,9 @@ extern Functions vk;
 // Made on first use, and kept. Throws kDevice if there is no loader or no driver.
 VkInstance instance();
 
+// A driver's threads do not survive a fork, so a child would wait for ever. This throws in one.
+void check_not_forked();
+
 // Throws kDevice, naming the action and the result, if that is a failure.
 void check(VkResult result, const char* action);
 

@@ -47,7 +47,7 @@ void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
     if (access.reads) stream.mark_read(block);
     if (access.writes) stream.mark_written(block);
   }
-  if (launch.can_fail) gpu.note_risk();
+  if (launch.can_fail) gpu.note_risk(/*is_eager=*/true);
   const VkDeviceAddress staged = stream.stage(launch.record);
   gpu.pipelines.record(stream.commands(), {pipeline, staged, 1, launch.groups});
   if (stream.count_launch() >= kLaunchesToABatch) stream.submit();
@@ -74,6 +74,12 @@ class VulkanBackend final : public Backend {
     Gpu& gpu = Gpu::of(from.device);
     const auto lock = gpu.lock();
     gpu.download(from, to);
+  }
+
+  void raise_late_errors(Device device) const override {
+    Gpu& gpu = Gpu::of(device);
+    const auto lock = gpu.lock();
+    gpu.raise_eager_fault();
   }
 
   bool has_kernel(const Op& op) const override { return vulkan::has_kernel(op); }

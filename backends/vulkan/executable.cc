@@ -54,7 +54,7 @@ class VulkanExecutable final : public Executable {
     bind(bound);
     stream.barrier();
     vk.CmdExecuteCommands(stream.commands(), 1, &commands_.buffer);
-    if (can_fail_) gpu_.note_risk();
+    if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
     stream.barrier();
     for (std::size_t i = 0; i < bound.size(); ++i) {
       const std::int64_t bytes = bound[i]->layout.bytes();

@@ -1,9 +1,6 @@
 #include "reel/backends/vulkan/gpu.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
@@ -25,13 +22,6 @@ struct Fault {
     return fault;
   }
 };
-
-// A driver's threads do not survive a fork, so a child would wait for ever.
-constinit std::atomic<bool> is_forked = false;
-
-void check_not_forked() {
-  if (is_forked) fail(ErrorKind::kDevice, "vulkan: a child cannot use the device after a fork");
-}
 
 struct OpenGpus {
   std::mutex mutex;
@@ -71,7 +61,6 @@ Gpu& Gpu::of(Device device) {
   Gpu*& gpu = gpus.by_number[device.index()];
   if (gpu == nullptr) {
     gpu = new Gpu(adapters()[device.index()]);
-    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
     std::atexit(close_all);
   }
   return *gpu;
@@ -119,8 +108,9 @@ void Gpu::clear_fault() {
   stream.barrier();
 }
 
-void Gpu::note_risk() {
+void Gpu::note_risk(bool is_eager) {
   ++risks_;
+  if (is_eager) eager_risks_ = risks_;
   stream.mark_written(*fault);
 }
 
@@ -146,6 +136,19 @@ bool Gpu::collect_prefetch(const TensorData& from, void* to) {
   return true;
 }
 
+void Gpu::raise(const Stream::Ticket& report) {
+  const Fault found = Fault::at(stream.collect(report));
+  checked_risks_ = risks_;
+  if (found.op == 0) return;
+  clear_fault();
+  const std::vector<const Op*> ops = Op::all();
+  fail_index(**std::ranges::find(ops, found.op - 1, &Op::index), found.index, found.extent);
+}
+
+void Gpu::raise_eager_fault() {
+  if (eager_risks_ > checked_risks_) raise(stream.request(*fault, 0, sizeof(Fault)));
+}
+
 void Gpu::download(const TensorData& from, void* to) {
   if (collect_prefetch(from, to)) return;
   const std::optional<Stream::Ticket> report = request_fault();
@@ -154,15 +157,7 @@ void Gpu::download(const TensorData& from, void* to) {
     const std::int64_t part = std::min(bytes - done, Stream::kStagingBytes);
     const auto ticket =
         stream.request(*DeviceStorage::of(from).block, byte_offset(from.layout) + done, part);
-    if (report && done == 0) {
-      const Fault found = Fault::at(stream.collect(*report));
-      checked_risks_ = risks_;
-      if (found.op != 0) {
-        clear_fault();
-        const std::vector<const Op*> ops = Op::all();
-        fail_index(**std::ranges::find(ops, found.op - 1, &Op::index), found.index, found.extent);
-      }
-    }
+    if (report && done == 0) raise(*report);
     std::memcpy(static_cast<std::byte*>(to) + done, stream.collect(ticket), part);
   }
 }

@@ -46,7 +46,9 @@ class Gpu {
   Memory::Lease allocate(std::int64_t bytes);
 
   // Notes that the commands just recorded may report a bad index.
-  void note_risk();
+  void note_risk(bool is_eager);
+  // Waits for any eager op that may have, and throws kIndex if one did.
+  void raise_eager_fault();
   // Starts the copy of a small dense tensor that fills its storage.
   void prefetch(const TensorData& data);
   // Waits for a dense tensor. Throws kIndex, once, if any earlier command met a bad index.
@@ -64,12 +66,14 @@ class Gpu {
 
   std::optional<Stream::Ticket> request_fault();
   bool collect_prefetch(const TensorData& from, void* to);
+  void raise(const Stream::Ticket& report);
   void clear_fault();
 
   std::mutex mutex_;
   // How many fallible commands there have been, and how many of those are known to be sound.
   std::uint64_t risks_ = 0;
   std::uint64_t checked_risks_ = 0;
+  std::uint64_t eager_risks_ = 0;  // The count after the last eager one.
 };
 
 }  // namespace reel::internal::vulkan

@@ -71,8 +71,8 @@ void store_shader(const std::string& key, const CachedShader& shader) {
     fs::create_directories(folder());
     write_file(path_of(key),
                [&](const WriteBytes& write) { write(bytes_of({{checksum_of(body)}}) + body); });
-  } catch (
-      const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is compiled again next time.
+  } catch (const std::runtime_error&) {
+    return;  // It is compiled again next time.
   }
 }
 

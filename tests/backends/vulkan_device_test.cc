@@ -108,6 +108,20 @@ TEST(Devices, ABadIndexStopsUpdatesUntilAReadRaisesIt) {
   EXPECT_EQ(step(at(1)).item<float>(), 11);
 }
 
+TEST(Devices, AnEagerAssignmentRaisesABadIndexFirst) {
+  const Variable w(floats({1, 2}).to(kGpu));
+  EXPECT_ERROR(w.assign(take(w, ints({0, 9}).to(kGpu))), kIndex, "index 9");
+  EXPECT_TRUE(near(w, {1, 2}));
+}
+
+TEST(Devices, OneOptimizerMayServeTwo) {
+  const Variable a(floats({2}));
+  const Variable b(floats({3}).to(kGpu));
+  optim::SGD({a, b}, {.learning_rate = 1}).step(backward(Tensor(a).to(kGpu) * b));
+  EXPECT_TRUE(near(a, {-1}));
+  EXPECT_TRUE(near(b, {1}));
+}
+
 TEST(Devices, AResultThatBecomesAVariableIsReadAsItIsNow) {
   const Variable w(compile([](const Tensor& x) { return -x; })(ones({}).to(kGpu)));
   compile([&] { w.assign(3 * w); })();

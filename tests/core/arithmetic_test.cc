@@ -180,6 +180,7 @@ TEST_P(Edges, FloorDivisionIsNumPys) {
 TEST_P(Edges, WholePowersAndTheirLogarithmsAreExact) {
   expect_each(log2, floats({0, 0.125, 1, 0x1p127, kInf}), {-kInf, -3, 0, 127, kInf});
   expect_each(log10, floats({10, 1000, 1e10, -1}), {1, 3, 10, kNan});
+  expect_each(pow, floats({0x1.8p-64}), floats({-2}), {0x1p128 / 2.25}, 1e-6);
   expect_each(exp2, floats({-3, 10}), {0.125, 1024});
   expect_each(pow, ints({3, 2, -1, 2, 0}), ints({19, 32, -3, -1, 0}), {1162261467, 0, -1, 0, 1});
 }

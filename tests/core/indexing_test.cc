@@ -59,6 +59,8 @@ TEST_P(Edges, EveryOpThatTakesIndicesChecksThem) {
     EXPECT_ERROR(run(f, {ones({3}), floats({0})}), kDTypeMismatch, name + ":", "f32");
   }
   EXPECT_ERROR(run(ops[0].second, {ones({0}), ints({0})}), kIndex, "extent 0");
+  EXPECT_ERROR(run([](In x) { return take(x[0], x[1], 0); }, {ones({3, 0}), ints({7})}), kIndex,
+               "index 7");
   EXPECT_ERROR(run(ops[3].second, {ones({3}), ints({-1})}), kIndex, "one_hot", "-1");
 }
 
@@ -81,6 +83,21 @@ TEST_P(Edges, TheLastWriteOfAScatterWinsAndGetsTheGradient) {
     const auto overwrite = [&](const Tensor& x) { return scatter(x, place, updates, 0); };
     EXPECT_TRUE(near(gradient(overwrite, floats({7, 8})), {1, 0}));
   }
+}
+
+TEST_P(Edges, ScatterAddCountsSkewedAndScatteredIndices) {
+  constexpr int kLength = 3000;
+  std::vector<int> places;
+  std::vector<double> expected(2 * 50 * 2);
+  for (int i = 0; i < 2 * kLength * 2; ++i) {
+    places.push_back(i % 7 < 5 ? 20 + i % 2 : i * 31 % 50);
+    expected[(i / (kLength * 2) * 50 + places.back()) * 2 + i % 2] += i % 100;
+  }
+  const Shape shape = {2, kLength, 2};
+  const Tensor updates = reshape(cast(arange(2 * kLength * 2) % 100, DType::kF32), shape);
+  EXPECT_TRUE(near(run([](In x) { return scatter_add(x[0], x[1], x[2], 1); },
+                       {zeros({2, 50, 2}), tensor(places, shape), updates}),
+                   expected));
 }
 
 TEST_P(Edges, MaxPoolingKeepsNanAndFavoursTheFirst) {

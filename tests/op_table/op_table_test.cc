@@ -234,12 +234,13 @@ TEST_P(OpTable, StaysOnTheDeviceOfItsInputs) {
   const Tensor expected = call(inputs);
   const Device device = default_device();
   set_default_device(Device::cpu());
-  EXPECT_NO_THROW({
+  const auto check = [&] {
     const auto [result, pull_back] = vjp(call, inputs);
     EXPECT_TRUE(matches(result, expected));
     EXPECT_EQ(pull_back(result)[0].device(), device);
     EXPECT_EQ(jvp(call, inputs, inputs).second.device(), device);
-  });
+  };
+  EXPECT_NO_THROW(check());
   set_default_device(device);
 }
 

@@ -80,7 +80,7 @@ void Optimizer::step(const Gradients& gradients) const {
     if (!gradients.contains(parameter)) continue;
     SmallVector<Tensor, 8> settings;
     for (const Variable& setting : state_->settings)
-      settings.push_back(cast(setting, wide_dtype(parameter.dtype())));
+      settings.push_back(cast(setting, wide_dtype(parameter.dtype())).to(parameter.device()));
     const Tensor weight = state_->rule.update(widened(parameter), widened(gradients[parameter]),
                                               state_->slots[i], settings);
     parameter.assign(narrowed(weight, parameter.dtype()));

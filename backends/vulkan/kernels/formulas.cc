@@ -82,7 +82,7 @@ std::string cast_formula(const std::string& argument, DType from, DType to) {
   if (is_half(from)) return cast_formula(call("decode", from, argument), DType::kF32, to);
   if (is_half(to)) return call("encode", to, call("sticky", from, argument));
   if (to == DType::kBool) return StrCat("uint(!(", argument, " == ", glsl_type(from), "(0)))");
-  const std::string plain = StrCat(glsl_type(to), "(", argument, ")");
+  std::string plain = StrCat(glsl_type(to), "(", argument, ")");
   if (is_floating(to)) return plain;
   if (!is_floating(from)) return call("wrap", to, plain);
   // The highest integer may round up as a float, which is then the first that does not fit.

@@ -12,6 +12,7 @@ namespace {
 
 // Up to this many indices, each place of a scatter looks through them all. More are sorted first.
 constexpr std::int64_t kMostUnsorted = 32;
+constexpr std::int64_t kBlock = 256;
 
 // Declares `checked_index(i)`: a position below `extent`, or -1. The first bad index on the device
 // is written to the fault record, with the extent and the op.
@@ -38,9 +39,20 @@ int checked_index(int i) {
       dtype));
 }
 
+// The indices as positions, in i32.
+Operand add_check(Work& work, const Op& op, const Operand& indices, std::int64_t extent) {
+  Operand places = work.scratch({DType::kI32, indices.layout.shape});
+  Shader shader(work, DType::kI32);
+  shader.output("result", places);
+  declare_indices(shader, op, indices, extent);
+  std::move(shader).launch_each(indices.layout.count(), "    set_result(i, checked_index(i));");
+  return places;
+}
+
 void add_take(Work& work, const Step& step) {
   const Operand& x = step.inputs[0];
   const Layout& result = step.results[0].layout;
+  if (result.count() == 0) add_check(work, *step.op, step.inputs[1], x.layout.shape[-2]);
   Shader shader(work, result.dtype);
   shader.input_by_offset("x", x);
   shader.locator("start", result.shape,
@@ -66,6 +78,22 @@ void add_one_hot(Work& work, const Step& step) {
     if (extent > 0) set_result(i, uint(label == i % extent));)");
 }
 
+// Lists of updates, sorted by place. With each whole block's sum at hand, a place that most of them
+// name does not keep one thread busy for long.
+constexpr std::string_view kSortedScatter = R"(
+    int end = count_before(list, place + 1);
+    for (int k = max(count_before(list, place), adds != 0 ? 0 : end - 1); k < end;) {
+      bool is_block = k % kBlock == 0 && k + kBlock <= end;
+      total = plus(total, is_block ? block_sums((matrix * (turns / kBlock) + k / kBlock) * width + column)
+                                   : update(matrix, order(list + k), column));
+      k += is_block ? kBlock : 1;
+    })";
+
+constexpr std::string_view kUnsortedScatter = R"(
+    for (int turn = 0; turn < turns; ++turn) {
+      if (places(list + turn) == place) total = plus(adds != 0 ? total : T(0), update(matrix, turn, column));
+    })";
+
 // Each place gathers its own updates, in their order. So no two threads write one place, and every
 // run gives the same bits.
 void add_scatter(Work& work, const Step& step) {
@@ -73,58 +101,62 @@ void add_scatter(Work& work, const Step& step) {
   Operand lists = step.inputs[1];
   std::swap(lists.layout.shape[-1], lists.layout.shape[-2]);
   std::swap(lists.layout.strides[-1], lists.layout.strides[-2]);
-  const std::int64_t length = lists.layout.shape[-1];
-
-  const Operand places = work.scratch({DType::kI32, lists.layout.shape});
-  Shader check(work, DType::kI32);
-  check.output("result", places);
-  declare_indices(check, *step.op, lists, result.shape[-2]);
-  std::move(check).launch_each(lists.layout.count(), "    set_result(i, checked_index(i));");
+  const Operand places = add_check(work, *step.op, lists, result.shape[-2]);
   if (result.count() == 0) return;
 
-  Shader shader(work, result.dtype);
-  shader.input("updates", step.inputs[0]);
-  shader.input("places", places);
-  shader.output("result", step.results[0]);
-  shader.integers({{"extent", result.shape[-2]},
-                   {"width", result.shape[-1]},
-                   {"lists", lists.layout.shape[-2]},
-                   {"turns", length}});
-  if (length > kMostUnsorted) {
-    const Operand order = work.scratch(places.layout);
-    add_sort(work, places, length, /*largest=*/false, order);
-    shader.input("order", order);
-    shader.declare(R"(
-int turn_at(int list, int k) { return order(list + k); }
-// How many of a list's places come before `place`.
-int bound(int list, int place, int otherwise) {
+  const std::int64_t turns = lists.layout.shape[-1];
+  // In its body, element i is of `matrix`, `place` and `column`, and has the indices from `list`
+  // on.
+  const auto shader_into = [&](const Operand& target) {
+    Shader shader(work, result.dtype);
+    shader.input("updates", step.inputs[0]);
+    shader.output("result", target);
+    shader.integers({{"extent", target.layout.shape[-2]},
+                     {"width", result.shape[-1]},
+                     {"lists", lists.layout.shape[-2]},
+                     {"turns", turns},
+                     {"adds", step.op == &kScatterAdd ? 1 : 0}});
+    shader.declare(absl::Substitute(R"(
+const int kBlock = $0;
+T plus(T a, T b) { return $1; }
+T update(int matrix, int turn, int column) { return updates((matrix * turns + turn) * width + column); })",
+                                    kBlock, formula(kAdd, result.dtype, {"a", "b"})));
+    return shader;
+  };
+  const auto launch = [](Shader shader, const Operand& target, std::string_view body) {
+    std::move(shader).launch_each(target.layout.count(), absl::Substitute(R"(
+    int column = i % width, place = i / width % extent, matrix = i / width / extent;
+    int list = (matrix * lists + column % lists) * turns;
+    T total = T(0);$0
+    set_result(i, total);)",
+                                                                          body));
+  };
+
+  Shader gather = shader_into(step.results[0]);
+  gather.input("places", places);
+  if (turns <= kMostUnsorted) return launch(std::move(gather), step.results[0], kUnsortedScatter);
+
+  const Operand order = work.scratch(places.layout);
+  add_sort(work, places, turns, /*largest=*/false, order);
+  const Operand block_sums = work.scratch(
+      {result.dtype, with_extent(result.shape, std::ssize(result.shape) - 2, turns / kBlock)});
+  Shader blocks = shader_into(block_sums);
+  blocks.input("order", order);
+  launch(std::move(blocks), block_sums, R"(
+    for (int k = 0; k < kBlock; ++k) total = plus(total, update(matrix, order(list + place * kBlock + k), column));)");
+
+  gather.input("order", order);
+  gather.input("block_sums", block_sums);
+  gather.declare(R"(
+int count_before(int list, int place) {
   int low = 0;
   for (int end = turns; low < end;) {
-    int middle = (low + end) / 2;
+    int middle = low + (end - low) / 2;
     if (places(list + order(list + middle)) < place) low = middle + 1; else end = middle;
   }
   return low;
 })");
-  } else {
-    shader.declare(
-        "int turn_at(int list, int k) { return k; }\nint bound(int list, int place, int otherwise) "
-        "{ return otherwise; }");
-  }
-  std::move(shader).launch_each(
-      result.count(),
-      absl::Substitute(
-          R"(
-    int column = i % width, place = i / width % extent, matrix = i / width / extent;
-    int list = (matrix * lists + column % lists) * turns;
-    T total = T(0);
-    for (int k = bound(list, place, 0), end = bound(list, place + 1, turns); k < end; ++k) {
-      int turn = turn_at(list, k);
-      if (places(list + turn) != place) continue;
-      T value = updates((matrix * turns + turn) * width + column);
-      total = $0;
-    }
-    set_result(i, total);)",
-          step.op == &kScatter ? "value" : formula(kAdd, result.dtype, {"total", "value"})));
+  launch(std::move(gather), step.results[0], kSortedScatter);
 }
 
 }  // namespace

@@ -84,10 +84,11 @@ T pow_T(T x, T y) {
   T side = is_negative_T(x) && is_whole && floor(0.5 * y) != 0.5 * y ? -1.0 : 1.0;
   if (is_tiny_T(x) || isinf(x) || isinf(y)) return side * (abs(x) > 1.0 == y > 0.0 ? infinity_T() : 0.0);
   if (x < 0.0 && !is_whole) return nan_T();
-  T power = 1.0;
   if (is_whole && abs(y) <= 64.0) {
-    for (int n = int(abs(y)); n != 0; n >>= 1, x *= x) power *= (n & 1) != 0 ? x : 1.0;
-    return y < 0.0 ? 1.0 / power : power;
+    T power = 1.0, factor = x;
+    for (int n = int(abs(y)); n != 0; n >>= 1, factor *= factor) power *= (n & 1) != 0 ? factor : 1.0;
+    if (y > 0.0) return power;
+    if (!is_tiny_T(power)) return 1.0 / power;
   }
   // The whole part of y times the twos is exact, and goes straight into the exponent.
   T twos;
@@ -198,7 +199,9 @@ T atan2_T(T y, T x) {
   if (isnan(x) || isnan(y)) return nan_T();
   T small = min(abs(x), abs(y));
   T large = max(abs(x), abs(y));
-  T slope = small == 0.0 ? 0.0 : small == large ? 1.0 : small / large;
+  // Vulkan does not promise division by the very largest numbers.
+  T shrink = large > 1.0e30 ? 0.125 : 1.0;
+  precise T slope = small == 0.0 ? 0.0 : small == large ? 1.0 : (small * shrink) / (large * shrink);
   for (int halving = 0; halving < 2; ++halving) slope /= 1.0 + sqrt(1.0 + slope * slope);
   T angle = 4.0 * odd_series_T(slope, -1.0);
   if (abs(y) > abs(x)) angle = 1.5707963267948966 - angle;
@@ -218,7 +221,7 @@ T hypot_T(T x, T y) {
 T remainder_T(T a, T b) {
   if (isnan(a) || isnan(b) || isinf(a) || is_tiny_T(b)) return nan_T();
   precise T rest = abs(a);
-  while (rest >= abs(b)) {
+  for (int left = IS_WIDE ? 2100 : 280; left > 0 && rest >= abs(b); --left) {
     T multiple = scaled_T(abs(b), exponent_T(rest) - exponent_T(b));
     rest -= multiple > rest ? 0.5 * multiple : multiple;
   }

@@ -68,10 +68,10 @@ void put(int row, int position, int rank) {
     std::move(shader).launch_each(runs.positions.layout.count(), R"(
     int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
     if (rank >= size_of(run)) continue;
-    int position = old(i), ahead = 0;
+    int position = position_at(i), ahead = 0;
     for (int end = size_of(run ^ 1); ahead < end;) {
       int middle = (ahead + end) / 2;
-      if (precedes(row, old((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
+      if (precedes(row, position_at((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
     }
     put(row, position, rank + ahead);)");
     runs = merged;

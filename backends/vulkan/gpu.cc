@@ -1,6 +1,7 @@
 #include "reel/backends/vulkan/gpu.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
@@ -25,27 +26,38 @@ struct Fault {
 
 struct OpenGpus {
   std::mutex mutex;
-  std::vector<Gpu*> by_number = std::vector<Gpu*>(adapters().size());
+  std::vector<std::atomic<Gpu*>> by_number = std::vector<std::atomic<Gpu*>>(adapters().size());
 };
-
-OpenGpus& open_gpus();
-
-// Runs before the driver's own destructors, which must not find work under way.
-void close_all() {
-  for (Gpu* gpu : open_gpus().by_number) {
-    if (gpu == nullptr) continue;
-    try {
-      const auto lock = gpu->lock();
-      gpu->stream.finish();
-      gpu->stream.close("vulkan: the program is ending");
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is closed already.
-    }
-  }
-}
 
 OpenGpus& open_gpus() {
   static OpenGpus& gpus = *new OpenGpus;
   return gpus;
+}
+
+// Calls `action` on the stream of each device that can still be used.
+void for_each_stream(void (*action)(Stream& stream)) noexcept {
+  for (const std::atomic<Gpu*>& slot : open_gpus().by_number) {
+    try {
+      if (Gpu* gpu = slot) {
+        const auto lock = gpu->lock();
+        action(gpu->stream);
+      }
+    } catch (const Error&) {
+      continue;
+    }
+  }
+}
+
+// A driver's globals must not be destroyed under work that is still running. Some are made too late
+// for an atexit handler to come before them, but the objects of a thread always go first.
+struct FinishAtThreadExit {
+  ~FinishAtThreadExit() {
+    for_each_stream([](Stream& stream) { stream.finish(); });
+  }
+};
+
+void close_all() {
+  for_each_stream([](Stream& stream) { stream.close("vulkan: the program is ending"); });
 }
 
 }  // namespace
@@ -57,8 +69,10 @@ Gpu& Gpu::of(Device device) {
     fail(ErrorKind::kDevice, "there is no device ", device, ": the last is ",
          adapters().back().info.device);
   }
+  thread_local const FinishAtThreadExit finisher;
+  std::atomic<Gpu*>& gpu = gpus.by_number[device.index()];
+  if (gpu != nullptr) return *gpu;
   const std::scoped_lock lock(gpus.mutex);
-  Gpu*& gpu = gpus.by_number[device.index()];
   if (gpu == nullptr) {
     gpu = new Gpu(adapters()[device.index()]);
     std::atexit(close_all);

@@ -207,6 +207,13 @@ TEST(Failures, ExhaustedMemory) {
   });
 }
 
+TEST(Failures, AProgramMayEndWithWorkUnderWay) {
+  in_new_process([] {
+    static const auto step = compile([](const Tensor& x) { return tanh(matmul(x, x)); });
+    exp(step(ones({256, 256}, DType::kF32, kGpu)));
+  });
+}
+
 TEST(Failures, ALostDevice) {
   in_new_process([] {
     const Tensor x = ones({2}).to(kGpu);

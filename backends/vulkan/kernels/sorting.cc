@@ -63,8 +63,10 @@ void put(int row, int position, int rank) {
     Shader shader = shader_into(merged);
     shader.input("old", runs.positions);
     shader.integers({{"old_runs", runs.count}, {"old_kept", runs.kept}});
-    shader.declare(
-        "int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); }");
+    // A driver that ignores NaN could leave a rank unfilled, which must not become an address.
+    shader.declare(R"(
+int position_at(int i) { return clamp(old(i), 0, width - 1); }
+int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); })");
     std::move(shader).launch_each(runs.positions.layout.count(), R"(
     int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
     if (rank >= size_of(run)) continue;

@@ -41,12 +41,11 @@ VkInstance make_instance() {
   const bool validates = std::getenv("REEL_VULKAN_VALIDATE") != nullptr;
   const char* const layer = "VK_LAYER_KHRONOS_validation";
   const char* const extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
-                                    VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};
-  const VkBool32 yes = VK_TRUE;
-  const VkLayerSettingEXT synchronization{layer, "validate_sync", VK_LAYER_SETTING_TYPE_BOOL32_EXT,
-                                          1, &yes};
-  const VkLayerSettingsCreateInfoEXT settings{VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
-                                              nullptr, 1, &synchronization};
+                                    VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
+  // The newer VK_EXT_layer_settings is unknown to loaders that are still in use.
+  const auto synchronization = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
+  const VkValidationFeaturesEXT settings{VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT, nullptr, 1,
+                                         &synchronization};
   if (validates) {
     info.pNext = &settings;
     info.enabledLayerCount = 1;

@@ -225,6 +225,16 @@ TEST(Failures, ALostDevice) {
   });
 }
 
+TEST(Validation, StopsAtAMissingBarrier) {
+  const auto race = [] {
+    const Tensor x = floats({1}).to(kGpu);
+    internal::vulkan::vk.CmdPipelineBarrier = [](auto...) {};
+    floats({2}).to(kGpu).item<float>();
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(race(), "Vulkan validation: .*hazard");
+}
+
 // The next test runs this one in other processes.
 TEST(ShaderCache, Client) { EXPECT_TRUE(near(sum(exp(zeros({3}, DType::kF32, kGpu))), {3})); }
 

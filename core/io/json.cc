@@ -117,6 +117,10 @@ std::string json_string(std::string_view text) {
   }
 }
 
+std::string json_text(const Json& value, int indent) {
+  return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
 void fail_expected(const Json& value, std::string_view role, std::string_view expected) {
   fail(ErrorKind::kFile, role, " is ", excerpt(value), ", expected ", expected);
 }
@@ -153,6 +157,11 @@ std::int64_t as_integer(const Json& value, std::string_view role) {
                          value.get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max();
   if (!value.is_number_integer() || too_large) fail_expected(value, role, "a 64-bit integer");
   return value.get<std::int64_t>();
+}
+
+double as_real(const Json& value, std::string_view role) {
+  if (!value.is_number()) fail_expected(value, role, "a number");
+  return value.get<double>();
 }
 
 Shape as_integers(const Json& value, std::string_view role) {

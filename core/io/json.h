@@ -23,12 +23,16 @@ std::string excerpt(const Json& value);
 // A JSON string, quotes included. Throws if `text` is not UTF-8.
 std::string json_string(std::string_view text);
 
+// JSON on one line, or indented. A byte of a string that is not UTF-8 becomes U+FFFD.
+std::string json_text(const Json& value, int indent = -1);
+
 const Json& member(const Json& object, const char* key);
 const Json::array_t& as_array(const Json& value, std::string_view role);
 const Json::object_t& as_object(const Json& value, std::string_view role);
 const std::string& as_string(const Json& value, std::string_view role);
 bool as_bool(const Json& value, std::string_view role);
 std::int64_t as_integer(const Json& value, std::string_view role);
+double as_real(const Json& value, std::string_view role);
 Shape as_integers(const Json& value, std::string_view role);
 
 [[noreturn]] void fail_expected(const Json& value, std::string_view role,

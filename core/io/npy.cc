@@ -154,7 +154,9 @@ Header read_header(std::istream& file) {
   return HeaderParser(text).parse();
 }
 
-Tensor read_array(std::istream& file) {
+}  // namespace
+
+Tensor internal::read_npy(std::istream& file) {
   auto [type, order, is_fortran] = read_header(file);
   if (const std::int64_t left = bytes_left(file); type.bytes() != left) {
     fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but ", left,
@@ -165,8 +167,6 @@ Tensor read_array(std::istream& file) {
   const RecorderScope unrecorded(nullptr);
   return contiguous(transpose(read_elements(file, type, order)));
 }
-
-}  // namespace
 
 void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
   const TensorType& type = type_of(tensor);
@@ -196,7 +196,7 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
 
 Tensor load_npy(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_array(file); });
+  return with_context([&] { return path.string(); }, [&] { return read_npy(file); });
 }
 
 }  // namespace reel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
 
 #include "reel/core/tensor.h"
 
@@ -14,4 +15,10 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path);
 // tensor, if its header and its size disagree.
 Tensor load_npy(const std::filesystem::path& path);
 
+namespace internal {
+
+// The same from a stream that can seek. The caller adds the path to an error.
+Tensor read_npy(std::istream& file);
+
+}  // namespace internal
 }  // namespace reel

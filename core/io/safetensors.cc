@@ -47,8 +47,7 @@ Slot parse_slot(const std::string& name, const Json& entry) {
 }
 
 // The tensors in the order of their data, which must fill `data_bytes` exactly.
-std::vector<Slot> parse_header(const std::string& text, std::int64_t data_bytes) {
-  const Json header = parse_json(text);
+std::vector<Slot> parse_slots(const Json& header, std::int64_t data_bytes) {
   std::vector<Slot> slots;
   for (const auto& [name, entry] : as_object(header, "the header")) {
     if (name == kMetadataKey) continue;
@@ -71,7 +70,7 @@ std::vector<Slot> parse_header(const std::string& text, std::int64_t data_bytes)
   return slots;
 }
 
-TensorMap read_tensors(std::ifstream& file) {
+TensorFile read_contents(std::ifstream& file) {
   const std::int64_t file_bytes = bytes_left(file);
   std::uint64_t length = 0;
   read_bytes(file, &length, sizeof length);
@@ -80,26 +79,33 @@ TensorMap read_tensors(std::ifstream& file) {
     fail(ErrorKind::kFile, "not a safetensors file, or cut short: it claims a header of ", length,
          " bytes, and has ", file_bytes, " in all");
   }
-  std::string header(length, ' ');
-  read_bytes(file, header.data(), std::ssize(header));
+  std::string text(length, ' ');
+  read_bytes(file, text.data(), std::ssize(text));
+  const Json header = parse_json(text);
 
-  TensorMap tensors;
-  for (const Slot& slot : parse_header(header, rest - std::ssize(header))) {
-    tensors[slot.name] = read_elements(file, slot.type);
+  TensorFile contents;
+  for (const Slot& slot : parse_slots(header, rest - std::ssize(text))) {
+    contents.tensors[slot.name] = read_elements(file, slot.type);
   }
-  return tensors;
+  if (const auto found = header.find(kMetadataKey); found != header.end() && !found->is_null()) {
+    for (const auto& [name, value] : as_object(*found, "the metadata"))
+      contents.metadata[name] = as_string(value, "an item of metadata");
+  }
+  return contents;
 }
 
 }  // namespace
 
-void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
+void internal::save_tensor_file(const TensorFile& contents, const std::filesystem::path& path) {
   // Wider elements go first, which aligns every tensor for readers that map the file.
   std::vector<const TensorMap::value_type*> order;
-  for (const auto& entry : tensors) order.push_back(&entry);
+  for (const auto& entry : contents.tensors) order.push_back(&entry);
   std::ranges::stable_sort(order, std::greater(),
                            [](const auto* entry) { return item_size(entry->second.dtype()); });
 
   std::string header = "{";
+  if (!contents.metadata.empty())
+    header += json_string(kMetadataKey) + ':' + Json(contents.metadata).dump();
   std::int64_t offset = 0;
   for (const auto* entry : order) {
     const auto& [name, tensor] = *entry;
@@ -124,9 +130,15 @@ void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
   });
 }
 
-TensorMap load_tensors(const std::filesystem::path& path) {
+TensorFile internal::load_tensor_file(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
+  return with_context([&] { return path.string(); }, [&] { return read_contents(file); });
 }
+
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
+  save_tensor_file({tensors}, path);
+}
+
+TensorMap load_tensors(const std::filesystem::path& path) { return load_tensor_file(path).tensors; }
 
 }  // namespace reel

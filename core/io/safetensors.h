@@ -16,4 +16,15 @@ void save_tensors(const TensorMap& tensors, const std::filesystem::path& path);
 // Reads one. Throws kFile, before allocating any tensor, if its header and its size disagree.
 TensorMap load_tensors(const std::filesystem::path& path);
 
+namespace internal {
+
+// All that such a file holds. The format's metadata is text by name.
+struct TensorFile {
+  TensorMap tensors;
+  std::map<std::string, std::string> metadata;
+};
+void save_tensor_file(const TensorFile& contents, const std::filesystem::path& path);
+TensorFile load_tensor_file(const std::filesystem::path& path);
+
+}  // namespace internal
 }  // namespace reel

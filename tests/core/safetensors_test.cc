@@ -1,4 +1,7 @@
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <bit>
 #include <csignal>
@@ -90,6 +93,24 @@ TEST(Safetensors, AFailedSaveLeavesTheEarlierFileWhole) {
 
   EXPECT_TRUE(matches(load_tensors(path), earlier));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path.parent_path()), {}), 1);
+}
+
+TEST(Safetensors, SavingGoesThroughALinkOrIntoAPipeAndReplacesNeither) {
+  namespace fs = std::filesystem;
+  const TensorMap tensors = {{"x", ones({2})}};
+  save_tensors({}, temp_path("real"));
+  fs::create_symlink(temp_path("real"), temp_path("link"));
+  save_tensors(tensors, temp_path("link"));
+  EXPECT_TRUE(fs::is_symlink(temp_path("link")));
+  EXPECT_EQ(load_tensors(temp_path("real")).size(), 1);
+
+  ASSERT_EQ(mkfifo(temp_path("pipe").c_str(), 0600), 0);
+  const int reader = open(temp_path("pipe").c_str(), O_RDONLY | O_NONBLOCK);
+  save_tensors(tensors, temp_path("pipe"));
+  std::string bytes(1000, 0);
+  EXPECT_EQ(read(reader, bytes.data(), bytes.size()), fs::file_size(temp_path("real")));
+  close(reader);
+  EXPECT_TRUE(fs::is_fifo(temp_path("pipe")));
 }
 
 }  // namespace

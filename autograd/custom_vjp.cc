@@ -47,12 +47,13 @@ Tensor attach(std::span<const Tensor> arguments, Tensor result, const Backward& 
                                        batched(backward, column(arguments, varies))));
   }
   if (std::ranges::none_of(arguments, has_history)) return without_history(result);
-  return CustomEntry::attach(arguments, result, [backward](const Entry& entry, const Tensor& d) {
-    Tensors known(entry.inputs().begin(), entry.inputs().end());
-    known.push_back(entry.result());
-    known.push_back(d);
-    return backward(known);
-  });
+  return CustomEntry::attach(arguments, result,
+                             [backward](const Entry& entry, const Tensor& d, auto) {
+                               Tensors known(entry.inputs().begin(), entry.inputs().end());
+                               known.push_back(entry.result());
+                               known.push_back(d);
+                               return backward(known);
+                             });
 }
 
 }  // namespace

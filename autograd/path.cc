@@ -123,7 +123,8 @@ bool LiveMarks::contain(const Origin& origin) {
 
 Tensor mark(const Tensor& x) {
   Entry::start_epoch();
-  return CustomEntry::attach({&x, 1}, x, [](const Entry&, const Tensor& d) { return Tensors{d}; });
+  return CustomEntry::attach({&x, 1}, x,
+                             [](const Entry&, const Tensor& d, auto) { return Tensors{d}; });
 }
 
 }  // namespace reel::internal

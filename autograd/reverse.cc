@@ -33,7 +33,8 @@ Decomposition::Decomposition(const Entry& entry, const Mask& wanted) : marked(wa
 
 Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const Tensor> incoming) {
   const Op* op = entry.op();
-  if (op == nullptr) return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0]);
+  if (op == nullptr)
+    return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0], wanted);
   const Derivative* rule = derivative_of(*op);
   if (rule == nullptr) {
     if (op->decompose == nullptr) fail(ErrorKind::kGradient, op->name, ": has no derivative");

@@ -41,7 +41,9 @@ Entry::Entry(const Op* op, const Attributes& attributes, std::span<const Tensor>
   for (const Tensor& result : results) results_.push_back(TensorAccess::data(result));
 }
 
-void Entry::start_epoch() { current_epoch.fetch_add(1, std::memory_order_relaxed); }
+std::uint64_t Entry::start_epoch() {
+  return current_epoch.fetch_add(1, std::memory_order_relaxed) + 1;
+}
 
 void Entry::attach(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
                    std::span<Tensor> results) {

@@ -47,7 +47,7 @@ class Entry : public Origin {
   const Tensor& input(std::size_t i) const { return inputs_[i]; }
   // An entry cannot lead to one of a later epoch, so a search for that may stop here.
   std::uint64_t epoch() const { return epoch_; }
-  static void start_epoch();
+  static std::uint64_t start_epoch();  // Returns the new one.
 
   std::size_t result_count() const { return results_.size(); }
   Tensor result(std::size_t i = 0) const;
@@ -71,8 +71,10 @@ class Entry : public Origin {
 // A step whose derivative a caller wrote.
 class CustomEntry final : public Entry {
  public:
-  // Maps the gradient of the result to those of the inputs. An undefined one is zero.
-  using Pullback = std::function<Tensors(const Entry& entry, const Tensor& incoming)>;
+  // Maps the gradient of the result to those of the inputs, or at least the wanted ones. An
+  // undefined one is zero.
+  using Pullback = std::function<Tensors(const Entry& entry, const Tensor& incoming,
+                                         std::span<const bool> wanted)>;
 
   // The values of `result`, with a history that leads to `inputs` through `pullback`.
   static Tensor attach(std::span<const Tensor> inputs, const Tensor& result, Pullback pullback);

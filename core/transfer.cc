@@ -36,8 +36,9 @@ Tensor Tensor::to(Device device) const {
                      ? without_history(as_example(*level, as_batch(*level, *this).to(device)))
                      : copy_to_device(*this, device);
   if (!has_history(*this) || !GradMode::enabled()) return moved;
-  return CustomEntry::attach(
-      {this, 1}, moved, [source](const Entry&, const Tensor& d) { return Tensors{d.to(source)}; });
+  return CustomEntry::attach({this, 1}, moved, [source](const Entry&, const Tensor& d, auto) {
+    return Tensors{d.to(source)};
+  });
 }
 
 }  // namespace reel

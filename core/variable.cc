@@ -1,5 +1,6 @@
 #include "reel/core/variable.h"
 
+#include "reel/core/assignment_log.h"
 #include "reel/core/backend.h"
 #include "reel/core/batching.h"
 #include "reel/core/no_grad.h"
@@ -110,6 +111,7 @@ void Variable::assign(const Tensor& value) const {
     fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
          "\" differs from example to example; return it, and assign outside");
   }
+  internal::AssignmentLog::note(*this);
   if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
   if (internal::is_tracing()) return;
   internal::backend_for(value.device()).raise_late_errors(value.device());

@@ -45,6 +45,37 @@ Tensor transpose_product(const Entry& e, std::size_t i, const Tensor& d) {
   return flip_b ? product(d, true, a, flip_a) : product(a, !flip_a, d, false);
 }
 
+// The three convolutions make x, the weight and y, each from the other two.
+Tensor transpose_convolution(const Entry& e, std::size_t i, const Tensor& d) {
+  const auto like_input = [&](const Op& op, const Tensor& a, const Tensor& b) {
+    const std::int64_t first = &op == &kConvolutionWeight ? 0 : 1;
+    Attributes attributes = e.attributes();
+    attributes[0] = sub_shape(e.input(i).shape(), first, first + 2);
+    return apply(op, {a, b}, attributes);
+  };
+  const Tensor& other = e.input(1 - i);
+  if (e.op() == &kConvolutionWeight)
+    return like_input(i == 0 ? kConvolutionTranspose : kConvolution, other, d);
+  if (e.op() == &kConvolution)
+    return i == 0 ? like_input(kConvolutionTranspose, d, other)
+                  : like_input(kConvolutionWeight, other, d);
+  return like_input(i == 0 ? kConvolution : kConvolutionWeight, d, other);
+}
+
+Tensors pull_back_routed(const Entry& e, std::span<const Tensor> d) {
+  const Tensor& x = e.input(0);
+  const bool flip = e.attributes().flag(0);
+  Tensors inputs(e.inputs().begin(), e.inputs().end());
+  inputs[0] = d[0];
+  Tensors gradients(2);
+  if (has_history(x)) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
+  const Tensors of_matrices =
+      apply_all(kRoutedOuter, Tensors{flip ? d[0] : x, e.input(1), flip ? x : d[0]},
+                {std::int64_t{std::ssize(inputs) - 2}});
+  gradients.append(of_matrices.begin(), of_matrices.end());
+  return gradients;
+}
+
 }  // namespace
 
 void add_linear_rules(DerivativeTable& table) {
@@ -73,6 +104,9 @@ void add_linear_rules(DerivativeTable& table) {
     return apply(kTakeAlongAxis, {d, e.input(1)});
   };
   table[kMatmul].transpose = transpose_product;
+  table[kRoutedMatmul].pull_back = pull_back_routed;
+  for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
+    table[*op].transpose = transpose_convolution;
 }
 
 }  // namespace reel::internal

@@ -17,6 +17,14 @@ Tensors share_among_extremes(const Entry& e, std::span<const Tensor> d) {
   return {where(chosen, with_reduced_axes(d[0], x.shape(), axes) / ties, 0)};
 }
 
+// For an op that takes the same inputs and then the incoming gradient.
+template <const Op& backward>
+Tensors fused_backward(const Entry& e, std::span<const Tensor> d) {
+  Tensors inputs(e.inputs().begin(), e.inputs().end());
+  inputs.push_back(d[0]);
+  return apply_all(backward, inputs, e.attributes());
+}
+
 }  // namespace
 
 void add_row_rules(DerivativeTable& table) {
@@ -31,6 +39,8 @@ void add_row_rules(DerivativeTable& table) {
   table[kLayerNorm].pull_back = [](const Entry& e, std::span<const Tensor> d) {
     return apply_all(kLayerNormBackward, Tensors{e.input(0), e.input(1), d[0]}, e.attributes());
   };
+  table[kMaxPool].pull_back = fused_backward<kMaxPoolBackward>;
+  table[kAttention].pull_back = fused_backward<kAttentionBackward>;
 }
 
 }  // namespace reel::internal

@@ -10,11 +10,26 @@
 namespace reel::internal {
 namespace {
 
-// Fewer are padded one by one, which needs no gap's extent, and so suits a named dimension.
+// Fewer, unless they leave no gap, are padded one by one. That needs no gap's extent, and so suits
+// a named dimension.
 constexpr std::size_t kFewestToJoin = 8;
 
-// Gradients by the position at which they start.
-using Runs = std::multimap<std::int64_t, Tensor>;
+struct Run {
+  const Entry* slice;
+  Tensor gradient;
+};
+
+// By the position at which they start.
+using Runs = std::multimap<std::int64_t, Run>;
+
+// Whether there are several, which cover the axis once.
+bool are_a_split(const Runs& runs, const Tensor& whole, std::int64_t axis) {
+  std::int64_t end = 0;
+  for (const auto& [start, run] : runs) {
+    if (start != std::exchange(end, start + run.gradient.size(axis))) return false;
+  }
+  return runs.size() > 1 && end == whole.size(axis);
+}
 
 // Takes out runs that do not overlap, and gives them with zeros between.
 Tensor take_layer(Runs& runs, const Tensor& whole, std::int64_t axis) {
@@ -26,8 +41,8 @@ Tensor take_layer(Runs& runs, const Tensor& whole, std::int64_t axis) {
   };
   for (auto run = runs.begin(); run != runs.end(); run = runs.lower_bound(end)) {
     fill_to(run->first);
-    end = run->first + run->second.size(axis);
-    parts.push_back(std::move(runs.extract(run).mapped()));
+    end = run->first + run->second.gradient.size(axis);
+    parts.push_back(std::move(runs.extract(run).mapped().gradient));
   }
   fill_to(whole.size(axis));
   return concat(parts, axis);
@@ -48,22 +63,21 @@ void SliceGradients::deliver(const Origin& origin, Path& path) {
   if (held.empty()) return;
 
   // By result and axis.
-  std::map<std::pair<int, std::int64_t>, std::pair<Tensor, Runs>> groups;
+  std::map<std::pair<int, std::int64_t>, Runs> groups;
   for (const auto& [slice, gradient] : held.mapped()) {
     const Tensor& whole = slice->input(0);
-    if (held.mapped().size() < kFewestToJoin) {
-      path.add_derivative(whole, input_gradients(*slice, {true}, {&gradient, 1}).front());
-      continue;
-    }
     const std::int64_t axis = slice->attributes().integer(0);
     const std::int64_t start = slice->attributes().integer(1);
-    auto& group = groups[{TensorAccess::output(whole), axis}];
-    group.first = whole;
-    group.second.emplace(start < 0 ? start + whole.size(axis) : start, gradient);
+    groups[{TensorAccess::output(whole), axis}].emplace(
+        start < 0 ? start + whole.size(axis) : start, Run{slice, gradient});
   }
-  for (auto& [key, group] : groups) {
-    auto& [whole, runs] = group;
-    while (!runs.empty()) path.add_derivative(whole, take_layer(runs, whole, key.second));
+  for (auto& [key, runs] : groups) {
+    const Tensor& whole = runs.begin()->second.slice->input(0);
+    if (runs.size() >= kFewestToJoin || are_a_split(runs, whole, key.second)) {
+      while (!runs.empty()) path.add_derivative(whole, take_layer(runs, whole, key.second));
+    }
+    for (const auto& [start, run] : runs)
+      path.add_derivative(whole, input_gradients(*run.slice, {true}, {&run.gradient, 1}).front());
   }
 }
 

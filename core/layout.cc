@@ -1,5 +1,6 @@
 #include "reel/core/layout.h"
 
+#include <cstdlib>
 #include <ostream>
 
 namespace reel {
@@ -43,6 +44,28 @@ std::optional<Layout> Layout::reshaped(const Shape& target) const {
 
 Layout Layout::broadcast(const Shape& target) const {
   return {{dtype, target}, stretch_strides(shape, strides, target), offset};
+}
+
+Layout Layout::transposed(const Shape& axes) const {
+  Layout result = *this;
+  for (std::int64_t i = 0; i < std::ssize(axes); ++i) {
+    result.shape[i] = shape[axes[i]];
+    result.strides[i] = strides[axes[i]];
+  }
+  return result;
+}
+
+std::optional<Shape> Layout::memory_order() const {
+  Shape order = all_axes(shape.size());
+  for (std::int64_t i = 0; i < std::ssize(order); ++i) {
+    if (shape[i] == 1) continue;
+    if (strides[i] == 0) return std::nullopt;
+    for (std::int64_t j = 0; j < i; ++j) {
+      if (shape[j] != 1 && std::abs(strides[order[j]]) < std::abs(strides[order[i]]))
+        std::swap(order[i], order[j]);
+    }
+  }
+  return order;
 }
 
 Layout Layout::sliced(std::int64_t axis, std::int64_t start, std::int64_t count,

@@ -28,6 +28,11 @@ struct Layout : TensorType {
   std::optional<Layout> reshaped(const Shape& target) const;
 
   Layout broadcast(const Shape& target) const;
+  Layout transposed(const Shape& axes) const;
+
+  // The axes from the longest stride to the shortest, unless some repeat an element. Those of
+  // extent 1 stay where they are.
+  std::optional<Shape> memory_order() const;
 
   // With a negative step, `start` counts from the end.
   Layout sliced(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) const;

@@ -1,7 +1,10 @@
 #include "reel/core/memory_pool.h"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <bit>
+#include <memory>
 #include <new>
 
 #include "reel/core/fail.h"
@@ -18,6 +21,7 @@ namespace {
 
 constexpr std::size_t kLargestStocked = std::size_t{64} << 20;
 constexpr std::size_t kStockLimit = std::size_t{256} << 20;
+constexpr std::size_t kLargePage = std::size_t{2} << 20;
 constexpr std::align_val_t kAlignment{kCacheLine};
 
 struct SizeClass {
@@ -67,6 +71,10 @@ struct StockOwner {
   thread_local const StockOwner owner;
   void* block = ::operator new(bytes, kAlignment, std::nothrow);
   if (block == nullptr) fail(ErrorKind::kOutOfMemory, "cannot allocate ", bytes, " bytes");
+  // Large pages spare a product that strides through a matrix most of its address translations.
+  void* first = block;
+  if (std::size_t rest = bytes; std::align(kLargePage, kLargePage, first, rest) != nullptr)
+    madvise(first, rest / kLargePage * kLargePage, MADV_HUGEPAGE);
   return block;
 }
 

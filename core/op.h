@@ -138,6 +138,9 @@ struct OpSpec {
   // derivative rule.
   Tensors (*decompose)(const Attributes&, std::span<const Tensor> inputs) = nullptr;
 
+  // Of an op made of products: how many multiplications it takes, for the profiler.
+  double (*terms)(const Call& call) = nullptr;
+
   // Of a user's op: its kernel, which takes the inputs and then the results.
   void (*run_on_host)(const Op& op, const Attributes&, std::span<const HostOperand>) = nullptr;
 

@@ -9,6 +9,7 @@
 #include "reel/core/ops/conversion.h"
 #include "reel/core/ops/convolution.h"
 #include "reel/core/ops/creation.h"
+#include "reel/core/ops/dropout.h"
 #include "reel/core/ops/einsum.h"
 #include "reel/core/ops/indexing.h"
 #include "reel/core/ops/joining.h"

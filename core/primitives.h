@@ -81,14 +81,36 @@ extern const Op kOneHot;                // (labels; classes): bool, with a new l
 extern const Op kMatmul;     // (a, b; transpose_a, transpose_b)
 extern const Op kMatmulAdd;  // (a, b, addend; transpose_a, transpose_b): made by a pass
 
+// routing: row r goes with matrix number `route[r]`, and with zeros if there is none. The kernels
+// are fast where equal numbers stand together.
+extern const Op kRoutedMatmul;  // (x, route, matrices...; transpose_b)
+extern const Op kRoutedOuter;   // (a, route, b; count): for each number, its rows of a' b
+
+// convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
+// Each is bilinear, and the transpose of the others. `size` is the result's height and width, and
+// what lies outside an image is zero.
+extern const Op kConvolution;           // (x, weight; size, stride, padding, dilation)
+extern const Op kConvolutionTranspose;  // (y, weight; the same): like x
+extern const Op kConvolutionWeight;     // (x, y; the same): like the weight
+
+// pooling, of such images, in windows of `size`
+extern const Op kMaxPool;          // (x; size, stride, padding, dilation)
+extern const Op kMaxPoolBackward;  // (x, incoming; the same)
+
+// attention, of [batch, positions, heads, depth]
+extern const Op kAttention;          // (query, key, value; scale, causal)
+extern const Op kAttentionBackward;  // (query, key, value, incoming; the same): three gradients
+inline constexpr std::int64_t kMostAttentionKeys = 1 << 17;
+
 // normalization, all along the last axis
 extern const Op kSoftmax, kLogSoftmax;
 extern const Op kLayerNorm;          // (x, weight, bias; epsilon)
 extern const Op kLayerNormBackward;  // (x, weight, incoming; epsilon): the three gradients
 
-// update: both give new values for their first four inputs
-extern const Op kAdamW;       // (the inputs of AdamWInput, up to kGradient)
-extern const Op kAdamWOuter;  // (all of them): made by a pass
+// update: both give new values for their first four inputs, or the old ones unless kEnabled. Where
+// it is `coupled`, as in plain Adam, the weight decay is added to the gradient.
+extern const Op kAdamW;       // (the inputs of AdamWInput, up to kGradient; coupled)
+extern const Op kAdamWOuter;  // (all of them; coupled): made by a pass
 
 // The gradient of kAdamWOuter is a column times a row, and is never stored.
 struct AdamWInput {
@@ -97,6 +119,7 @@ struct AdamWInput {
     kMean,
     kSquare,
     kStep,
+    kEnabled,
     kLearningRate,
     kBeta1,
     kBeta2,

@@ -88,6 +88,8 @@ Fans fans(const Shape& weight);
 
 namespace internal {
 
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
 // `row_major_strides` for a shape that is known to be sound.
 inline Strides dense_strides(const Shape& shape) {
   Strides strides = shape;

@@ -14,6 +14,8 @@ struct AttentionOptions {
   bool is_causal = false;
   // What the scores are multiplied by: 1 / sqrt(depth), unless given.
   std::optional<double> scale;
+  // The rate of `dropout` on the attention weights.
+  double dropout = 0;
 };
 
 // `query` is `[..., queries, depth]`, `key` `[..., keys, depth]` and `value` `[..., keys, width]`,

@@ -1,14 +1,14 @@
 #include "reel/core/ops/convolution.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/windows.h"
 
 namespace reel {
+namespace internal {
 namespace {
-
-using namespace internal;
 
 // `x` with `axis` split into groups, and the channels of each.
 Tensor in_groups(const Tensor& x, std::int64_t axis, std::int64_t groups) {
@@ -17,47 +17,111 @@ Tensor in_groups(const Tensor& x, std::int64_t axis, std::int64_t groups) {
   return reshape(x, shape);
 }
 
-// One product for each group: its weights times the windows of the whole batch. Both take `x` as
-// `[batch, group, channel, ...]`, and give `[group, channel, batch, ...]`.
-Tensor correlate(const Tensor& x, const Tensor& weight, const Windows& windows) {
-  const Shape taps = sub_shape(all_axes(weight.shape().size()), 2, weight.rank());
-  return contract(weight, {.shared = {0}, .free = {1}, .summed = taps}, windows.of(x, 0),
-                  {.shared = {1},
-                   .free = joined({{0}, windows.axes_across(3)}),
-                   .summed = joined({{2}, windows.axes_within(3)})});
+// From `[group, channel, batch, ...]` to `[batch, channels, ...]`.
+Tensor out_of_groups(const Tensor& x) { return swapaxes(flatten(x, 0, 1), 0, 1); }
+
+// The formulas take `[batch, channels, height, width]` and PyTorch's weights, and make one product
+// for each group. This gives `[batch, group, channel]` and then the axes of `counts` windows.
+Tensor windows_of(const Tensor& x, std::int64_t groups, const Windows& windows,
+                  const Shape& counts) {
+  Shape needed = windows.extents(counts);
+  for (const std::int64_t i : {0, 1}) needed[i] = std::max(needed[i], x.size(2 + i));
+  Tensor all = windows.of(in_groups(resized(x, needed), 1, groups), 0);
+  for (const std::int64_t i : {0, 1}) all = slice(all, 4 + 2 * i, 0, counts[i]);
+  return all;
 }
 
-Tensor spread(const Tensor& x, const Tensor& weight, const Windows& windows,
-              const Shape& output_padding) {
-  const std::int64_t rank = windows.rank();
-  const Shape axes = all_axes(x.shape().size());
+Tensor correlate(const Tensor& x, const Tensor& weight, std::int64_t groups, const Windows& windows,
+                 const Shape& size) {
+  return out_of_groups(contract(in_groups(weight, 0, groups),
+                                {.shared = {0}, .free = {1}, .summed = {2, 3, 4}},
+                                windows_of(x, groups, windows, size),
+                                {.shared = {1}, .free = {0, 4, 6}, .summed = {2, 3, 5}}));
+}
+
+Tensor spread(const Tensor& y, const Tensor& weight, std::int64_t groups, const Windows& windows,
+              const Shape& size) {
   // [group, channel, kernel..., batch, position...]
   const Tensor products =
-      contract(weight, {.shared = {0}, .free = sub_shape(axes, 2, x.rank()), .summed = {1}}, x,
-               {.shared = {1}, .free = joined({{0}, sub_shape(axes, 3, x.rank())}), .summed = {2}});
-  Shape order = {0, 1, 2 + rank};
-  std::vector<PadWidth> widths(3);
-  for (std::int64_t i = 0; i < rank; ++i) {
-    order = joined({order, {2 + i, 3 + rank + i}});
-    widths.push_back({0, output_padding[i]});
-  }
-  Tensor result = pad(windows.summed(transpose(products, order)), widths);
-  for (std::int64_t i = 0; i < rank; ++i) {
-    const std::int64_t margin = windows.padding[i];
-    if (result.size(3 + i) <= 2 * margin) {
-      fail(ErrorKind::kShape, windows.name, ": padding ", windows.padding,
-           " leaves nothing of the result");
-    }
-    result = slice(result, 3 + i, margin, result.size(3 + i) - margin);
-  }
-  return result;
+      contract(in_groups(weight, 0, groups), {.shared = {0}, .free = {2, 3, 4}, .summed = {1}},
+               in_groups(y, 1, groups), {.shared = {1}, .free = {0, 3, 4}, .summed = {2}});
+  return out_of_groups(windows.summed(transpose(products, {0, 1, 4, 2, 5, 3, 6}), size));
 }
 
-// What both kinds share: the checks, the groups, the batch and the bias. `in_axis` is where the
-// weight has its input channels.
-template <typename Options, typename Method>
+Tensor weight_for_formulas(const Tensor& weight) { return transpose(weight, {3, 2, 0, 1}); }
+Tensor weight_for_primitives(const Tensor& weight) { return transpose(weight, {2, 3, 1, 0}); }
+
+// A primitive's windows, over the kernel of its weight.
+Windows windows_for(const Op& op, const Attributes& attributes, const Shape& weight) {
+  return {op, attributes, sub_shape(weight, 0, 2)};
+}
+
+// Of a call of any of the three primitives.
+struct Shapes {
+  explicit Shapes(const Call& call) {
+    check_four_axes(call);
+    const Shape size = per_axis(call.op.name, "size", call.attributes.integers(0), 2,
+                                &call.op == &kConvolutionTranspose ? 0 : 1);
+    const Shape& a = call.shape(0);
+    const Shape& b = call.shape(1);
+    const auto image = [&](std::int64_t channels) { return joined({{a[0]}, size, {channels}}); };
+    x = &call.op == &kConvolutionTranspose ? image(b[2]) : a;
+    weight = &call.op == &kConvolutionWeight ? joined({size, {a[3], b[3]}}) : b;
+    y = &call.op == &kConvolution ? image(b[3]) : (&call.op == &kConvolutionWeight ? b : a);
+    if (x[0] != y[0] || x[3] != weight[2] || y[3] != weight[3])
+      call.fail(ErrorKind::kShape, "the batches or the channels of ", a, " and ", b, " differ");
+    windows_for(call.op, call.attributes, weight);
+  }
+
+  Shape x;
+  Shape weight;
+  Shape y;
+};
+
+template <Shape Shapes::* kResult>
+OpSpec convolution_spec(std::string_view name, decltype(OpSpec::decompose) formula) {
+  return {.name = name,
+          .arity = 2,
+          .attributes = image_attribute_specs(),
+          .domain = Domain::kFloats,
+          .linearity = Linearity::kEach,
+          .infer = [](const Call& call) -> Types {
+            return {{call.common_dtype(), Shapes(call).*kResult}};
+          },
+          .decompose = formula,
+          .terms =
+              [](const Call& call) {
+                const Shapes shapes(call);
+                return static_cast<double>(element_count(shapes.y)) *
+                       static_cast<double>(element_count(sub_shape(shapes.weight, 0, 3)));
+              }};
+}
+
+using Formula = Tensor (*)(const Tensor& x, const Tensor& weight, std::int64_t groups,
+                           const Windows& windows, const Shape& size);
+
+// `op` for an image and a weight as the primitives take them, by its formula.
+template <const Op& op, Formula formula>
+Tensors by_formula(const Attributes& attributes, std::span<const Tensor> in,
+                   std::int64_t groups = 1) {
+  return {channels_last(formula(channels_first(in[0]), weight_for_formulas(in[1]), groups,
+                                windows_for(op, attributes, in[1].shape()),
+                                per_axis(op.name, "size", attributes.integers(0), 2, 0)))};
+}
+
+Tensors weight_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  const Windows windows(kConvolutionWeight, attributes, attributes.integers(0));
+  const Tensor patches =
+      windows_of(channels_first(in[0]), 1, windows, sub_shape(in[1].shape(), 1, 3));
+  return {contract(squeeze(patches, 1), {.free = {2, 4, 1}, .summed = {0, 3, 5}}, in[1],
+                   {.free = {3}, .summed = {0, 1, 2}})};
+}
+
+// What both kinds share: the checks, the batch and the bias. `in_axis` is where the weight has its
+// input channels, and `size_for` gives the result's extents from the windows and the input's.
+template <const Op& op, Formula formula, typename Options, typename Size>
 Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const Tensor& weight,
-                const Tensor& bias, const Options& options, std::int64_t in_axis, Method method) {
+                const Tensor& bias, const Options& options, std::int64_t in_axis, Size size_for) {
   check_image(name, x, rank);
   check_domain(name, Domain::kFloats, product_dtype(name, x, weight), /*takes_complex=*/true);
   const std::int64_t groups = options.groups;
@@ -71,49 +135,82 @@ Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const
   }
   const Windows windows(name, rank, sub_shape(weight.shape(), 2, rank + 2), options.stride,
                         options.padding, options.dilation);
+  const Attributes attributes =
+      windows.image_attributes(size_for(windows, sub_shape(x.shape(), x.rank() - rank, x.rank())));
+  const Tensor kernels =
+      weight_for_primitives(widened(rank == 1 ? expand_dims(weight, 2) : weight));
 
-  const bool is_batch = x.rank() == rank + 2;
-  const Tensor images = in_groups(widened(is_batch ? x : expand_dims(x, 0)), 1, groups);
-  const Tensor grouped = method(images, in_groups(widened(weight), 0, groups), windows);
-  Tensor result = swapaxes(flatten(grouped, 0, 1), 0, 1);
+  Tensor result = on_image(widened(x), rank, [&](const Tensor& image) {
+    const Tensors in = {image, kernels};
+    return groups == 1 ? apply_all(op, in, attributes)[0]
+                       : by_formula<op, formula>(attributes, in, groups)[0];
+  });
   if (bias.defined()) {
     check_same_dtype(name, x.dtype(), bias.dtype());
-    if (bias.shape() != Shape{result.size(1)}) {
+    if (bias.shape() != Shape{result.size(-rank - 1)}) {
       fail(ErrorKind::kShape, name, ": a bias of shape ", bias.shape(), " does not suit ",
-           result.size(1), " output channels");
+           result.size(-rank - 1), " output channels");
     }
     result += reshape(widened(bias), joined({bias.shape(), Shape(rank, 1)}));
   }
-  return narrowed(is_batch ? result : squeeze(result, 0), x.dtype());
+  return narrowed(result, x.dtype());
+}
+
+Tensor convolve_forwards(std::string_view name, std::int64_t rank, const Tensor& x,
+                         const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return convolve<kConvolution, correlate>(name, rank, x, weight, bias, options, /*in_axis=*/1,
+                                           std::mem_fn(&Windows::counts));
 }
 
 Tensor convolve_transposed(std::string_view name, std::int64_t rank, const Tensor& x,
                            const Tensor& weight, const Tensor& bias,
                            const ConvTransposeOptions& options) {
   const Shape extra = per_axis(name, "output padding", options.output_padding, rank, 0);
-  const auto method = [&](const Tensor& images, const Tensor& kernels, const Windows& windows) {
+  const auto size_for = [&](const Windows& windows, const Shape& counts) {
+    Shape size = windows.extents(counts);
     for (std::int64_t i = 0; i < rank; ++i) {
-      if (images.size(3 + i) == 0) fail(ErrorKind::kShape, name, ": ", x.shape(), " is empty");
+      if (counts[i] == 0) fail(ErrorKind::kShape, name, ": ", x.shape(), " is empty");
       if (extra[i] >= std::max(windows.stride[i], windows.dilation[i])) {
         fail(ErrorKind::kInvalidArgument, name, ": the output padding ", extra,
              " must be less than the stride ", windows.stride, " or the dilation");
       }
+      if (size[i] += extra[i]; size[i] < 1)
+        fail(ErrorKind::kShape, name, ": padding ", windows.padding,
+             " leaves nothing of the result");
     }
-    return spread(images, kernels, windows, extra);
+    return size;
   };
-  return convolve(name, rank, x, weight, bias, options, /*in_axis=*/0, method);
+  return convolve<kConvolutionTranspose, spread>(name, rank, x, weight, bias, options,
+                                                 /*in_axis=*/0, size_for);
 }
 
 }  // namespace
 
+REEL_EARLY const Op kConvolution(convolution_spec<&Shapes::y>(
+    "convolution", [](const Attributes& attributes, std::span<const Tensor> in) {
+      return by_formula<kConvolution, correlate>(attributes, in);
+    }));
+
+REEL_EARLY const Op kConvolutionTranspose(convolution_spec<&Shapes::x>(
+    "convolution_transpose", [](const Attributes& attributes, std::span<const Tensor> in) {
+      return by_formula<kConvolutionTranspose, spread>(attributes, in);
+    }));
+
+REEL_EARLY const Op kConvolutionWeight(convolution_spec<&Shapes::weight>("convolution_weight",
+                                                                         weight_formula));
+
+}  // namespace internal
+
+using namespace internal;
+
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
-  return convolve("conv1d", 1, x, weight, bias, options, /*in_axis=*/1, correlate);
+  return convolve_forwards("conv1d", 1, x, weight, bias, options);
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
-  return convolve("conv2d", 2, x, weight, bias, options, /*in_axis=*/1, correlate);
+  return convolve_forwards("conv2d", 2, x, weight, bias, options);
 }
 
 Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,

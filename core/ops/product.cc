@@ -40,7 +40,11 @@ OpSpec product_spec(std::string_view name, int arity) {
       .arity = arity,
       .attributes = {{"transpose_a", AttributeSpec::kFlag}, {"transpose_b", AttributeSpec::kFlag}},
       .domain = Domain::kNumbers,
-      .infer = infer_product};
+      .infer = infer_product,
+      .terms = [](const Call& call) {
+        return static_cast<double>(call.type(0).count()) *
+               static_cast<double>(call.shape(1)[call.attributes.flag(1) ? -2 : -1]);
+      }};
 }
 
 // All the rows of `x` against one matrix make a single product.

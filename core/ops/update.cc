@@ -11,10 +11,12 @@ Types infer_adamw(const Call& call) {
   const TensorType weight{call.common_dtype(In::kWeight, In::kStep), call.shape(In::kWeight)};
   call.expect_shape(In::kMean, "first moment", weight.shape);
   call.expect_shape(In::kSquare, "second moment", weight.shape);
-  if (call.type(In::kStep) != TensorType{DType::kI32, {}}) {
-    call.fail(ErrorKind::kInvalidArgument, "the step is ", call.type(In::kStep),
-              ", expected i32[]");
-  }
+  const auto expect_one = [&](std::size_t i, const char* role, DType dtype) {
+    if (call.type(i) == TensorType{dtype, {}}) return;
+    call.fail(ErrorKind::kInvalidArgument, role, " is ", call.type(i), ", expected ", dtype, "[]");
+  };
+  expect_one(In::kStep, "the step", DType::kI32);
+  expect_one(In::kEnabled, "the condition", DType::kBool);
   if (const DType dtype = call.common_dtype(In::kLearningRate); dtype != weight.dtype) {
     call.fail(ErrorKind::kDTypeMismatch, "the weight is ", weight.dtype, ", but its gradient ",
               dtype);
@@ -31,8 +33,11 @@ Types infer_adamw(const Call& call) {
   return {weight, weight, weight, call.type(In::kStep)};
 }
 
-Tensors adamw_formula(const Attributes& /*attributes*/, std::span<const Tensor> in) {
-  const Tensor gradient = in.size() > In::kRow ? in[In::kColumn] * in[In::kRow] : in[In::kGradient];
+Tensors adamw_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  const bool is_coupled = attributes.flag(0);
+  const Tensor& decay = in[In::kWeightDecay];
+  Tensor gradient = in.size() > In::kRow ? in[In::kColumn] * in[In::kRow] : in[In::kGradient];
+  if (is_coupled) gradient += chain(decay, in[In::kWeight]);
   const Tensor& rate = in[In::kLearningRate];
   const Tensor& beta1 = in[In::kBeta1];
   const Tensor& beta2 = in[In::kBeta2];
@@ -42,13 +47,17 @@ Tensors adamw_formula(const Attributes& /*attributes*/, std::span<const Tensor> 
   const Tensor mean = beta1 * in[In::kMean] + (1 - beta1) * gradient;
   const Tensor mean_square = beta2 * in[In::kSquare] + (1 - beta2) * square(gradient);
   const Tensor scale = sqrt(mean_square / (1 - pow(beta2, time))) + in[In::kEpsilon];
-  const Tensor decayed = in[In::kWeight] * (1 - rate * in[In::kWeightDecay]);
-  return {decayed - rate / (1 - pow(beta1, time)) * mean / scale, mean, mean_square, step};
+  const Tensor start = is_coupled ? in[In::kWeight] : in[In::kWeight] * (1 - rate * decay);
+  Tensors results = {start - rate / (1 - pow(beta1, time)) * mean / scale, mean, mean_square, step};
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = where(in[In::kEnabled], results[i], in[i]);
+  return results;
 }
 
 OpSpec adamw(std::string_view name, int arity) {
   return {.name = name,
           .arity = arity,
+          .attributes = {{"coupled", AttributeSpec::kFlag}},
           .domain = Domain::kFloats,
           .infer = infer_adamw,
           .decompose = adamw_formula,

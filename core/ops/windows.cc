@@ -106,31 +106,84 @@ Windows::Windows(std::string_view op, std::size_t rank, const Axes& sizes, const
       padding(per_axis(op, "padding", paddings, rank, 0)),
       dilation(per_axis(op, "dilation", dilations, rank, 1)) {}
 
+Windows::Windows(const Op& op, const Attributes& attributes, const Shape& sizes)
+    : Windows(op.name, 2, sizes, attributes.integers(1), attributes.integers(2),
+              attributes.integers(3)) {}
+
+Shape Windows::counts(const Shape& extents) const {
+  Shape all;
+  for (std::int64_t i = 0; i < rank(); ++i) {
+    const std::int64_t padded = extents[i] + 2 * padding[i];
+    if (!window_fits(padded, size[i], dilation[i])) {
+      fail(ErrorKind::kShape, name, ": a kernel of size ", size, " and dilation ", dilation,
+           " does not fit an input of size ", extents, " with padding ", padding);
+    }
+    all.push_back((padded - 1 - (size[i] - 1) * dilation[i]) / stride[i] + 1);
+  }
+  return all;
+}
+
+Shape Windows::extents(const Shape& counts) const {
+  Shape all;
+  for (std::int64_t i = 0; i < rank(); ++i)
+    all.push_back((counts[i] - 1) * stride[i] + (size[i] - 1) * dilation[i] + 1 - 2 * padding[i]);
+  return all;
+}
+
+Attributes Windows::image_attributes(const Shape& sizes) const {
+  const auto pair = [&](const Shape& list, std::int64_t idle) {
+    return joined({Shape(2 - rank(), idle), list});
+  };
+  return {pair(sizes, 1), pair(stride, 1), pair(padding, 0), pair(dilation, 1)};
+}
+
 Tensor Windows::of(const Tensor& x, double fill) const {
   const std::int64_t first = x.rank() - rank();
+  counts(sub_shape(x.shape(), first, x.rank()));
   std::vector<PadWidth> widths(first);
   for (const std::int64_t margin : padding) widths.push_back({margin, margin});
   Tensor windows = pad(x, widths, fill);
-  for (std::int64_t i = rank() - 1; i >= 0; --i) {
-    if (!window_fits(windows.size(first + i), size[i], dilation[i])) {
-      fail(ErrorKind::kShape, name, ": a kernel of size ", size, " and dilation ", dilation,
-           " does not fit an input of size ", sub_shape(x.shape(), first, x.rank()),
-           " with padding ", padding);
-    }
+  for (std::int64_t i = rank() - 1; i >= 0; --i)
     windows = apply(kWindows, {windows}, {first + i, size[i], stride[i], dilation[i]});
-  }
   return windows;
 }
 
-Tensor Windows::summed(Tensor windows) const {
+Tensor Windows::summed(Tensor windows, const Shape& extents) const {
   const std::int64_t first = windows.rank() - 2 * rank();
   for (std::int64_t i = 0; i < rank(); ++i) {
     const std::int64_t count = windows.size(first + i + 1);
     const std::int64_t extent = (count - 1) * stride[i] + (size[i] - 1) * dilation[i] + 1;
     windows = apply(kOverlapAdd, {windows}, {first + i, extent, stride[i], dilation[i]});
+    if (padding[i] > 0) windows = slice(windows, first + i, padding[i]);
   }
-  return windows;
+  return resized(windows, extents);
 }
+
+Tensor resized(Tensor x, const Shape& extents) {
+  std::vector<PadWidth> widths(x.rank() - extents.size());
+  for (const std::int64_t extent : extents) {
+    const std::int64_t axis = std::ssize(widths);
+    if (x.size(axis) > extent) x = slice(x, axis, 0, extent);
+    widths.push_back({0, extent - x.size(axis)});
+  }
+  return pad(x, widths);
+}
+
+std::vector<AttributeSpec> image_attribute_specs() {
+  constexpr auto kIntegers = AttributeSpec::kIntegers;
+  return {
+      {"size", kIntegers}, {"stride", kIntegers}, {"padding", kIntegers}, {"dilation", kIntegers}};
+}
+
+void check_four_axes(const Call& call) {
+  for (const TensorType* input : call.inputs) {
+    if (input->shape.size() != 4)
+      call.fail(ErrorKind::kShape, input->shape, " does not have four axes");
+  }
+}
+
+Tensor channels_last(const Tensor& x) { return transpose(x, {0, 2, 3, 1}); }
+Tensor channels_first(const Tensor& x) { return transpose(x, {0, 3, 1, 2}); }
 
 Shape Windows::axes_within(std::int64_t first) const {
   Shape axes;

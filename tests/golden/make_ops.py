@@ -39,8 +39,16 @@ def gelu_slope(x: Array) -> Array:
 def layer_norm_backward(x: Array, weight: Array, incoming: Array) -> Array:
     inputs = [torch.tensor(a, requires_grad=True) for a in (x, weight, np.zeros_like(weight))]
     result = functional.layer_norm(inputs[0], weight.shape, *inputs[1:])
-    gradients = torch.autograd.grad(result, inputs, torch.tensor(incoming))
-    return np.concat([gradient.numpy().flatten() for gradient in gradients])
+    parts = torch.autograd.grad(result, inputs, torch.tensor(incoming))
+    return np.concat([part.numpy().flatten() for part in parts])
+
+
+def gradients(function: str, inputs: list[Array], incoming: Array, **options: object) -> Array:
+    """Those of the inputs of one of PyTorch's functions, end to end."""
+    tensors = [torch.tensor(a, requires_grad=True) for a in inputs]
+    result = getattr(functional, function)(*tensors, **options)
+    parts = torch.autograd.grad(result, tensors, torch.tensor(incoming))
+    return np.concat([part.numpy().flatten() for part in parts])
 
 
 def adamw(weight: Array, mean: Array, square: Array, gradient: Array) -> Array:
@@ -59,7 +67,7 @@ def adamw(weight: Array, mean: Array, square: Array, gradient: Array) -> Array:
 
 def main() -> None:
     names: dict[str, object] = {"np": np, "torch": OnArrays(torch), "F": OnArrays(functional)}
-    names |= {f.__name__: f for f in (gelu_slope, layer_norm_backward, adamw)}
+    names |= {f.__name__: f for f in (gelu_slope, layer_norm_backward, gradients, adamw)}
     np.seterr(invalid="ignore")
     results = {}
     for line in sys.stdin:

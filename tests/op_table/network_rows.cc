@@ -10,17 +10,41 @@ Tensor adamw(const internal::Op& op, std::vector<Tensor> inputs,
              const std::vector<Tensor>& gradient) {
   const DType dtype = inputs[0].dtype();
   const Device device = inputs[0].device();
-  inputs.push_back(scalar(2, device));
+  inputs.insert(inputs.end(), {scalar(2, device), scalar(true, device)});
   for (const double setting : {0.1, 0.8, 0.9, 1e-3, 0.05})
     inputs.push_back(full({}, setting, dtype, device));
   inputs.insert(inputs.end(), gradient.begin(), gradient.end());
-  const internal::Tensors results = internal::apply_all(op, inputs);
+  const internal::Tensors results = internal::apply_all(op, inputs, {/*coupled=*/false});
   return stack({results[0], results[1], results[2]}) * cast(results[3], dtype);
 }
 
 Tensor layer_norm_backward(const std::vector<Tensor>& inputs) {
   const internal::Tensors parts = internal::apply_all(internal::kLayerNormBackward, inputs, {1e-5});
   return concat({flatten(parts[0]), parts[1], parts[2]});
+}
+
+// The primitives have the second axis of each tensor last, or for attention third.
+Tensor on_moved(const internal::Op& op, std::int64_t place, std::vector<Tensor> inputs,
+                const internal::Attributes& attributes) {
+  for (Tensor& input : inputs) input = moveaxis(input, 1, place);
+  std::vector<Tensor> parts;
+  for (const Tensor& result : internal::apply_all(op, inputs, attributes))
+    parts.push_back(flatten(moveaxis(result, place, 1)));
+  return concat(parts);
+}
+
+Tensor weight_gradient(const Tensor& x, const Tensor& y) {
+  const std::vector<Tensor> images = {moveaxis(x, 1, 3), moveaxis(y, 1, 3)};
+  const internal::Attributes windows = {Shape{2, 3}, Shape{2, 1}, Shape{1, 0}, Shape{1, 1}};
+  return transpose(internal::apply_all(internal::kConvolutionWeight, images, windows)[0],
+                   {3, 2, 0, 1});
+}
+
+// Rows 0 and 2 go with the second matrix, row 1 with the first, and row 3 with none.
+internal::Tensors routed(const internal::Op& op, std::vector<Tensor> inputs,
+                         const internal::Attribute& attribute) {
+  inputs.insert(inputs.begin() + 1, tensor<int>({1, 0, 1, 7}).to(inputs[0].device()));
+  return internal::apply_all(op, inputs, {attribute});
 }
 
 }  // namespace
@@ -61,6 +85,19 @@ OpCases network_rows() {
        OP(conv2d(a, b, {}, {.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 3}, .groups = 2})),
        "F.conv2d(a, b, None, (2, 1), (1, 0), (1, 3), 2)"},
       {"conv2d_no_batch", {{0, 2, 3, 3}, {2, 2, 2, 2}}, OP(conv2d(a, b)), "F.conv2d(a, b)"},
+      {"conv2d_strided",
+       {{1, 2, 6, 5}, {2, 2, 2, 2}},
+       OP(conv2d(a, b, {}, {.stride = {3, 2}, .padding = {0, 2}, .dilation = {1, 2}})),
+       "F.conv2d(a, b, None, (3, 2), (0, 2), (1, 2))"},
+      {"conv_weight",
+       {{2, 1, 3, 4}, {2, 2, 2, 2}},
+       OP(weight_gradient(a, b)),
+       "gradients('conv2d', [a, np.zeros((2, 1, 2, 3))], b, stride=(2, 1), padding=(1, 0))"
+       "[-12:].reshape(2, 1, 2, 3)"},
+      {"conv_transpose1d_past_its_windows",
+       {{1, 2, 3}, {2, 1, 2}},
+       OP(conv_transpose1d(a, b, {}, {.output_padding = 2, .dilation = 3})),
+       "F.conv_transpose1d(a, b, None, 1, 0, 2, 1, 3)"},
       {"conv_transpose1d",
        {{2, 2, 4}, {2, 3, 3}, {3}},
        OP(conv_transpose1d(a, b, c, {.stride = 2})),
@@ -80,6 +117,11 @@ OpCases network_rows() {
        OP(max_pool1d(a, 3, {.stride = 2, .padding = 1, .dilation = 2})),
        "F.max_pool1d(a, 3, 2, 1, 2)"},
       {"max_pool2d", {{2, 1, 5, 6}}, OP(max_pool2d(a, {2, 3})), "F.max_pool2d(a, (2, 3))"},
+      {"max_pool_backward",
+       {{1, 2, 3, 4}, {1, 2, 2, 3}},
+       OP(on_moved(internal::kMaxPoolBackward, 3, {a, b},
+                   {Shape{2, 2}, Shape{2, 1}, Shape{1, 0}, Shape{1, 1}})),
+       "gradients('max_pool2d', [a], b, kernel_size=2, stride=(2, 1), padding=(1, 0))"},
       {"avg_pool1d",
        {{1, 2, 9}},
        OP(avg_pool1d(a, 4, {.stride = 3, .padding = 2})),
@@ -97,6 +139,10 @@ OpCases network_rows() {
        {{3, 2}, {4, 2}, {4, 3}},
        OP(scaled_dot_product_attention(a, b, c, {.is_causal = true, .scale = 0.3})),
        "F.scaled_dot_product_attention(a, b, c, is_causal=True, scale=0.3)"},
+      {"attention_backward",
+       {{1, 2, 3, 2}, {1, 2, 2, 2}, {1, 2, 2, 1}, {1, 2, 3, 1}},
+       OP(on_moved(internal::kAttentionBackward, 2, {a, b, c, d}, {0.3, /*causal=*/true})),
+       "gradients('scaled_dot_product_attention', [a, b, c], d, is_causal=True, scale=0.3)"},
       {"attention_masked",
        {{2, 6, 2}, {2, 3, 2}, {2, 3, 2}, {6, 3}},
        OP(scaled_dot_product_attention(a, b, c, {.mask = d > 0})),
@@ -105,6 +151,15 @@ OpCases network_rows() {
        {{3, 2}, {4, 2}, {4, 2}, {1, 4}},
        OP(scaled_dot_product_attention(a, b, c, {.mask = d})),
        "F.scaled_dot_product_attention(a, b, c, d)"},
+
+      {"routed_matmul",
+       {{4, 3}, {2, 3}, {2, 3}},
+       OP(routed(internal::kRoutedMatmul, {a, b, c}, true)[0]),
+       "np.stack([c @ a[0], b @ a[1], c @ a[2], np.zeros(2)])"},
+      {"routed_outer",
+       {{4, 3}, {4, 2}},
+       OP(routed(internal::kRoutedOuter, {a, b}, std::int64_t{3})[1]),
+       "a[[0, 2]].T @ b[[0, 2]]"},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "reel/core/apply.h"
+#include "reel/core/backend.h"
 #include "reel/graph/graph_data.h"
 #include "tests/op_table/op_cases.h"
 #include "tests/support.h"
@@ -262,7 +263,10 @@ TEST(OpTableCoverage, EveryPrimitiveHasARow) {
     for (const internal::Node& node : internal::data_of(graph).nodes) covered.insert(node.op->name);
   }
   for (const internal::Op* op : internal::Op::all()) {
-    EXPECT_TRUE(covered.contains(op->name)) << op->name;
+    // Where a device has no kernel for it, a row records the decomposition.
+    const bool is_recorded =
+        op->decompose == nullptr || internal::backend_for(default_device()).has_kernel(*op);
+    EXPECT_EQ(covered.contains(op->name), is_recorded) << op->name;
   }
 }
 

@@ -17,27 +17,36 @@ struct Span {
   Moment last{-1, kSerial, 0};
 };
 
-}  // namespace
-
-Arena place_temporaries(const Plan& plan, const std::vector<Stage>& stages) {
+// When each buffer is in use. Each lane that has a clock of its own adds a block to `blocks`.
+std::vector<Span> find_spans(const Plan& plan, const std::vector<Stage>& stages,
+                             std::vector<Lifetime>& blocks) {
   std::vector<Span> spans(plan.buffers.size());
-  std::vector<Lifetime> shared;  // A block for each lane, then the other buffers.
   int clock = 0;
   for (const Stage& stage : stages) {
     const bool serial = stage.size() == 1;
     for (const Lane& lane : stage) {
-      Moment now{clock, serial ? kSerial : static_cast<int>(shared.size()), 0};
-      if (!serial) shared.push_back({0, clock, clock});
+      Moment now{clock, serial ? kSerial : static_cast<int>(blocks.size()), 0};
+      if (!serial) blocks.push_back({0, clock, clock});
       for (const int step : lane) {
         for (const Operand& input : plan.steps[step].inputs) spans[input.buffer].last = now;
-        for (const Operand& result : plan.steps[step].results) spans[result.buffer] = {now, now};
+        for (const Operand& result : plan.steps[step].results) {
+          Span& span = spans[result.buffer];
+          span = {span.first.shared < 0 ? now : span.first, now};
+        }
         ++(serial ? now.shared : now.own);
       }
       clock = now.shared;
     }
     ++clock;
   }
+  return spans;
+}
 
+}  // namespace
+
+Arena place_temporaries(const Plan& plan, const std::vector<Stage>& stages) {
+  std::vector<Lifetime> shared;  // A block for each lane, then the other buffers.
+  const std::vector<Span> spans = find_spans(plan, stages, shared);
   std::vector<std::vector<Lifetime>> in_lanes(shared.size());
   std::vector<std::pair<int, std::size_t>> places(spans.size(), {kSerial, 0});
   for (std::size_t buffer = 0; buffer < spans.size(); ++buffer) {

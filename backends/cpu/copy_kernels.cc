@@ -14,7 +14,7 @@ class Placement {
   Placement(const Layout& from, const Layout& to)
       : copy_(make_copy_kernel(from, to)), offset_(to.offset * item_size(to.dtype)) {}
 
-  double nanoseconds() const { return copy_->work().nanoseconds; }
+  const Work& work() const { return copy_->work(); }
 
   void run(std::byte* input, std::byte* result) const {
     copy_->run(std::array{input, result + offset_}.data());
@@ -29,13 +29,14 @@ Ref<Kernel> make_concat(const KernelCall& call) {
   const std::int64_t axis = call.attributes.integer(0);
   SmallVector<Placement, 4> parts;
   std::int64_t start = 0;
-  double nanoseconds = 0;
+  Work work{1, 0};  // Each part spreads its own units.
   for (const Layout* input : call.inputs) {
     parts.push_back({*input, call.result().sliced(axis, start, input->shape[axis], 1)});
     start += input->shape[axis];
-    nanoseconds += parts.back().nanoseconds();
+    work = {std::max(work.units, parts.back().work().units),
+            work.nanoseconds + parts.back().work().nanoseconds};
   }
-  return make_kernel({1, nanoseconds}, [parts](Buffers buffers, const Work&) {
+  return make_kernel(work, [parts](Buffers buffers, const Work&) {
     for (std::size_t i = 0; i < parts.size(); ++i) parts[i].run(buffers[i], buffers[parts.size()]);
   });
 }
@@ -45,7 +46,7 @@ Ref<Kernel> make_unslice(const KernelCall& call) {
   const std::int64_t count = call.input(0).shape[a.integer(0)];
   const Placement part(call.input(0),
                        call.result().sliced(a.integer(0), a.integer(1), count, a.integer(3)));
-  return make_kernel({1, 2 * part.nanoseconds()},
+  return make_kernel({1, 2 * part.work().nanoseconds},
                      [part, bytes = call.result().bytes()](Buffers buffers, const Work&) {
                        std::memset(buffers[1], 0, bytes);
                        part.run(buffers[0], buffers[1]);

@@ -1,5 +1,9 @@
 #include "reel/backends/cpu/kernel.h"
 
+#include <cstring>
+
+#include "reel/core/column.h"
+
 namespace reel::internal::cpu {
 namespace {
 
@@ -38,12 +42,30 @@ Rows::Rows(const Layout& layout) {
   stride = width > 0 ? matrix.strides[0] : 0;
 }
 
+double KernelCall::product_nanoseconds() const {
+  constexpr double kNanosecondsPerByte = 0.025 / sizeof(float);
+  const TypeRefs types(inputs.begin(), inputs.end());
+  return kNanosecondsPerByte * static_cast<double>(item_size(result().dtype)) *
+         op.terms({op, attributes, types});
+}
+
+Ref<Kernel> make_zero_kernel(const KernelCall& call) {
+  const std::vector<std::int64_t> sizes = column(call.results, &Layout::bytes);
+  return make_kernel({1, 0}, [sizes, first = call.inputs.size()](Buffers buffers, const Work&) {
+    for (std::size_t i = 0; i < sizes.size(); ++i) std::memset(buffers[first + i], 0, sizes[i]);
+  });
+}
+
 const KernelMaker* kernel_maker(const Op& op) {
   static const KernelTable& makers = *[] {
     auto* table = new KernelTable;
+    add_attention_kernels(*table);
+    add_convolution_kernels(*table);
     add_copy_kernels(*table);
     add_index_kernels(*table);
+    add_pool_kernels(*table);
     add_product_kernels(*table);
+    add_routed_kernels(*table);
     add_row_kernels(*table);
     add_running_kernels(*table);
     add_sort_kernels(*table);

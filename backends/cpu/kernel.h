@@ -9,6 +9,7 @@
 #include "reel/backends/cpu/thread_pool.h"
 #include "reel/core/counted.h"
 #include "reel/core/op.h"
+#include "reel/core/visit_dtype.h"
 
 namespace reel::internal::cpu {
 
@@ -20,13 +21,11 @@ T* as(std::byte* data) {
   return reinterpret_cast<T*>(data);
 }
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 // A kernel's work, as independent units. Shapes alone decide what a unit is, so results do not
 // depend on which thread runs it.
 struct Work {
-  // Less than this is not worth handing to another core.
-  static constexpr double kTaskNanoseconds = 8000;
+  // Less than this is not worth handing to another core, which may be on another chiplet.
+  static constexpr double kTaskNanoseconds = 16000;
 
   std::int64_t units;
   double nanoseconds;  // A rough time for all of them on one core.
@@ -87,6 +86,9 @@ struct KernelCall {
 
   const Layout& input(std::size_t i) const { return *inputs[i]; }
   const Layout& result(std::size_t i = 0) const { return *results[i]; }
+
+  // A rough time for the op's products, on one core.
+  double product_nanoseconds() const;
 };
 
 // A sum runs through this many terms of a row, spread over its lanes, before pairing takes over.
@@ -131,14 +133,29 @@ struct KernelMaker {
 using KernelTable = OpTable<KernelMaker>;
 
 // One for each family of kernels.
+void add_attention_kernels(KernelTable& table);
+void add_convolution_kernels(KernelTable& table);
 void add_copy_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
+void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
+void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
 void add_running_kernels(KernelTable& table);
 void add_sort_kernels(KernelTable& table);
 void add_source_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
+
+// Fills the call's results with zeros.
+Ref<Kernel> make_zero_kernel(const KernelCall& call);
+
+// `make<T>(call)` for the call's dtype, of an op that gives zeros if any input is empty.
+template <typename Make>
+Ref<Kernel> make_sum_of_products(const KernelCall& call, Make make) {
+  const auto is_empty = [](const Layout* layout) { return layout->count() == 0; };
+  if (std::ranges::any_of(call.inputs, is_empty)) return make_zero_kernel(call);
+  return visit_float(call.result().dtype, make);
+}
 
 // Null for an op that has none, or that is a loop.
 const KernelMaker* kernel_maker(const Op& op);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "reel/backends/cpu/loop_nest.h"
 #include "reel/backends/cpu/thread_state.h"
@@ -198,17 +197,11 @@ class LoopKernel final : public Kernel {
   std::int64_t widest_ = 1;
 };
 
-Ref<Kernel> make_zero_kernel(std::size_t buffer, std::int64_t bytes) {
-  return make_kernel({1, 0},
-                     [=](Buffers buffers, const Work&) { std::memset(buffers[buffer], 0, bytes); });
-}
-
 }  // namespace
 
 Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction> program) {
   // Of the reductions, only a sum may be of nothing.
-  if (call.input(0).count() == 0)
-    return make_zero_kernel(call.inputs.size(), call.result().bytes());
+  if (call.input(0).count() == 0) return make_zero_kernel(call);
   LayoutRefs operands = call.inputs;
   if (call.op.kind != OpKind::kReduction) {
     operands.push_back(&call.result());

@@ -9,6 +9,18 @@ namespace {
 // An operand that lies across the rows is read in tiles this narrow, whose lines stay in the cache.
 constexpr std::int64_t kTransposedWidth = 64;
 
+// A reduction follows its input through memory, if that leaves the result's axes in order.
+Shape axis_order(const LayoutRefs& operands, const Shape& reduced_axes) {
+  const Layout& input = *operands[0];
+  Shape given = all_axes(input.shape.size());
+  if (reduced_axes.empty()) return given;
+  const Shape order = input.memory_order().value_or(given);
+  auto kept = order | std::views::filter([&](std::int64_t axis) {
+                return input.shape[axis] > 1 && std::ranges::count(reduced_axes, axis) == 0;
+              });
+  return std::ranges::is_sorted(kept) ? order : given;
+}
+
 }  // namespace
 
 LoopNest::LoopNest(const LayoutRefs& operands, const Shape& reduced_axes) {
@@ -17,7 +29,7 @@ LoopNest::LoopNest(const LayoutRefs& operands, const Shape& reduced_axes) {
 
   // Axes of extent 1 go, and neighbours that every operand steps through evenly become one.
   const Shape& shape = operands[0]->shape;
-  for (std::size_t i = 0; i < shape.size(); ++i) {
+  for (const std::int64_t i : axis_order(operands, reduced_axes)) {
     if (shape[i] == 1) continue;
     Axis axis{shape[i], std::ranges::count(reduced_axes, i) > 0};
     for (const Layout* operand : operands) axis.strides.push_back(operand->strides[i]);

@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What the routines that multiply matrices share. The builds of eigen_product.cc include nothing
-// else of Reel's and call no function of this file, which keeps their instructions to themselves.
+// What the routines that multiply matrices share.
 namespace reel::internal::cpu {
 
 // One of the two strides is 1.
@@ -18,13 +17,16 @@ struct Matrix {
   T& at(std::int64_t row, std::int64_t column) const {
     return data[row * row_stride + column * column_stride];
   }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+  Matrix<const T> constant() const { return {data, row_stride, column_stride}; }
   Matrix from(std::int64_t row, std::int64_t column) const {
     return {&at(row, column), row_stride, column_stride};
   }
 };
 
 // c = a b + addend, for a [rows, depth] and b [depth, columns], none of which is 0. Along a row the
-// stride of `c` is 1, and that of `addend` is 1 too unless its data is null.
+// stride of `c` is 1, and that of `addend` is 1 too unless its data is null. For `vector_product`
+// it may be `c` itself.
 template <typename T>
 struct Product {
   std::int64_t rows;
@@ -51,32 +53,25 @@ struct Product {
 template <typename T>
 using ProductRoutine = void (*)(const Product<T>& product);
 
-// Register tiles, for operands that fit the second-level cache.
+// Register tiles against packed panels of `b`, or where `is_thin` a row at a time.
 template <typename T>
-ProductRoutine<T> tiled_product();
+ProductRoutine<T> vector_product();
 
-// One row of `a` at a time, for when there are too few to pay for packing `b`. Where the rows of
-// `b` are not dense, those of `a` must be.
+// Whether `a` has too few rows to pay for packing `b`, and one of the two has dense rows.
+inline constexpr std::int64_t kMostThinRows = 2;
 template <typename T>
-ProductRoutine<T> thin_product();
+bool is_thin(const Product<T>& p) {
+  return p.rows <= kMostThinRows && (p.b.column_stride == 1 || p.a.column_stride == 1);
+}
 
-// Eigen's product, which adds a b to `c`, with packing buffers in `scratch`. Its blocking is fixed,
-// because what Eigen would choose depends on the machine's caches, and changes the bits.
+// Adds to the `count` elements of `sums` each of `parts` such runs in `partials`, on any threads.
+inline constexpr std::int64_t kMostPartialSums = 16;
+template <typename T>
+void add_partial_sums(T* sums, const T* partials, std::int64_t count, std::int64_t parts);
+
+// Eigen's product, which adds a b to a block of `c` with sides up to kEigenSide.
 inline constexpr std::int64_t kEigenSide = 384;
-inline constexpr std::int64_t kEigenDepth = 256;
-inline constexpr std::int64_t kEigenScratchBytes = 2 * kEigenSide * kEigenDepth * sizeof(double);
-
-namespace eigen_baseline {
 template <typename T>
-void accumulate(const Product<T>& product, std::byte* scratch);
-}  // namespace eigen_baseline
-namespace eigen_avx2 {
-template <typename T>
-void accumulate(const Product<T>& product, std::byte* scratch);
-}  // namespace eigen_avx2
-namespace eigen_avx512 {
-template <typename T>
-void accumulate(const Product<T>& product, std::byte* scratch);
-}  // namespace eigen_avx512
+void eigen_accumulate(const Product<T>& product);
 
 }  // namespace reel::internal::cpu

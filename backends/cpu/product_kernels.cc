@@ -1,6 +1,8 @@
 // Chooses a routine for each product, and cuts it into blocks.
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/kernel.h"
@@ -12,11 +14,6 @@
 
 namespace reel::internal::cpu {
 namespace {
-
-static_assert(kEigenScratchBytes <= kScratchBytes);
-
-constexpr std::int64_t kMostThinRows = 2;
-constexpr std::int64_t kCachedBytes = 256 << 10;
 
 template <typename T>
 void start_from_addend(const Product<T>& p) {
@@ -32,8 +29,7 @@ void start_from_addend(const Product<T>& p) {
 template <typename T>
 void eigen_product(const Product<T>& p) {
   start_from_addend(p);
-  for_active_isa(eigen_baseline::accumulate<T>, eigen_avx2::accumulate<T>,
-                 eigen_avx512::accumulate<T>)(p, thread_scratch());
+  eigen_accumulate(p);
 }
 
 template <typename T>
@@ -64,14 +60,26 @@ Method<T> choose_method(const Product<T>& p) {
     return {integer_product<T>, 16, 256, 0.5};
   } else {
     constexpr double kScale = static_cast<double>(sizeof(T)) / sizeof(float);
-    if (p.rows <= kMostThinRows && (p.b.column_stride == 1 || p.a.column_stride == 1)) {
-      return {thin_product<T>(), kMostThinRows, 256, 0.07 * kScale};
-    }
-    const std::int64_t reused_bytes = p.rows * p.depth * std::int64_t{sizeof(T)};
-    if (reused_bytes <= kCachedBytes || p.columns < 64)
-      return {tiled_product<T>(), 192, 64, 0.025 * kScale};
-    return {eigen_product<T>, kEigenSide, kEigenSide, 0.025 * kScale};
+    if (is_thin(p)) return {vector_product<T>(), kMostThinRows, 256, 0.07 * kScale};
+    // SSE2 cannot broadcast from memory, as the tiles do, and Eigen packs both sides instead.
+    if (active_isa() == Isa::kBaseline && std::min({p.rows, p.columns, p.depth}) >= 256)
+      return {eigen_product<T>, kEigenSide, kEigenSide, 0.025 * kScale};
+    // Large blocks pack least often, so they shrink only until several threads have one each.
+    std::int64_t bands = std::bit_ceil<std::uint64_t>(divide_up(p.rows, 256));
+    const std::int64_t width = bands * divide_up(p.columns, 128) < 8 ? 64 : 128;
+    while (bands * divide_up(p.columns, width) < 4 && p.rows >= 128 * bands) bands *= 2;
+    return {vector_product<T>(), divide_up(p.rows, bands), width, 0.025 * kScale};
   }
+}
+
+// Into how many parts the depth is cut, whose sums are added afterwards. Where `b` is the large
+// operand, a thread then reads only some of its rows: for a weight, those that it also updates.
+template <typename T>
+std::int64_t depth_parts(const Product<T>& p) {
+  if (p.b.column_stride != 1) return 1;
+  const std::int64_t room = 1 + kScratchBytes / (p.rows * p.columns * std::int64_t{sizeof(T)});
+  const std::int64_t worth = p.depth / std::max<std::int64_t>(2 * p.rows, 128);
+  return std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(std::min(room, worth), 1, 8));
 }
 
 // The last two axes of a layout. The stride of an axis of extent 1 is free, and is taken as 1.
@@ -116,21 +124,32 @@ class ProductKernel final : public Kernel {
                         addend.strides[axis], result.strides[axis]});
       matrices *= result.shape[axis];
     }
-    work_ = {matrices * blocks_, 30 + method_.nanoseconds_per_term *
-                                          static_cast<double>(result.count()) *
-                                          static_cast<double>(shape_.depth)};
+    if constexpr (std::floating_point<T>) {
+      if (matrices == 1 && method_.routine == vector_product<T>()) parts_ = depth_parts(shape_);
+    }
+    work_ = {matrices * parts_ * blocks_, 30 + method_.nanoseconds_per_term *
+                                                   static_cast<double>(result.count()) *
+                                                   static_cast<double>(shape_.depth)};
   }
 
   void run(Buffers buffers) const override {
+    T* const partials = parts_ > 1 ? as<T>(thread_scratch()) : nullptr;
     work_.run([&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t unit = begin; unit < end; ++unit) {
         const std::int64_t block = unit % blocks_;
-        method_.routine(locate(buffers, unit / blocks_)
-                            .part(block / column_blocks_ * method_.block_rows, method_.block_rows,
-                                  block % column_blocks_ * method_.block_columns,
-                                  method_.block_columns));
+        const Product<T> p = parts_ > 1
+                                 ? part_of_depth(locate(buffers, 0), unit / blocks_, partials)
+                                 : locate(buffers, unit / blocks_);
+        method_.routine(p.part(block / column_blocks_ * method_.block_rows, method_.block_rows,
+                               block % column_blocks_ * method_.block_columns,
+                               method_.block_columns));
       }
     });
+    if constexpr (std::floating_point<T>) {
+      if (parts_ > 1)
+        add_partial_sums(locate(buffers, 0).c.data, partials, shape_.rows * shape_.columns,
+                         parts_ - 1);
+    }
   }
 
  private:
@@ -159,11 +178,25 @@ class ProductKernel final : public Kernel {
     return p;
   }
 
+  // The first part goes to the result, and the others to `partials`.
+  Product<T> part_of_depth(Product<T> p, std::int64_t part, T* partials) const {
+    const std::int64_t first = p.depth * part / parts_;
+    p.depth = p.depth * (part + 1) / parts_ - first;
+    p.a = p.a.from(0, first);
+    p.b = p.b.from(first, 0);
+    if (part > 0) {
+      p.addend = {};
+      p.c.data = partials + (part - 1) * p.rows * p.columns;
+    }
+    return p;
+  }
+
   bool has_addend_;
   Product<T> shape_{};
   Method<T> method_{};
   std::int64_t column_blocks_;
   std::int64_t blocks_;
+  std::int64_t parts_ = 1;
   SmallVector<BatchAxis, 1> batch_;  // From the innermost out.
 };
 
@@ -174,6 +207,25 @@ Ref<Kernel> make_product(const KernelCall& call) {
 }
 
 }  // namespace
+
+// A row of ones times the partial sums.
+template <typename T>
+void add_partial_sums(T* sums, const T* partials, std::int64_t count, std::int64_t parts) {
+  if (parts == 0) return;
+  constexpr std::int64_t kBlock = 2048;
+  std::array<T, kMostPartialSums> ones;
+  ones.fill(1);
+  const Matrix<T> c{sums, count, 1};
+  const Product<T> p{1, count, parts, {ones.data(), 1, 1}, {partials, count, 1}, c.constant(), c};
+  const Work work{divide_up(count, kBlock), 0.2 * static_cast<double>(count * parts)};
+  work.run([&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t unit = begin; unit < end; ++unit)
+      vector_product<T>()(p.part(0, 1, unit * kBlock, kBlock));
+  });
+}
+
+template void add_partial_sums(float*, const float*, std::int64_t, std::int64_t);
+template void add_partial_sums(double*, const double*, std::int64_t, std::int64_t);
 
 void add_product_kernels(KernelTable& table) {
   table[kMatmul] = {make_product, accepts_operand};

@@ -13,6 +13,9 @@ constexpr double kHandOver = 1500;
 constexpr double kSpreadingLoss = 0.3;
 constexpr double kMostSpreadingLoss = 20'000;
 
+// And one that is not must first gather, at this cost a byte, an input that was spread.
+constexpr double kGatheringLoss = 0.05;
+
 // Each step's direct predecessors, and the steps by level: the length of the longest path to each.
 struct Dependencies {
   std::vector<SmallVector<int, 4>> predecessors;
@@ -32,6 +35,7 @@ struct Dependencies {
       }
       for (const Operand& result : step.results) {
         before.append(readers[result.buffer].begin(), readers[result.buffer].end());
+        readers[result.buffer].clear();
         writers[result.buffer] = index;
         if (plan.buffers[result.buffer].kind == Buffer::Kind::kVariable) level = first_safe_level;
       }
@@ -138,8 +142,8 @@ class Window {
 
 class Scheduler {
  public:
-  Scheduler(const Plan& plan, int threads)
-      : plan_(plan), threads_(threads), homes_(plan.buffers.size(), kNoHome) {}
+  Scheduler(const Plan& plan, std::span<const Work> work, int threads)
+      : plan_(plan), work_(work), threads_(threads), homes_(plan.buffers.size(), kNoHome) {}
 
   // Deals the groups out, the largest first, each to the lane where it would end soonest.
   void add_stage(Window& window) {
@@ -151,25 +155,43 @@ class Scheduler {
       std::vector<double> ends = loads;
       favour_homes(steps, cost, ends);
       const auto lane = std::ranges::min_element(ends) - ends.begin();
-      loads[lane] += cost;
+      loads[lane] += cost + kGatheringLoss * spread_bytes(steps);
       stage[lane].insert(stage[lane].end(), steps.begin(), steps.end());
     }
     std::erase(stage, Lane());
 
     if (stage.size() > 1 && std::ranges::max(loads) + kHandOver < window.one_lane_time()) {
-      note_homes(stage);
+      for (int lane = 0; lane < std::ssize(stage); ++lane) {
+        for (const int step : stage[lane]) note_home(step, lane);
+      }
       stages_.push_back(std::move(stage));
       return;
     }
     if (stages_.empty() || stages_.back().size() > 1) stages_.emplace_back(1);
     Lane& lane = stages_.back().front();
-    for (const auto& [cost, steps] : groups) lane.insert(lane.end(), steps.begin(), steps.end());
+    for (const auto& [cost, steps] : groups) {
+      for (const int step : steps) {
+        lane.push_back(step);
+        if (work_[step].tasks(threads_) > 1) note_home(step, kSpread);
+      }
+    }
   }
 
   std::vector<Stage> finish() && { return std::move(stages_); }
 
  private:
   static constexpr int kNoHome = -1;
+  static constexpr int kSpread = -2;
+
+  double spread_bytes(const Lane& steps) const {
+    double total = 0;
+    for (const int step : steps) {
+      for (const Operand& input : plan_.steps[step].inputs) {
+        if (homes_[input.buffer] == kSpread) total += static_cast<double>(input.layout.bytes());
+      }
+    }
+    return total;
+  }
 
   // Makes the lanes look less loaded, by a little more than `cost` at most, in which the steps'
   // inputs were last used.
@@ -178,7 +200,7 @@ class Scheduler {
     double total = 1;
     for (const int step : steps) {
       for (const Operand& input : plan_.steps[step].inputs) {
-        if (homes_[input.buffer] == kNoHome) continue;
+        if (homes_[input.buffer] < 0) continue;
         bytes[homes_[input.buffer]] += static_cast<double>(plan_.buffers[input.buffer].bytes);
         total += static_cast<double>(plan_.buffers[input.buffer].bytes);
       }
@@ -187,16 +209,13 @@ class Scheduler {
       ends[lane] -= 1.5 * cost * bytes[lane] / total;
   }
 
-  void note_homes(const Stage& stage) {
-    for (int lane = 0; lane < std::ssize(stage); ++lane) {
-      for (const int step : stage[lane]) {
-        for (const Operand& input : plan_.steps[step].inputs) homes_[input.buffer] = lane;
-        for (const Operand& result : plan_.steps[step].results) homes_[result.buffer] = lane;
-      }
-    }
+  void note_home(int step, int home) {
+    for (const Operand& input : plan_.steps[step].inputs) homes_[input.buffer] = home;
+    for (const Operand& result : plan_.steps[step].results) homes_[result.buffer] = home;
   }
 
   const Plan& plan_;
+  std::span<const Work> work_;
   int threads_;
   std::vector<int> homes_;  // The lane that last touched each buffer.
   std::vector<Stage> stages_;
@@ -209,7 +228,7 @@ std::vector<Stage> schedule(const Plan& plan, std::span<const Work> work, int th
   const Dependencies dependencies(plan);
   const auto& levels = dependencies.levels;
   Window window(dependencies, work, threads);
-  Scheduler scheduler(plan, threads);
+  Scheduler scheduler(plan, work, threads);
   for (std::size_t first = 0, end = 0; first < levels.size(); first = end) {
     window.add(levels[first]);
     for (end = first + 1; end < levels.size() && end != dependencies.first_safe_level; ++end) {

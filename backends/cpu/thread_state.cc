@@ -12,14 +12,14 @@ constinit thread_local std::byte* scratch = nullptr;
 
 void release(std::byte* block) {
   scratch = nullptr;
-  pool_free(block, kScratchBytes);
+  pool_free(block, kScratchBytes + kPanelBytes);
 }
 
 }  // namespace
 
 std::byte* thread_scratch() {
   if (scratch == nullptr) {
-    scratch = static_cast<std::byte*>(pool_allocate(kScratchBytes));
+    scratch = static_cast<std::byte*>(pool_allocate(kScratchBytes + kPanelBytes));
     thread_local const std::unique_ptr<std::byte, decltype(&release)> owner(scratch, release);
   }
   return scratch;

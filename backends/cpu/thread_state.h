@@ -29,4 +29,8 @@ inline constexpr std::int64_t kScratchBytes = std::int64_t{2} << 20;
 // first call on a thread allocates it.
 std::byte* thread_scratch();
 
+// More of it, which only the product routines use, so that a kernel may call them.
+inline constexpr std::int64_t kPanelBytes = 128 << 10;
+inline std::byte* thread_panels() { return thread_scratch() + kScratchBytes; }
+
 }  // namespace reel::internal::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "reel/backends/cpu/isa.h"
@@ -31,15 +32,18 @@ struct Coefficients {
   T beta1;
   T beta2;
   T decay;
+  T coupled_decay;
   T rate;
   T epsilon;
 
-  Coefficients(Buffers buffers, std::int32_t step)
+  Coefficients(Buffers buffers, std::int32_t step, bool is_coupled)
       : beta1(*as<T>(buffers[In::kBeta1])), beta2(*as<T>(buffers[In::kBeta2])) {
     const auto setting = [&](int input) -> double { return *as<T>(buffers[input]); };
     const double mean_bias = 1 - std::pow(double{beta1}, step);
     const double root_bias = std::sqrt(1 - std::pow(double{beta2}, step));
-    decay = static_cast<T>(1 - setting(In::kLearningRate) * setting(In::kWeightDecay));
+    const double weight_decay = setting(In::kWeightDecay);
+    decay = static_cast<T>(is_coupled ? 1 : 1 - setting(In::kLearningRate) * weight_decay);
+    coupled_decay = static_cast<T>(is_coupled ? weight_decay : 0);
     rate = static_cast<T>(setting(In::kLearningRate) * root_bias / mean_bias);
     epsilon = static_cast<T>(setting(In::kEpsilon) * root_bias);
   }
@@ -52,6 +56,7 @@ struct AdamW {
 
   std::int64_t count;
   std::int64_t width;
+  bool is_coupled;
 
   void update(Buffers buffers, const Coefficients<T>& c, std::int64_t begin,
               std::int64_t end) const {
@@ -60,6 +65,8 @@ struct AdamW {
     const Vec<T> rest1 = splat(1 - c.beta1);
     const Vec<T> rest2 = splat(1 - c.beta2);
     const Vec<T> decay = splat(c.decay);
+    const Vec<T> coupled_decay = splat(c.coupled_decay);
+    const bool decays_gradient = c.coupled_decay != 0;  // A weight may be infinite.
     const Vec<T> rate = splat(c.rate);
     const Vec<T> epsilon = splat(c.epsilon);
     for (std::int64_t row = begin; row < end; ++row) {
@@ -73,10 +80,12 @@ struct AdamW {
       const T* gradient = kOuter ? as<T>(buffers[In::kRow]) : at_row(In::kGradient);
       const Vec<T> factor = splat(kOuter ? as<T>(buffers[In::kColumn])[row] : T{1});
       for_each_vector<T>(std::min(width, count - row * width), [&](auto at) REEL_LAMBDA {
-        const Vec<T> g = kOuter ? at(gradient) * factor : at(gradient);
+        const Vec<T> old = at(weight);
+        Vec<T> g = kOuter ? at(gradient) * factor : at(gradient);
+        if (decays_gradient) g = hn::MulAdd(coupled_decay, old, g);
         const Vec<T> m = hn::MulAdd(beta1, at(mean), rest1 * g);
         const Vec<T> v = hn::MulAdd(beta2, at(square), rest2 * g * g);
-        const Vec<T> w = hn::NegMulAdd(rate, m / (hn::Sqrt(v) + epsilon), decay * at(weight));
+        const Vec<T> w = hn::NegMulAdd(rate, m / (hn::Sqrt(v) + epsilon), decay * old);
         at.store(m, new_mean);
         at.store(v, new_square);
         at.store(w, new_weight);
@@ -84,12 +93,20 @@ struct AdamW {
     }
   }
 
+  void keep_all(Buffers buffers) const {
+    for (const int i : {In::kWeight, In::kMean, In::kSquare, In::kStep}) {
+      const std::size_t bytes = i == In::kStep ? sizeof(std::int32_t) : count * sizeof(T);
+      if (bytes > 0) std::memmove(buffers[kFirstResult + i], buffers[i], bytes);
+    }
+  }
+
   void operator()(Buffers buffers, const Work& work) const {
+    if (!*as<bool>(buffers[In::kEnabled])) return keep_all(buffers);
     // The count stops at its largest value, long after the corrections have reached 1.
     const std::int32_t step = std::min(*as<std::int32_t>(buffers[In::kStep]),
                                        std::numeric_limits<std::int32_t>::max() - 1) +
                               1;
-    const Coefficients<T> coefficients(buffers, step);
+    const Coefficients<T> coefficients(buffers, step, is_coupled);
     work.run(
         [&](std::int64_t begin, std::int64_t end) { update(buffers, coefficients, begin, end); });
     *as<std::int32_t>(buffers[kFirstResult + In::kStep]) = step;
@@ -103,7 +120,7 @@ Ref<Kernel> make_adamw(const KernelCall& call) {
   const Work work{divide_up(weight.count(), width),
                   50 + kNanosecondsEach * static_cast<double>(weight.count())};
   return visit_float(weight.dtype, [&]<typename T>() {
-    return make_kernel(work, AdamW<T, kOuter>{weight.count(), width});
+    return make_kernel(work, AdamW<T, kOuter>{weight.count(), width, call.attributes.flag(0)});
   });
 }
 

@@ -1,4 +1,4 @@
-// Products of small and thin matrices.
+// Products in register tiles, and of thin matrices a row at a time.
 
 #include <algorithm>
 #include <array>
@@ -6,6 +6,8 @@
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/product.h"
+#include "reel/backends/cpu/thread_state.h"
+#include "reel/core/shape.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -24,9 +26,22 @@ constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 template <typename T>
 constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
 
-// A panel is as many rows of `b` as fill half a first-level cache, one tile wide.
+// A panel is some rows of `b`, one tile wide. Those that are packed together stay in the
+// second-level cache, and each band of `a` passes over them all.
+constexpr std::int64_t kPanelDepth = 256;
 template <typename T>
-constexpr std::int64_t kPanelDepth = (16 << 10) / (kPanelWidth<T> * sizeof(T));
+constexpr std::int64_t kPackedWidth = kPanelBytes / (kPanelDepth * sizeof(T));
+
+// How many rows ahead of their use the operands are asked for.
+constexpr int kLookAhead = 2 * kTileRows;
+
+// The address need not be valid.
+template <typename T>
+HWY_INLINE void prefetch(const T* base, std::int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(  // NOLINT(performance-no-int-to-ptr)
+                         reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T)),
+                     /*rw=*/0, /*locality=*/2);
+}
 
 // Calls `body(i)` for each i below kCount, unrolled, so that arrays of vectors stay in registers.
 template <int kCount, typename Body>
@@ -67,14 +82,20 @@ HWY_INLINE void transpose_strip(const T* from, std::int64_t stride, T* panel) {
   }
 }
 
-// Copies [depth, width] of `b` into a panel, with zeros up to the end of the last vector.
+// Copies [depth, width] of `b` into panels, with zeros up to the end of the last vector.
 template <typename T>
-void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panel) {
+void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panels) {
   const Tag<T> tag;
+  const auto place = [&](std::int64_t k, std::uint64_t column) REEL_LAMBDA {
+    return panels + (column / kPanelWidth<T> * depth + k) * kPanelWidth<T> +
+           column % kPanelWidth<T>;
+  };
   if (b.column_stride == 1) {
     for (std::int64_t k = 0; k < depth; ++k) {
+      const T* row = &b.at(k, 0);
       for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
-        hn::Store(at(&b.at(k, 0)), tag, panel + k * kPanelWidth<T> + at.start);
+        prefetch(row, kTileRows * b.row_stride + at.start);
+        hn::Store(at(row), tag, place(k, at.start));
       });
     }
     return;
@@ -84,10 +105,10 @@ void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panel) {
     const std::int64_t lanes = std::min(width - column, kLanes<T>);
     std::int64_t k = 0;
     for (; lanes == kLanes<T> && k + kStrip <= depth; k += kStrip) {
-      transpose_strip(&b.at(k, column), b.column_stride, panel + k * kPanelWidth<T> + column);
+      transpose_strip(&b.at(k, column), b.column_stride, place(k, column));
     }
     for (; k < depth; ++k) {
-      T* to = panel + k * kPanelWidth<T> + column;
+      T* to = place(k, column);
       hn::Store(hn::Zero(tag), tag, to);
       for (std::int64_t i = 0; i < lanes; ++i) to[i] = b.at(k, column + i);
     }
@@ -115,12 +136,18 @@ void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
   std::array<Vec<T>, kRows * kVectors> sums;
   unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA { sums[i] = hn::Zero(tag); });
 
+  const Matrix<T> c = p.c.from(row, 0);
+  unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA {
+    prefetch(c.data, i / kVectors * c.row_stride + i % kVectors * kLanes<T>);
+  });
+
   const T* a = &p.a.at(row, 0);
   const std::int64_t row_stride = p.a.row_stride;
   const std::int64_t step = p.a.column_stride;
-  const T* const end = panel + p.depth * kPanelWidth<T>;
+  const std::int64_t depth = p.depth;
 #pragma GCC unroll 2
-  for (; panel != end; panel += kPanelWidth<T>, a += step) {
+  for (std::int64_t k = 0; k < depth; ++k, panel += kPanelWidth<T>, a += step) {
+    if constexpr (kVectors > 2) prefetch(a, (kLookAhead + (k & 7)) * row_stride);
     std::array<Vec<T>, kVectors> b;
     unrolled<kVectors>([&](int v) REEL_LAMBDA { b[v] = hn::Load(tag, panel + v * kLanes<T>); });
     unrolled<kRows>([&](int r) REEL_LAMBDA {
@@ -131,7 +158,6 @@ void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
     });
   }
 
-  const Matrix<T> c = p.c.from(row, 0);
   const Matrix<const T> addend = p.addend;
   if (p.columns == kVectors * kLanes<T>) {
     unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA {
@@ -157,28 +183,42 @@ constexpr std::array<TileRoutine<T>, sizeof...(kShape)> tile_routines(
   return {multiply_tile<T, kShape / kTileVectors + 1, kShape % kTileVectors + 1>...};
 }
 
+// The size of as few parts of `whole` as are at most `most`: nearly equal, and of whole vectors.
+std::int64_t even_part(std::int64_t whole, std::int64_t most) {
+  return whole <= most ? whole : divide_up(whole, 16 * divide_up(whole, most)) * 16;
+}
+
 template <typename T>
 void tiled(const Product<T>& p) {
   static constexpr auto kRoutines =
       tile_routines<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-  alignas(64) std::array<T, kPanelDepth<T> * kPanelWidth<T>> panel;
-  for (std::int64_t k = 0; k < p.depth; k += kPanelDepth<T>) {
-    for (std::int64_t column = 0; column < p.columns; column += kPanelWidth<T>) {
-      Product<T> part = p.part(0, p.rows, column, kPanelWidth<T>);
-      part.depth = std::min(p.depth - k, kPanelDepth<T>);
-      part.a = p.a.from(0, k);
-      if (k > 0) part.addend = {part.c.data, part.c.row_stride, 1};
-      pack(p.b.from(k, column), part.depth, part.columns, panel.data());
-      const std::int64_t last_vector = (part.columns - 1) / kLanes<T>;
+  T* const panels = reinterpret_cast<T*>(thread_panels());
+  std::array<Product<T>, kPackedWidth<T> / kPanelWidth<T>> parts;
+  const std::int64_t depth = even_part(p.depth, kPanelDepth);
+  for (std::int64_t left = 0; left < p.columns; left += kPackedWidth<T>) {
+    const std::int64_t width = std::min(p.columns - left, kPackedWidth<T>);
+    const std::int64_t count = divide_up(width, kPanelWidth<T>);
+    for (std::int64_t k = 0; k < p.depth; k += depth) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        Product<T>& part = parts[i] = p.part(0, p.rows, left + i * kPanelWidth<T>, kPanelWidth<T>);
+        part.depth = std::min(p.depth - k, depth);
+        part.a = p.a.from(0, k);
+        if (k > 0) part.addend = part.c.constant();
+      }
+      pack(p.b.from(k, left), parts[0].depth, width, panels);
       for (std::int64_t row = 0; row < p.rows; row += kTileRows) {
         const std::int64_t last_row = std::min<std::int64_t>(p.rows - row, kTileRows) - 1;
-        kRoutines[last_row * kTileVectors + last_vector](part, row, panel.data());
+        for (std::int64_t i = 0; i < count; ++i) {
+          kRoutines[last_row * kTileVectors + (parts[i].columns - 1) / kLanes<T>](
+              parts[i], row, panels + i * parts[i].depth * kPanelWidth<T>);
+        }
       }
     }
   }
 }
 
-// kCount elements of a one-row product from `column` on, where the columns of `b` are dense.
+// Adds to kCount elements of a one-row product from `column` on, where the columns of `b` are
+// dense.
 template <typename T, int kCount>
 HWY_INLINE void dot_columns(const Product<T>& p, std::int64_t column) {
   const Tag<T> tag;
@@ -192,7 +232,7 @@ HWY_INLINE void dot_columns(const Product<T>& p, std::int64_t column) {
     unrolled<kCount>([&](int i)
                          REEL_LAMBDA { sums[i] = hn::MulAdd(x, at(b + i * stride), sums[i]); });
   });
-  unrolled<kCount>([&](int i) REEL_LAMBDA { p.c.data[column + i] = hn::ReduceSum(tag, sums[i]); });
+  unrolled<kCount>([&](int i) REEL_LAMBDA { p.c.data[column + i] += hn::ReduceSum(tag, sums[i]); });
 }
 
 // Adds kCount terms, from `k` on, to a one-row product, where the rows of `b` are dense.
@@ -216,18 +256,23 @@ void thin(const Product<T>& p) {
   constexpr int kAtOnce = 4;
   for (std::int64_t row = 0; row < p.rows; ++row) {
     const Product<T> one = p.part(row, 1, 0, p.columns);
+    for_each_vector<T>(p.columns, [&](auto at) REEL_LAMBDA {
+      at.store(one.addend.data != nullptr ? at(one.addend.data) : splat(T{0}), one.c.data);
+    });
     std::int64_t i = 0;
     if (p.a.column_stride == 1 && p.b.row_stride == 1) {
       for (; i + kAtOnce <= p.columns; i += kAtOnce) dot_columns<T, kAtOnce>(one, i);
       for (; i < p.columns; ++i) dot_columns<T, 1>(one, i);
     } else {
-      std::fill_n(one.c.data, p.columns, T{0});
       for (; i + kAtOnce <= p.depth; i += kAtOnce) add_rows<T, kAtOnce>(one, i);
       for (; i < p.depth; ++i) add_rows<T, 1>(one, i);
     }
   }
-  if (p.addend.data != nullptr)
-    store_rows(p, 0, p.rows, Matrix<const T>{p.c.data, p.c.row_stride, 1});
+}
+
+template <typename T>
+void multiply(const Product<T>& p) {
+  (is_thin(p) ? thin<T> : tiled<T>)(p);
 }
 
 }  // namespace
@@ -238,19 +283,12 @@ HWY_AFTER_NAMESPACE();
 namespace reel::internal::cpu {
 
 template <typename T>
-ProductRoutine<T> tiled_product() {
-  return REEL_DISPATCH(tiled<T>);
+ProductRoutine<T> vector_product() {
+  return REEL_DISPATCH(multiply<T>);
 }
 
-template <typename T>
-ProductRoutine<T> thin_product() {
-  return REEL_DISPATCH(thin<T>);
-}
-
-template ProductRoutine<float> tiled_product();
-template ProductRoutine<double> tiled_product();
-template ProductRoutine<float> thin_product();
-template ProductRoutine<double> thin_product();
+template ProductRoutine<float> vector_product();
+template ProductRoutine<double> vector_product();
 
 }  // namespace reel::internal::cpu
 #endif

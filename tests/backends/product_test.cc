@@ -53,6 +53,8 @@ TEST(Products, InSeveralBlocks) {
     check_product(7, 1100, 19, dtype);
     check_product(200, 9, 70, dtype);
     check_product(530, 301, 1, dtype);
+    check_product(70, 601, 1, dtype);
+    check_product(70, 301, 131, dtype);
   }
 }
 

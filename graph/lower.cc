@@ -12,7 +12,8 @@ namespace {
 
 class Lowering {
  public:
-  explicit Lowering(const GraphData& graph) : graph_(graph), operands_(graph.values.size()) {
+  explicit Lowering(const GraphData& graph)
+      : graph_(graph), operands_(graph.values.size()), wants_dense_(graph.values.size()) {
     if (!graph.values.empty()) plan_.device = graph.values[0].device;
     for (const Value& value : graph.values) {
       if (value.device == plan_.device) continue;
@@ -29,6 +30,11 @@ class Lowering {
     for (const Constant& constant : graph.constants) bind(constant.value, Buffer::Kind::kConstant);
     for (const Port& output : graph.outputs) {
       outputs_.push_back(add_buffer(graph.type(output.value), Buffer::Kind::kOutput));
+    }
+    for (const ValueId result : graph.results()) wants_dense_[result] = true;
+    for (const Node& node : graph.nodes) {
+      if (is_loop(node.op->kind) || node.op == &kTranspose) continue;
+      for (const ValueId input : node.inputs) wants_dense_[input] = true;
     }
   }
 
@@ -48,6 +54,7 @@ class Lowering {
     }
     deliver_outputs();
     deliver_updates();
+    reuse_inputs();
     for (Step& step : plan_.steps) {
       for (Operand& input : step.inputs) input.buffer = homes_[input.buffer];
       for (Operand& result : step.results) result.buffer = homes_[result.buffer];
@@ -63,13 +70,17 @@ class Lowering {
     plan_.buffers.push_back({kind, type.bytes()});
     homes_.push_back(buffer);
     writers_.push_back(kNoStep);
+    first_readers_.push_back(kNoStep);
     last_readers_.push_back(kNoStep);
     return {buffer, Layout::dense(type)};
   }
 
   void add_step(Step step) {
     const auto index = static_cast<int>(plan_.steps.size());
-    for (const Operand& input : step.inputs) last_readers_[input.buffer] = index;
+    for (const Operand& input : step.inputs) {
+      if (std::exchange(last_readers_[input.buffer], index) == kNoStep)
+        first_readers_[input.buffer] = index;
+    }
     for (const Operand& result : step.results) writers_[result.buffer] = index;
     if (step.op->can_fail) last_fallible_ = index;
     plan_.steps.push_back(std::move(step));
@@ -138,6 +149,41 @@ class Lowering {
       }
     }
     add_step_for(root, std::move(program), std::move(inputs));
+    if (root.op->kind == OpKind::kElementwise && root.op != &kCopy && !wants_dense_[made.back()])
+      follow_inputs(plan_.steps.back(), operands_[made.back()].layout);
+  }
+
+  // Where the inputs of an elementwise step are transposed alike, it runs in their order, and so
+  // leaves its `result` transposed too. That carries a convolution's layout on to the next.
+  static void follow_inputs(Step& step, Layout& result) {
+    std::optional<Shape> order;
+    for (const Operand& input : step.inputs) {
+      const std::optional<Shape> its_order = input.layout.memory_order();
+      if (order && its_order && order != its_order) return;
+      if (its_order) order = its_order;
+    }
+    if (!order) return;
+    for (Operand& input : step.inputs) input.layout = input.layout.transposed(*order);
+    const Layout stored = step.results[0].layout = Layout::dense(result.transposed(*order));
+    for (std::int64_t i = 0; i < std::ssize(*order); ++i)
+      result.strides[(*order)[i]] = stored.strides[i];
+  }
+
+  // An elementwise step writes over a temporary that no other step reads.
+  void reuse_inputs() {
+    for (const Step& step : plan_.steps) {
+      const Operand& result = step.results[0];
+      if (step.op->kind != OpKind::kElementwise || !is_movable(result)) continue;
+      for (const auto& [buffer, layout] : step.inputs) {
+        const auto is_safe = [&](const Operand& input) {
+          return input.buffer != buffer ||
+                 (is_movable(input) && input.layout.dtype == result.layout.dtype);
+        };
+        if (first_readers_[buffer] == last_readers_[buffer] &&
+            std::ranges::all_of(step.inputs, is_safe))
+          homes_[result.buffer] = homes_[buffer];
+      }
+    }
   }
 
   // Whether `value` is the whole of a temporary, which could as well be another buffer.
@@ -201,11 +247,14 @@ class Lowering {
   const GraphData& graph_;
   Plan plan_;
   std::vector<Operand> operands_;  // One to a value.
+  std::vector<bool> wants_dense_;
   std::vector<Operand> outputs_;
 
-  // One to a buffer. A temporary's home is the output or Variable that it turns out to be.
+  // One to a buffer. A temporary's home is the output, Variable or other temporary that it turns
+  // out to be.
   std::vector<int> homes_;
   std::vector<int> writers_;
+  std::vector<int> first_readers_;
   std::vector<int> last_readers_;
   int last_fallible_ = kNoStep;
 };

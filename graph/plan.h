@@ -24,7 +24,8 @@ struct Instruction {
   SmallVector<int, 3> arguments;
 };
 
-// One kernel. Its results are dense, and each fills a buffer.
+// One kernel. Its results are dense, and each fills a buffer, which an elementwise step may also
+// read.
 struct Step {
   // Where this is elementwise or a reduction, the step is a loop: every input has been broadcast to
   // one shape, over which `program` runs. Its last value, or the only input if it is empty, is then
@@ -57,6 +58,14 @@ struct Plan {
 // Fuses and lowers an optimised graph.
 Plan make_plan(const GraphData& graph);
 
+// When a step, or one of its parts, ran: in seconds from the start of the first.
+struct StepTime {
+  int step;
+  int lane;  // Those that overlap are in different lanes.
+  double start;
+  double end;
+};
+
 // A plan, ready to run. Many threads may run it at once.
 class Executable {
  public:
@@ -64,6 +73,12 @@ class Executable {
 
   // Takes a dense tensor for each buffer that is not a temporary.
   virtual void run(std::span<const TensorData* const> bound) const = 0;
+
+  // The same, but it waits for the end, and says how the time went.
+  virtual std::vector<StepTime> run_timed(std::span<const TensorData* const> bound) const = 0;
+
+  // The memory that holds the temporaries.
+  virtual std::int64_t arena_bytes() const = 0;
 };
 
 // What a device does for compiled code.

@@ -3,6 +3,7 @@
 #include "reel/core/per_device.h"
 #include "reel/core/variable_state.h"
 #include "reel/graph/passes.h"
+#include "reel/graph/profile_log.h"
 
 namespace reel::internal {
 namespace {
@@ -17,8 +18,7 @@ void register_plan_backend(Device device, const PlanBackend* backend) {
 
 Runner::Runner(const GraphData& graph) {
   const GraphData optimized = optimize(graph);
-  const Plan plan = make_plan(optimized);
-  device_ = plan.device;
+  plan_ = std::make_shared<const Plan>(make_plan(optimized));
   draws_ = optimized.draws;
   for (const VariableSlot& slot : optimized.variables) {
     variables_.push_back({Ref(&state_of(slot.variable)), slot.after != kNoValue});
@@ -26,10 +26,13 @@ Runner::Runner(const GraphData& graph) {
   for (const Constant& constant : optimized.constants)
     constants_.push_back(densify(constant.tensor));
   for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
-  executable_ = plan_backends[device_].prepare(plan);
+  executable_ = plan_backends[plan_->device].prepare(*plan_);
 }
 
 SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
+  ProfileLog* const log = ProfileLog::active();
+  const auto start = log != nullptr ? ProfileLog::Clock::now() : ProfileLog::Clock::time_point();
+  const Device device = plan_->device;
   SmallVector<const TensorData*, 512> bound;
   SmallVector<Tensor, 4> made;
   const auto bind_new = [&](SmallVector<Tensor, 4>& owner, Tensor tensor) {
@@ -45,16 +48,20 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
       bind_new(made, dense_copy(data));
     }
   }
-  for (const Draw& draw : draws_) bind_new(made, draw.next(device_));
+  for (const Draw& draw : draws_) bind_new(made, draw.next(device));
   for (const auto& [state, is_written] : variables_) {
     if (is_written) state->unshare();
     bound.push_back(state->value.get());
   }
   for (const Tensor& constant : constants_) bound.push_back(&data_of(constant));
   SmallVector<Tensor, 4> outputs;
-  for (const TensorType& type : outputs_) bind_new(outputs, allocate_tensor(type, device_));
+  for (const TensorType& type : outputs_) bind_new(outputs, allocate_tensor(type, device));
 
-  executable_->run(bound);
+  if (log != nullptr) {
+    log->add(plan_, executable_->arena_bytes(), start, executable_->run_timed(bound));
+  } else {
+    executable_->run(bound);
+  }
   return outputs;
 }
 

@@ -23,7 +23,7 @@ class Runner {
     bool is_written;
   };
 
-  Device device_ = Device::cpu();
+  std::shared_ptr<const Plan> plan_;
   std::vector<Draw> draws_;
   std::vector<Binding> variables_;
   std::vector<Tensor> constants_;

@@ -106,9 +106,14 @@ std::optional<Adapter> describe(VkPhysicalDevice handle) {
   for (const auto& [name, member] : kFeatureNames) {
     if (features.*member) info.features.emplace_back(name);
   }
-  return Adapter{handle, info, features, static_cast<std::uint32_t>(family - families.begin()),
+  return Adapter{handle,
+                 info,
+                 features,
+                 static_cast<std::uint32_t>(family - families.begin()),
                  to_text(v10.vendorID, ' ', v10.deviceID, ' ', v10.driverVersion, ' ',
-                         absl::StrJoin(v10.pipelineCacheUUID, "."))};
+                         absl::StrJoin(v10.pipelineCacheUUID, ".")),
+                 family->timestampValidBits,
+                 v10.limits.timestampPeriod};
 }
 
 std::vector<Adapter> find_adapters() {

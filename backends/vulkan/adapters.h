@@ -15,7 +15,9 @@ struct Adapter {
   DeviceInfo info;
   Features features;
   std::uint32_t queue_family;
-  std::string driver;  // Differs wherever a compiled pipeline would.
+  std::string driver;            // Differs wherever a compiled pipeline would.
+  std::uint32_t timestamp_bits;  // 0 if its queue cannot be timed.
+  double nanoseconds_per_tick;
 };
 
 // In the order of their numbers: discrete GPUs, then integrated ones, then the rest. Throws kDevice

@@ -20,7 +20,8 @@ namespace reel::internal::vulkan {
   F(GetInstanceProcAddr) F(GetPhysicalDeviceFeatures2) F(GetPhysicalDeviceMemoryProperties)       \
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(QueueSubmit)                \
-  F(ResetCommandPool) F(ResetFences) F(WaitForFences)
+  F(ResetCommandPool) F(ResetFences) F(WaitForFences) F(CreateQueryPool) F(DestroyQueryPool)      \
+  F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetQueryPoolResults)
 // clang-format on
 
 struct Functions {

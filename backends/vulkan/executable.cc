@@ -5,6 +5,8 @@
 
 #include "reel/backends/vulkan/gpu.h"
 #include "reel/backends/vulkan/schedule.h"
+#include "reel/backends/vulkan/timestamps.h"
+#include "reel/core/column.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -25,15 +27,17 @@ class VulkanExecutable final : public Executable {
 
     const auto lock = gpu_.lock();
     arena_ = gpu_.allocate(schedule.arena.bytes);
-    std::vector<std::vector<Dispatch>> stages;
+    arena_bytes_ = schedule.arena.bytes;
     for (const Schedule::Stage& stage : schedule.stages) {
-      stages.emplace_back();
-      for (const Schedule::Batch& batch : stage)
-        stages.back().push_back(add_records(batch, schedule));
+      for (const Schedule::Batch& batch : stage) {
+        batches_.push_back({add_records(batch, schedule), column(batch, &Launch::step),
+                            !batches_.empty() && &batch == stage.data()});
+      }
     }
     table_ = gpu_.allocate(record_bytes());
     gpu_.stream.upload(records_.data(), *table_, 0, record_bytes());
-    record(stages);
+    for (Batch& batch : batches_) batch.dispatch.records += table_->address;
+    record();
   }
 
   ~VulkanExecutable() override {
@@ -50,23 +54,44 @@ class VulkanExecutable final : public Executable {
 
   void run(std::span<const TensorData* const> bound) const override {
     const auto lock = gpu_.lock();
-    Stream& stream = gpu_.stream;
     bind(bound);
-    stream.barrier();
-    vk.CmdExecuteCommands(stream.commands(), 1, &commands_.buffer);
-    if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
-    stream.barrier();
-    for (std::size_t i = 0; i < bound.size(); ++i) {
-      const std::int64_t bytes = bound[i]->layout.bytes();
-      if (bindings_[i].kind == Buffer::Kind::kVariable)
-        DeviceStorage::of(*bound[i]).prefetch.reset();
-      if (bindings_[i].kind == Buffer::Kind::kOutput && bytes > 0 && bytes <= kLargestPrefetch)
-        gpu_.prefetch(*bound[i]);
-    }
-    stream.submit();
+    gpu_.stream.barrier();
+    vk.CmdExecuteCommands(gpu_.stream.commands(), 1, &commands_.buffer);
+    submit(bound);
   }
 
+  // The steps that share a dispatch share its time.
+  std::vector<StepTime> run_timed(std::span<const TensorData* const> bound) const override {
+    const auto lock = gpu_.lock();
+    Timestamps clock(gpu_, batches_.size() + 1);
+    bind(bound);
+    gpu_.stream.barrier();
+    clock.stamp();
+    for (const Batch& batch : batches_) {
+      gpu_.pipelines.record(gpu_.stream.commands(), batch.dispatch);
+      gpu_.stream.barrier();
+      clock.stamp();
+    }
+    submit(bound);
+    const std::vector<double> moments = clock.read();
+    std::vector<StepTime> times;
+    for (std::size_t i = 0; i < batches_.size(); ++i) {
+      int lane = 0;
+      for (const int step : batches_[i].steps)
+        times.push_back({step, lane++, moments[i], moments[i + 1]});
+    }
+    return times;
+  }
+
+  std::int64_t arena_bytes() const override { return arena_bytes_; }
+
  private:
+  struct Batch {
+    Dispatch dispatch;
+    std::vector<int> steps;
+    bool follows_barrier;
+  };
+
   // A buffer that each call gives, and the words of the records that hold its address.
   struct Binding {
     Buffer::Kind kind;
@@ -98,18 +123,15 @@ class VulkanExecutable final : public Executable {
     return dispatch;
   }
 
-  void record(const std::vector<std::vector<Dispatch>>& stages) {
+  void record() {
     const VkCommandBufferInheritanceInfo nothing{VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
     const VkCommandBufferBeginInfo info{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                         VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, &nothing};
     commands_ = Commands(gpu_.adapter, gpu_.device, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     check(vk.BeginCommandBuffer(commands_.buffer, &info), "record a plan");
-    for (const std::vector<Dispatch>& stage : stages) {
-      if (&stage != stages.data()) record_barrier(commands_.buffer);
-      for (Dispatch dispatch : stage) {
-        dispatch.records += table_->address;
-        gpu_.pipelines.record(commands_.buffer, dispatch);
-      }
+    for (const Batch& batch : batches_) {
+      if (batch.follows_barrier) record_barrier(commands_.buffer);
+      gpu_.pipelines.record(commands_.buffer, batch.dispatch);
     }
     check(vk.EndCommandBuffer(commands_.buffer), "record a plan");
   }
@@ -133,7 +155,22 @@ class VulkanExecutable final : public Executable {
     }
   }
 
+  void submit(std::span<const TensorData* const> bound) const {
+    if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
+    gpu_.stream.barrier();
+    for (std::size_t i = 0; i < bound.size(); ++i) {
+      const std::int64_t bytes = bound[i]->layout.bytes();
+      if (bindings_[i].kind == Buffer::Kind::kVariable)
+        DeviceStorage::of(*bound[i]).prefetch.reset();
+      if (bindings_[i].kind == Buffer::Kind::kOutput && bytes > 0 && bytes <= kLargestPrefetch)
+        gpu_.prefetch(*bound[i]);
+    }
+    gpu_.stream.submit();
+  }
+
   Gpu& gpu_;
+  std::vector<Batch> batches_;
+  std::int64_t arena_bytes_;
   Memory::Lease arena_;
   Memory::Lease table_;
   Commands commands_;

@@ -87,8 +87,11 @@ void delay_updates(const std::vector<Launch>& launches, const std::vector<Buffer
 Schedule::Schedule(const Plan& plan, const Features& features) : buffers(plan.buffers) {
   Work work(plan.device, features, static_cast<int>(buffers.size()));
   defer_copies(plan, work);
-  for (const Step& step : plan.steps) {
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const Step& step = plan.steps[index];
+    const std::size_t first = work.launches.size();
     if (!work.deferred.contains(step.results[0].buffer)) add_launches(work, step);
+    for (Launch& launch : std::span(work.launches).subspan(first)) launch.step = index;
   }
   if (work.launches.empty()) return;
   for (const std::int64_t bytes : work.scratch_bytes)

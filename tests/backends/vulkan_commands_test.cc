@@ -79,8 +79,9 @@ TEST_F(VulkanCommands, AStepOfTheExpertsIsOneSubmissionOfRecordedWork) {
     EXPECT_LT(loss.item<float>(), 3);
     EXPECT_EQ(calls.submissions, 1);
     EXPECT_EQ(calls.dispatches, 0);
-    EXPECT_EQ(calls.copies, (std::multiset<VkDeviceSize>{64 * 96 * 4, 64 * 20 * 4, 4}));
-    // At most the addresses of those three change.
+    // The features and the labels go there, and the loss and `applied` come back.
+    EXPECT_EQ(calls.copies, (std::multiset<VkDeviceSize>{64 * 96 * 4, 64 * 20 * 4, 4, 1}));
+    // At most the addresses of those four change.
     EXPECT_LE(calls.patches, 20);
   }
   EXPECT_EQ(memory.allocations(), allocations);

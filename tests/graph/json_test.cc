@@ -109,7 +109,9 @@ TEST(GraphJson, ASavedStepTrainsOnWithTheSameBits) {
   const Trainer trainer(
       [&](const Tensor& x) { return model(data::scale_features(x) + 0.01 * randn({96})); },
       data::sample_loss, optim::AdamW(model.parameters()));
-  const auto batches = data::make_batches(data::synthetic_samples(80), 8);
+  const auto samples = data::synthetic_samples(80);
+  const data::Loader batches(
+      data::TensorDataset(to_input_tensor(samples), to_target_tensor(samples)), {.batch = 8});
   for (const auto& [input, target] : batches) trainer.train_step(input, target);
 
   const Graph loaded = round_trip(trainer.graph());

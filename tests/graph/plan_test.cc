@@ -73,6 +73,71 @@ TEST(Plan, TheMixtureOfExpertsIsUpdatedInPlace) {
   EXPECT_LE(kernels.size(), 205);
 }
 
+Names kernels_of_fit(const auto& model, const Tensor& input, const Tensor& labels) {
+  const auto loss = [](const Tensor& logits, const Tensor& target) {
+    return cross_entropy(logits, target, {.class_axis = -1});
+  };
+  const Trainer trainer(model, loss, optim::AdamW(model.parameters()));
+  trainer.train_step(input, labels);
+  return kernels_of(trainer.graph());
+}
+
+TEST(Plan, ImagesStayChannelsLastFromOneConvolutionToTheNext) {
+  const nn::Sequential model{nn::Conv2d(1, 4, 3), nn::Relu(), nn::MaxPool2d(2),
+                             nn::Conv2d(4, 8, 3), nn::Relu(), nn::Flatten(),
+                             nn::Linear(32, 5)};
+  const Names kernels = kernels_of_fit(model, ones({3, 1, 10, 10}), ints({0, 1, 2}));
+  EXPECT_EQ(kernels.count("convolution"), 2);
+  EXPECT_EQ(kernels.count("convolution_transpose"), 1);
+  EXPECT_EQ(kernels.count("convolution_weight"), 2);
+  EXPECT_EQ(kernels.count("max_pool_backward"), 1);
+  // Each weight and its gradient, and the image on its way back from Flatten.
+  EXPECT_LE(kernels.count("copy"), 5);
+  EXPECT_LE(kernels.size(), 45);
+}
+
+TEST(Plan, AttentionReadsItsHeadsInPlaceAndStoresNoScores) {
+  const nn::TransformerEncoderLayer block(8, 2,
+                                          {.feedforward = 16, .dropout = 0, .is_causal = true});
+  const Names kernels = kernels_of_fit(block, ones({3, 5, 8}), zeros({3, 5}, DType::kI32));
+  EXPECT_EQ(kernels.count("attention"), 1);
+  EXPECT_EQ(kernels.count("attention_backward"), 1);
+  for (const char* name : {"softmax", "copy", "unslice"}) EXPECT_EQ(kernels.count(name), 0) << name;
+  EXPECT_LE(kernels.size(), 56);
+}
+
+Profile profile_of(const auto& f, const Tensor& x) {
+  const Profiler profiler;
+  compile(f)(x);
+  return profiler.profiles().at(0);
+}
+
+TEST(Plan, TheWorkOfManyExpertsFollowsHowManyAreChosen) {
+  const auto flops = [](int top_k) {
+    const nn::MixtureOfExperts model(96, 20, {.experts = 16, .top_k = top_k});
+    double total = 0;
+    const auto f = [&](const Tensor& x) { return backward(sum(model(x))); };
+    for (const KernelProfile& kernel : profile_of(f, ones({8, 96})).kernels) total += kernel.flops;
+    return total;
+  };
+  EXPECT_NEAR(flops(16) / flops(2), 8, 0.5);
+}
+
+TEST(Plan, AnElementwiseKernelWritesOverWhatOnlyItReads) {
+  const auto f = [](const Tensor& x) { return softmax(tanh(softmax(x))); };
+  EXPECT_EQ(profile_of(f, ones({64, 64})).arena_bytes, 64 * 64 * 4);
+}
+
+TEST(Plan, CheckpointsKeepOneBlocksValuesAtATime) {
+  const nn::Sequential block{nn::Linear(4, 64), nn::Gelu(), nn::Linear(64, 4)};
+  const auto arena = [&](const auto& layer) {
+    const nn::Sequential model(std::vector<nn::Sequential::Layer>(12, layer));
+    const auto f = [&](const Tensor& x) { return backward(sum(square(model(x)))); };
+    return profile_of(f, ones({256, 4})).arena_bytes;
+  };
+  EXPECT_LT(3 * arena(checkpoint(block)), arena(block));
+}
+
 TEST(MemoryPlanner, ReusesWhatIsDead) {
   const std::vector<internal::Lifetime> chain = {
       {100, 0, 1}, {100, 1, 2}, {100, 2, 3}, {100, 3, 4}};

@@ -11,8 +11,6 @@ namespace reel::internal::vulkan {
 // The size of every workgroup: the most that all devices allow.
 inline constexpr std::int64_t kThreads = 128;
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 // The least power of two that is `count` or more, up to `most`.
 std::int64_t lanes_for(std::int64_t count, std::int64_t most = kThreads);
 

@@ -31,6 +31,7 @@ struct Launch {
   std::vector<Access> accesses;
   std::int64_t groups = 0;
   bool can_fail = false;
+  int step = 0;  // Of its plan.
 };
 
 inline void write_address(std::uint32_t* words, std::uint64_t address) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <fstream>
 #include <sstream>
 
@@ -133,26 +134,30 @@ std::string json_lines(const std::vector<data::LocalSample>& samples) {
   return text.str();
 }
 
-CommandResult run_command(const std::vector<std::string>& arguments) {
-  const auto out = temp_path("stdout.txt");
-  const auto err = temp_path("stderr.txt");
+Command::Command(std::vector<std::string> arguments) {
+  static int started = 0;
+  out_ = temp_path("stdout" + std::to_string(++started));
+  err_ = temp_path("stderr" + std::to_string(started));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(),
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out_.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(),
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err_.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  std::vector<std::string> words = arguments;
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& word) { return word.data(); });
+  const int error = posix_spawnp(&process_, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot run " + arguments[0]);
+}
+
+void Command::signal(int number) const { kill(process_, number); }
+
+CommandResult Command::wait() const {
   int status = 0;
-  waitpid(child, &status, 0);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_text(out),
-          read_text(err)};
+  waitpid(process_, &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_text(out_),
+          read_text(err_)};
 }
 
 Tensor BothModes::gradient(const std::function<Tensor(const Tensor&)>& f, const Tensor& x) {

@@ -59,7 +59,23 @@ struct CommandResult {
   std::string out;
   std::string err;
 };
-CommandResult run_command(const std::vector<std::string>& arguments);
+
+// A program that runs beside the test, until it is waited for.
+class Command {
+ public:
+  explicit Command(std::vector<std::string> arguments);
+  void signal(int number) const;
+  CommandResult wait() const;
+
+ private:
+  int process_ = 0;
+  std::filesystem::path out_;
+  std::filesystem::path err_;
+};
+
+inline CommandResult run_command(const std::vector<std::string>& arguments) {
+  return Command(arguments).wait();
+}
 
 // Sets the thread count for as long as it lives.
 class Threads {

@@ -18,9 +18,11 @@ constexpr std::size_t kMostListed = 4;
 
 using Identities = absl::flat_hash_set<const VariableState*>;
 
+}  // namespace
+
 // A few of each kind of difference, so that names which differ by a prefix are seen side by side.
-std::vector<std::string> differences(const std::vector<NamedVariable>& variables,
-                                     const TensorMap& values) {
+std::vector<std::string> misfits(const std::vector<NamedVariable>& variables,
+                                 const TensorMap& values) {
   std::array<std::vector<std::string>, 3> kinds;
   auto& [mistyped, missing, unknown] = kinds;
   std::set<std::string_view> known;
@@ -53,8 +55,6 @@ std::vector<std::string> differences(const std::vector<NamedVariable>& variables
   return listed;
 }
 
-}  // namespace
-
 std::vector<NamedVariable> without_aliases(std::vector<NamedVariable> variables) {
   Identities seen;
   std::erase_if(variables, [&](const NamedVariable& named) {
@@ -70,7 +70,7 @@ TensorMap snapshot(const std::vector<NamedVariable>& variables) {
 }
 
 void restore(const std::vector<NamedVariable>& variables, const TensorMap& values) {
-  const std::vector<std::string> problems = differences(variables, values);
+  const std::vector<std::string> problems = misfits(variables, values);
   if (!problems.empty())
     fail(ErrorKind::kInvalidArgument, "load_state: ", absl::StrJoin(problems, "; "));
   // All are moved first, since that may fail.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <string>
 #include <vector>
 
 #include "reel/core/io/safetensors.h"
@@ -11,6 +12,10 @@ namespace internal {
 
 // Keeps each Variable under its first name only.
 std::vector<NamedVariable> without_aliases(std::vector<NamedVariable> variables);
+
+// What keeps `values` from being assigned to `variables`.
+std::vector<std::string> misfits(const std::vector<NamedVariable>& variables,
+                                 const TensorMap& values);
 
 TensorMap snapshot(const std::vector<NamedVariable>& variables);
 void restore(const std::vector<NamedVariable>& variables, const TensorMap& values);

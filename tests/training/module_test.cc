@@ -116,6 +116,40 @@ TEST(MixtureOfExperts, HasTheStatedSizeByDefault) {
                "3 of 2");
 }
 
+TEST(MixtureOfExperts, GivesTheSameFromTheChosenExpertsAsFromAllOfThem) {
+  const nn::MixtureOfExperts model(3, 2, {.width = 5, .depth = 1, .experts = 9});
+  model.to(DType::kF64);
+  std::map<std::string, Variable> named;
+  for (const auto& [name, variable] : model.variables()) {
+    variable.assign(randn_like(variable));
+    named.emplace(name, variable);
+  }
+  for (const Shape& shape : {Shape{3}, Shape{0, 3}, Shape{2, 4, 3}}) {
+    const Tensor x = cast(randn(shape), DType::kF64);
+    Tensor expected = zeros({}, DType::kF64);
+    for (int i = 0; i < 9; ++i) {
+      const auto of = [&](const char* part) {
+        return named.at("experts." + std::to_string(i) + part);
+      };
+      const Tensor hidden =
+          layer_norm(linear(x, of(".0.weight"), of(".0.bias")), of(".1.weight"), of(".1.bias"));
+      expected += slice(model.route(x), -1, i, i + 1) *
+                  linear(gelu(hidden), of(".3.weight"), of(".3.bias"));
+    }
+    EXPECT_TRUE(matches(model(x), expected, 1e-12));
+    const Gradients wanted = backward(sum(square(expected)));
+    const Gradients found =
+        compile([&](const Tensor& rows) { return backward(sum(square(model(rows)))); })(x);
+    for (const auto& [name, variable] : named)
+      EXPECT_TRUE(matches(found[variable], wanted[variable], 1e-10)) << name;
+  }
+  const Graph graph = trace(
+      [&](const Tensor& x) { return backward(sum(model(x)))[named.at("experts.1.0.weight")]; },
+      {{"x", {"batch", 3}, DType::kF64}});
+  const Tensor x = cast(randn({40, 3}), DType::kF64);
+  EXPECT_TRUE(matches(graph(x)[0], backward(sum(model(x)))[named.at("experts.1.0.weight")], 1e-12));
+}
+
 TEST(MixtureOfExperts, KeepsTheTopWeightsWithoutRenormalising) {
   const nn::MixtureOfExperts model(1, 1);
   TensorMap weights = state(model);

@@ -4,19 +4,25 @@
 #include "reel/core/ops/trigonometry.h"
 #include "reel/training/nn/module.h"
 
-namespace reel::nn {
+namespace reel {
+namespace internal {
 
-// A function of one tensor, as a module.
-template <Tensor (*kFunction)(const Tensor&)>
-class Activation : public Cloneable<Activation<kFunction>> {
+template <typename Self, Tensor (*kFunction)(const Tensor&)>
+class Activation : public nn::Cloneable<Self> {
  public:
   Tensor operator()(const Tensor& x) const { return kFunction(x); }
 };
 
-using Gelu = Activation<gelu>;
-using Relu = Activation<relu>;
-using Sigmoid = Activation<sigmoid>;
-using Silu = Activation<silu>;
-using Tanh = Activation<tanh>;
+}  // namespace internal
 
-}  // namespace reel::nn
+// The functions of the same names, as modules. A Sequential takes any other as it is.
+namespace nn {
+
+class Gelu : public internal::Activation<Gelu, gelu> {};
+class Relu : public internal::Activation<Relu, relu> {};
+class Sigmoid : public internal::Activation<Sigmoid, sigmoid> {};
+class Silu : public internal::Activation<Silu, silu> {};
+class Tanh : public internal::Activation<Tanh, tanh> {};
+
+}  // namespace nn
+}  // namespace reel

@@ -1,56 +1,47 @@
 #include "reel/training/nn/module.h"
 
-#include <absl/container/flat_hash_set.h>
-#include <absl/functional/function_ref.h>
-
 #include "reel/core/column.h"
 #include "reel/core/fail.h"
-#include "reel/core/flag.h"
+#include "reel/training/nn/module_state.h"
 #include "reel/training/state.h"
 
 namespace reel {
 namespace internal {
 
-struct ModuleState final : HandleState {
-  struct Child {
-    std::string name;
-    nn::Module module;
-  };
+void ModuleState::walk(Visit visit, const std::string& prefix) const {
+  visit(prefix, *this);
+  for (const Child& child : children) of(child.module).walk(visit, prefix + child.name + ".");
+}
 
-  Ref<HandleState> duplicate() override { return make_ref<ModuleState>(*this); }
+std::vector<NamedVariable> ModuleState::list(bool with_buffers) const {
+  std::vector<NamedVariable> found;
+  walk([&](const std::string& prefix, const ModuleState& module) {
+    for (const auto& [name, variable] : module.parameters)
+      found.push_back({prefix + name, variable});
+    if (!with_buffers) return;
+    for (const auto& [name, variable] : module.buffers) found.push_back({prefix + name, variable});
+  });
+  return found;
+}
 
-  // Visits this module and then those below it, each with the prefix of its members' paths.
-  void walk(absl::FunctionRef<void(const std::string&, const ModuleState&)> visit,
-            const std::string& prefix = "") const {
-    visit(prefix, *this);
-    for (const Child& child : children) child.module.state_->walk(visit, prefix + child.name + ".");
+void ModuleState::claim(const std::string& name) {
+  if (name.empty() || !names.insert(name).second) {
+    fail(ErrorKind::kInvalidArgument, "a module's members need distinct names, and \"", name,
+         "\" is empty or taken");
   }
+}
 
-  std::vector<NamedVariable> list(bool with_buffers) const {
-    std::vector<NamedVariable> found;
-    walk([&](const std::string& prefix, const ModuleState& module) {
-      for (const auto& [name, variable] : module.parameters)
-        found.push_back({prefix + name, variable});
-      if (!with_buffers) return;
-      for (const auto& [name, variable] : module.buffers)
-        found.push_back({prefix + name, variable});
-    });
-    return found;
-  }
+EvalScope::EvalScope(const nn::Module& module) {
+  ModuleState::of(module).walk([&](const std::string&, const ModuleState& state) {
+    if (!state.training.get()) return;
+    switched_.push_back(state.training);
+    state.training.set(false);
+  });
+}
 
-  void claim(const std::string& name) {
-    if (name.empty() || !names.insert(name).second) {
-      fail(ErrorKind::kInvalidArgument, "a module's members need distinct names, and \"", name,
-           "\" is empty or taken");
-    }
-  }
-
-  Flag training{true};
-  std::vector<NamedVariable> parameters;
-  std::vector<NamedVariable> buffers;
-  std::vector<Child> children;
-  absl::flat_hash_set<std::string> names;
-};
+EvalScope::~EvalScope() {
+  for (const Flag& training : switched_) training.set(true);
+}
 
 }  // namespace internal
 
@@ -66,6 +57,12 @@ std::vector<Variable> Module::parameters() const {
 
 std::vector<NamedVariable> Module::named_parameters() const {
   return internal::without_aliases(state_->list(/*with_buffers=*/false));
+}
+
+std::int64_t Module::parameter_count() const {
+  std::int64_t count = 0;
+  for (const Variable& parameter : parameters()) count += parameter.size();
+  return count;
 }
 
 std::vector<NamedVariable> Module::variables() const { return state_->list(/*with_buffers=*/true); }
@@ -106,9 +103,11 @@ Variable Module::register_buffer(const std::string& name, const Tensor& value) {
       .variable;
 }
 
-void Module::add_child(const std::string& name, const Module& child) {
+void Module::describe(std::string description) { state_->description = std::move(description); }
+
+void Module::add_child(const std::string& name, const Module& child, const std::type_info& type) {
   state_->claim(name);
-  state_->children.push_back({name, child});
+  state_->children.push_back({name, child, &type});
   for (const auto& [path, variable] : child.variables())
     variable.set_name(internal::to_text(name, '.', path));
 }

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
+#include <iosfwd>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include "reel/core/handle.h"
@@ -9,8 +12,13 @@
 #include "reel/core/variable.h"
 
 namespace reel {
+namespace nn {
+class Module;
+}  // namespace nn
+
 namespace internal {
 struct ModuleState;
+void print_module(std::ostream& out, const nn::Module& module, const std::type_info& type);
 }  // namespace internal
 
 namespace nn {
@@ -31,6 +39,9 @@ class Module {
   // Its own and its children's, frozen ones included. One that is shared is listed once.
   std::vector<Variable> parameters() const;
   std::vector<NamedVariable> named_parameters() const;
+
+  // How many numbers those hold.
+  std::int64_t parameter_count() const;
 
   // Every parameter and buffer, under each path that leads to it.
   std::vector<NamedVariable> variables() const;
@@ -53,17 +64,28 @@ class Module {
   Variable register_buffer(const std::string& name, const Tensor& value);
   template <std::derived_from<Module> Child>
   Child register_module(const std::string& name, Child child) {
-    add_child(name, child);
+    add_child(name, child, typeid(Child));
     return child;
   }
 
+  // What printing calls it, such as "Linear(96, 20)". Without this it is the name of its type.
+  void describe(std::string description);
+
  private:
   friend struct internal::ModuleState;
+  friend class Sequential;
 
-  void add_child(const std::string& name, const Module& child);
+  void add_child(const std::string& name, const Module& child, const std::type_info& type);
 
   internal::Handle<internal::ModuleState> state_;
 };
+
+// A line for the module and for each one below it, with their parameter counts.
+template <std::derived_from<Module> Type>
+std::ostream& operator<<(std::ostream& out, const Type& module) {
+  internal::print_module(out, module, typeid(Type));
+  return out;
+}
 
 // A module with the same values that shares nothing with `module`.
 template <std::derived_from<Module> Type>

@@ -8,7 +8,7 @@ namespace reel::nn {
 Sequential::Sequential(std::vector<Layer> layers) : layers_(std::move(layers)) {
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     if (const std::optional<Module>& module = layers_[i].module_)
-      register_module(std::to_string(i), *module);
+      add_child(std::to_string(i), *module, *layers_[i].type_);
   }
 }
 

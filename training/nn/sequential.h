@@ -19,7 +19,7 @@ class Sequential : public Cloneable<Sequential> {
   class Layer {
    public:
     template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>
-    Layer(Function function) {
+    Layer(Function function) : type_(&typeid(Function)) {
       if constexpr (std::derived_from<Function, Module>) module_.emplace(function);
       forward_ = std::move(function);
     }
@@ -29,6 +29,7 @@ class Sequential : public Cloneable<Sequential> {
 
     std::function<Tensor(const Tensor&)> forward_;
     std::optional<Module> module_;
+    const std::type_info* type_;
   };
 
   Sequential(std::initializer_list<Layer> layers) : Sequential(std::vector<Layer>(layers)) {}

@@ -1,0 +1,179 @@
+#include "reel/training/losses.h"
+
+#include <string_view>
+
+#include "reel/core/ops/composite.h"
+
+namespace reel {
+namespace {
+
+using namespace internal;
+
+Tensor reduced(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::kNone) return losses;
+  if (reduction == Reduction::kMean) return mean(losses);
+  const bool is_by_row = reduction == Reduction::kBatchMean && losses.rank() > 0;
+  return is_by_row ? sum(losses) / losses.size(0) : sum(losses);
+}
+
+// The reduction of `formula(output, target)`, which is elementwise.
+template <typename Formula>
+Tensor pointwise(std::string_view name, const Tensor& output, const Tensor& target,
+                 Reduction reduction, Formula formula) {
+  check_same_dtype(name, output.dtype(), target.dtype());
+  if (output.shape() != target.shape()) {
+    fail(ErrorKind::kShape, name, ": the output has shape ", output.shape(), ", but the target ",
+         target.shape(), "; reshape one, since a loss does not broadcast");
+  }
+  return of_floats(name, output, [&](const Tensor& x) {
+    return reduced(formula(x, widened(target)), reduction);
+  });
+}
+
+// Weights for a tensor like `like`, widened.
+Tensor checked_weights(std::string_view name, const Tensor& weights, const Tensor& like) {
+  check_same_dtype(name, like.dtype(), weights.dtype());
+  if (!broadcasts_to(weights.shape(), like.shape())) {
+    fail(ErrorKind::kNotBroadcastable, name, ": cannot broadcast weights of shape ",
+         weights.shape(), " to ", like.shape());
+  }
+  return widened(weights);
+}
+
+// Throws unless the target is labels or probabilities for these logits. Returns the class axis.
+std::int64_t check_classes(std::string_view name, const Tensor& logits, const Tensor& target,
+                           std::int64_t class_axis) {
+  check_domain(name, Domain::kFloats, logits.dtype());
+  const std::int64_t axis = logits.rank() == 1 ? 0 : resolve_axis(name, class_axis, logits.rank());
+  Shape labels = logits.shape();
+  labels.erase(labels.begin() + axis);
+  if (target.shape() != (is_integer(target.dtype()) ? labels : logits.shape())) {
+    fail(ErrorKind::kShape, name, ": for logits of shape ", logits.shape(),
+         " with classes on axis ", axis, ", the target is integer labels ", labels,
+         " or probabilities ", logits.shape(), ", not ", type_of(target),
+         logits.rank() > 2 ? "; flatten the leading axes, or set class_axis" : "");
+  }
+  if (!is_integer(target.dtype())) check_same_dtype(name, logits.dtype(), target.dtype());
+  return axis;
+}
+
+void check_options(const Tensor& logits, std::int64_t classes, const CrossEntropyOptions& options) {
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail(ErrorKind::kInvalidArgument, "cross_entropy: label_smoothing is ", options.label_smoothing,
+         ", expected 0 to 1");
+  }
+  if (!options.weight.defined()) return;
+  const TensorType expected{logits.dtype(), {classes}};
+  if (const TensorType& given = type_of(options.weight); given != expected) {
+    fail(mismatch_kind(given, expected), "cross_entropy: the class weights are ", given,
+         ", expected ", expected);
+  }
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
+  return cross_entropy(logits, target, {});
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target,
+                     const CrossEntropyOptions& options) {
+  const std::int64_t axis = check_classes("cross_entropy", logits, target, options.class_axis);
+  const std::int64_t classes = logits.size(axis);
+  check_options(logits, classes, options);
+  const Tensor scores = moveaxis(widened(logits), axis, -1);
+  const auto weighted = [&](const Tensor& shares) {
+    return options.weight.defined() ? shares * widened(options.weight) : shares;
+  };
+  // A class of weight 0 adds nothing, even where its logit is -inf.
+  const auto losses_for = [&](const Tensor& shares, const TensorOrScalar& row_total) {
+    const double smoothing = options.label_smoothing;
+    Tensor smoothed = shares;
+    if (smoothing > 0) {
+      const Tensor spread =
+          full({}, smoothing / static_cast<double>(classes), shares.dtype(), shares.device());
+      smoothed = (1 - smoothing) * shares + row_total * spread;
+    }
+    return -sum(chain(weighted(smoothed), log_softmax(scores)), -1);
+  };
+  if (!is_integer(target.dtype())) {
+    const Tensor losses = losses_for(moveaxis(widened(target), axis, -1), 1);
+    return narrowed(reduced(losses, options.reduction), logits.dtype());
+  }
+
+  const Tensor labels = target.is<std::int64_t>() ? target : cast(target, DType::kI32);
+  const Tensor counts = labels != options.ignore_index;
+  const Tensor row_total = cast(expand_dims(counts, -1), scores.dtype());
+  const Tensor shares = one_hot(where(counts, labels, 0), classes, scores.dtype()) * row_total;
+  const Tensor losses = losses_for(shares, row_total);
+  if (options.reduction != Reduction::kMean)
+    return narrowed(reduced(losses, options.reduction), logits.dtype());
+  const Tensor divisor = sum(options.weight.defined() ? weighted(shares) : row_total);
+  return narrowed(sum(losses) / divisor, logits.dtype());
+}
+
+Tensor accuracy(const Tensor& logits, const Tensor& target) {
+  const std::int64_t axis = check_classes("accuracy", logits, target, 1);
+  const Tensor labels =
+      is_integer(target.dtype()) ? cast(target, DType::kI32) : argmax(target, axis);
+  const Tensor counts = labels != CrossEntropyOptions().ignore_index;
+  return sum(cast(argmax(logits, axis) == labels, DType::kF32)) / sum(cast(counts, DType::kF32));
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target) {
+  return binary_cross_entropy_with_logits(logits, target, {});
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BinaryCrossEntropyOptions& options) {
+  constexpr std::string_view kName = "binary_cross_entropy_with_logits";
+  return pointwise(kName, logits, target, options.reduction, [&](const Tensor& x, const Tensor& y) {
+    const auto times = [&](const Tensor& weights, const Tensor& values) {
+      return weights.defined() ? checked_weights(kName, weights, logits) * values : values;
+    };
+    return times(options.weight, -chain(times(options.positive_weight, y), log_sigmoid(x)) -
+                                     chain(1 - y, log_sigmoid(-x)));
+  });
+}
+
+Tensor mse_loss(const Tensor& output, const Tensor& target) { return mse_loss(output, target, {}); }
+
+Tensor mse_loss(const Tensor& output, const Tensor& target, const LossOptions& options) {
+  return pointwise("mse_loss", output, target, options.reduction,
+                   [](const Tensor& x, const Tensor& y) { return square(x - y); });
+}
+
+Tensor l1_loss(const Tensor& output, const Tensor& target) { return l1_loss(output, target, {}); }
+
+Tensor l1_loss(const Tensor& output, const Tensor& target, const LossOptions& options) {
+  return pointwise("l1_loss", output, target, options.reduction,
+                   [](const Tensor& x, const Tensor& y) { return abs(x - y); });
+}
+
+Tensor huber_loss(const Tensor& output, const Tensor& target) {
+  return huber_loss(output, target, {});
+}
+
+Tensor huber_loss(const Tensor& output, const Tensor& target, const HuberOptions& options) {
+  const double delta = options.delta;
+  if (!(delta > 0))
+    fail(ErrorKind::kInvalidArgument, "huber_loss: delta is ", delta, ", expected more than 0");
+  return pointwise(
+      "huber_loss", output, target, options.reduction, [&](const Tensor& x, const Tensor& y) {
+        const Tensor error = x - y;
+        return where(abs(error) < delta, square(error) / 2, delta * (abs(error) - delta / 2));
+      });
+}
+
+Tensor kl_div(const Tensor& log_probabilities, const Tensor& target) {
+  return kl_div(log_probabilities, target, {});
+}
+
+Tensor kl_div(const Tensor& log_probabilities, const Tensor& target, const KLDivOptions& options) {
+  return pointwise("kl_div", log_probabilities, target, options.reduction,
+                   [&](const Tensor& x, const Tensor& y) {
+                     return options.log_target ? chain(exp(y), y - x) : chain(y, log(y) - x);
+                   });
+}
+
+}  // namespace reel

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/tensor.h"
+
+// PyTorch's losses, with its defaults. An output and a target never broadcast. Each loss has a form
+// with two arguments, so that it can be passed by name.
+namespace reel {
+
+enum class Reduction : std::uint8_t {
+  kMean,
+  kSum,
+  kBatchMean,  // The sum over the extent of the first axis.
+  kNone,
+};
+
+struct CrossEntropyOptions {
+  Tensor weight;                     // One to a class.
+  std::int64_t ignore_index = -100;  // A label whose rows count neither in the sum nor in the mean.
+  double label_smoothing = 0;
+  // Give -1 for `[batch, time, classes]`. Logits with one axis have only classes.
+  std::int64_t class_axis = 1;
+  Reduction reduction = Reduction::kMean;
+};
+
+// The target is integer labels, without the class axis, or probabilities shaped like the logits.
+// The mean of labels divides by their total weight. A label that is no class is a kIndex error.
+Tensor cross_entropy(const Tensor& logits, const Tensor& target);
+Tensor cross_entropy(const Tensor& logits, const Tensor& target,
+                     const CrossEntropyOptions& options);
+
+// For the same two, with classes on axis 1: the fraction of rows whose largest logit is right.
+// Rows with the label -100 do not count.
+Tensor accuracy(const Tensor& logits, const Tensor& target);
+
+struct BinaryCrossEntropyOptions {
+  // Both broadcast to the logits. The second weighs only the positive side.
+  Tensor weight;
+  Tensor positive_weight;
+  Reduction reduction = Reduction::kMean;
+};
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target);
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BinaryCrossEntropyOptions& options);
+
+struct LossOptions {
+  Reduction reduction = Reduction::kMean;
+};
+
+Tensor mse_loss(const Tensor& output, const Tensor& target);
+Tensor mse_loss(const Tensor& output, const Tensor& target, const LossOptions& options);
+Tensor l1_loss(const Tensor& output, const Tensor& target);
+Tensor l1_loss(const Tensor& output, const Tensor& target, const LossOptions& options);
+
+struct HuberOptions {
+  double delta = 1;  // Where the parabola becomes a line.
+  Reduction reduction = Reduction::kMean;
+};
+
+Tensor huber_loss(const Tensor& output, const Tensor& target);
+Tensor huber_loss(const Tensor& output, const Tensor& target, const HuberOptions& options);
+
+struct KLDivOptions {
+  bool log_target = false;
+  // kBatchMean is the divergence of a row. kMean divides that by the number of classes too.
+  Reduction reduction = Reduction::kMean;
+};
+
+// target * (log(target) - log_probabilities), which is 0 where the target is.
+Tensor kl_div(const Tensor& log_probabilities, const Tensor& target);
+Tensor kl_div(const Tensor& log_probabilities, const Tensor& target, const KLDivOptions& options);
+
+}  // namespace reel

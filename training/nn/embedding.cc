@@ -1,0 +1,34 @@
+#include "reel/training/nn/embedding.h"
+
+#include "reel/core/ops.h"
+#include "reel/training/nn/building.h"
+
+namespace reel::nn {
+
+using namespace internal;
+
+Embedding::Embedding(std::int64_t count, std::int64_t width, const EmbeddingOptions& options)
+    : weight_(register_parameter("weight", randn(sizes("Embedding", {count, width})))) {
+  describe(to_text("Embedding(", count, ", ", width, ')'));
+  if (!options.padding_index) return;
+  const std::int64_t row = *options.padding_index;
+  if (row < -count || row >= count) {
+    fail(ErrorKind::kInvalidArgument, "Embedding: padding_index ", row, " is not one of ", count,
+         " rows");
+  }
+  padding_index_ = row < 0 ? row + count : row;
+  weight_.assign(where(expand_dims(arange(count), 1) == *padding_index_, 0, weight_));
+}
+
+Tensor Embedding::operator()(const Tensor& indices) const {
+  if (!is_integer(indices.dtype()))
+    fail(ErrorKind::kDTypeMismatch, "Embedding: indices are integers, not ", indices.dtype());
+  Tensor rows = take(weight_, indices, 0);
+  if (!padding_index_) return rows;
+  const Tensor index = expand_dims(cast(indices, DType::kI32), -1);
+  const Tensor is_padding =
+      (index == *padding_index_) | (index == *padding_index_ - weight_.size(0));
+  return where(is_padding, stop_gradient(rows), rows);
+}
+
+}  // namespace reel::nn

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <typeinfo>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
+
+#include "reel/core/flag.h"
+#include "reel/training/nn/module.h"
+
+namespace reel::internal {
+
+struct ModuleState final : HandleState {
+  struct Child {
+    std::string name;
+    nn::Module module;
+    const std::type_info* type;
+  };
+  using Visit = absl::FunctionRef<void(const std::string& prefix, const ModuleState&)>;
+
+  static const ModuleState& of(const nn::Module& module) { return *module.state_.get(); }
+
+  Ref<HandleState> duplicate() override { return make_ref<ModuleState>(*this); }
+
+  // Visits this module and then those below it, each with the prefix of its members' paths.
+  void walk(Visit visit, const std::string& prefix = "") const;
+  std::vector<NamedVariable> list(bool with_buffers) const;
+  void claim(const std::string& name);
+
+  Flag training{true};
+  std::string description;
+  std::vector<NamedVariable> parameters;
+  std::vector<NamedVariable> buffers;
+  std::vector<Child> children;
+  absl::flat_hash_set<std::string> names;
+};
+
+// Keeps a module in eval mode while it lives. Parts that were in eval mode before stay so after.
+class EvalScope {
+ public:
+  explicit EvalScope(const nn::Module& module);
+  ~EvalScope();
+  EvalScope(const EvalScope&) = delete;
+  EvalScope& operator=(const EvalScope&) = delete;
+
+ private:
+  std::vector<Flag> switched_;
+};
+
+}  // namespace reel::internal

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "reel/core/ops/pooling.h"
+#include "reel/training/nn/module.h"
+
+namespace reel::nn {
+
+// `max_pool1d`, `avg_pool2d` and so on, as modules. Use the names below.
+template <int kRank, typename Options>
+class Pooling : public Cloneable<Pooling<kRank, Options>> {
+ public:
+  explicit Pooling(const Axes& kernel, const Options& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  Axes kernel_;
+  Options options_;
+};
+
+using MaxPool1d = Pooling<1, MaxPoolOptions>;
+using MaxPool2d = Pooling<2, MaxPoolOptions>;
+using AvgPool1d = Pooling<1, AvgPoolOptions>;
+using AvgPool2d = Pooling<2, AvgPoolOptions>;
+
+// Averages an image of any size down to `size`: one number for both axes, or one for each.
+class AdaptiveAvgPool2d : public Cloneable<AdaptiveAvgPool2d> {
+ public:
+  explicit AdaptiveAvgPool2d(const Axes& size);
+
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  Shape size_;
+};
+
+}  // namespace reel::nn

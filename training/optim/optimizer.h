@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,22 @@ namespace reel {
 namespace internal {
 
 struct OptimizerState;
+
+// One parameter's part in a step. All is f32 for a parameter of a half type.
+struct Update {
+  Tensor weight;
+  Tensor gradient;
+  std::span<const Variable> slots;
+  std::span<const Tensor> settings;
+  Tensor enabled;  // A bool of rank 0.
+
+  // The gradient plus `decay` times the weight. A decay of 0 adds nothing, even to an infinity.
+  Tensor decayed_gradient(const Tensor& decay) const;
+  // `changed` if the step is enabled, and otherwise `old`.
+  Tensor choose(const Tensor& changed, const Tensor& old) const;
+  // Assigns a slot if the step is enabled, and returns `value`.
+  Tensor store(std::size_t slot, Tensor value) const;
+};
 
 // What sets one optimizer apart from another.
 struct UpdateRule {
@@ -30,9 +47,13 @@ struct UpdateRule {
   std::vector<Setting> settings;  // The first is the learning rate.
   std::vector<Slot> slots;
 
-  // Assigns the slots, and returns the new weight. All are f32 for a parameter of a half type.
-  Tensor (*update)(const Tensor& weight, const Tensor& gradient, std::span<const Variable> slots,
-                   std::span<const Tensor> settings);
+  // Assigns the slots, and returns the weight that follows the step.
+  Tensor (*update)(const Update& update);
+};
+
+struct RuleGroup {
+  std::vector<Variable> parameters;
+  UpdateRule rule;
 };
 
 }  // namespace internal
@@ -45,29 +66,73 @@ class Optimizer {
  public:
   // A parameter that has no gradient is left untouched, and so is its state.
   void step(const Gradients& gradients) const;
+  // The same if `condition`, a bool of rank 0, holds. Otherwise nothing changes.
+  void step(const Gradients& gradients, const Tensor& condition) const;
 
+  // Those of every group.
   const std::vector<Variable>& parameters() const;
 
-  double learning_rate() const;
+  double learning_rate(std::size_t group = 0) const;
+  // Sets that of every group, or of one.
   void set_learning_rate(double rate) const;
+  void set_learning_rate(double rate, std::size_t group) const;
 
-  // The settings by name, then each parameter's state as "<position>.<name>".
+  // What a step multiplies every group's learning rate by: 1, until a schedule's value is put here.
+  double learning_rate_factor() const;
+  void set_learning_rate_factor(double factor) const;
+
+  // The settings by name, with "group<number>." before those of later groups, then each parameter's
+  // state as "<position>.<name>".
   std::vector<NamedVariable> variables() const;
 
  protected:
-  Optimizer(const std::vector<Variable>& parameters, const internal::UpdateRule& rule);
+  explicit Optimizer(const std::vector<internal::RuleGroup>& groups);
 
-  template <typename Self>
-  static Self clone_of(const Self& optimizer) {
+  void keep_parameters(internal::CloneScope& scope) const;
+
+ private:
+  internal::Handle<internal::OptimizerState> state_;
+};
+
+// Parameters with settings of their own.
+template <typename Options>
+struct ParameterGroup {
+  std::vector<Variable> parameters;
+  Options options;
+};
+
+// The optimizer that `Options` stand for. Use its name: SGD, Adam, AdamW or RMSprop.
+template <typename Options>
+class OptimizerWith : public Optimizer {
+ public:
+  explicit OptimizerWith(const std::vector<Variable>& parameters, const Options& options = {})
+      : Optimizer({{parameters, rule_for(options)}}) {}
+
+  // No parameter may be in two groups.
+  //   optim::AdamW({{matrices, {.weight_decay = 0.1}}, {biases, {.weight_decay = 0}}})
+  // As a template it loses the tie for an empty list.
+  template <typename = void>
+  explicit OptimizerWith(const std::vector<ParameterGroup<Options>>& groups)
+      : Optimizer(with_rules(groups)) {}
+
+  // One with its own copy of the state, for the same parameters.
+  OptimizerWith clone() const {
     internal::CloneScope scope;
-    optimizer.keep_parameters(scope);
-    return optimizer;
+    keep_parameters(scope);
+    return *this;
   }
 
  private:
-  void keep_parameters(internal::CloneScope& scope) const;
+  static internal::UpdateRule rule_for(const Options& options);
 
-  internal::Handle<internal::OptimizerState> state_;
+  static std::vector<internal::RuleGroup> with_rules(
+      const std::vector<ParameterGroup<Options>>& groups) {
+    std::vector<internal::RuleGroup> ruled;
+    ruled.reserve(groups.size());
+    for (const auto& [parameters, options] : groups)
+      ruled.push_back({parameters, rule_for(options)});
+    return ruled;
+  }
 };
 
 }  // namespace optim

@@ -1,37 +1,40 @@
 #include "reel/training/optim/sgd.h"
 
+#include "reel/core/fail.h"
 #include "reel/core/ops/arithmetic.h"
+#include "reel/core/ops/logic.h"
 
 namespace reel::optim {
 namespace {
 
-enum Setting : std::uint8_t { kLearningRate, kWeightDecay, kMomentum };
+enum Setting : std::uint8_t { kLearningRate, kWeightDecay, kMomentum, kNesterov };
 
-Tensor update(const Tensor& weight, const Tensor& gradient, std::span<const Variable> slots,
-              std::span<const Tensor> settings) {
-  Tensor direction = gradient + settings[kWeightDecay] * weight;
-  if (!slots.empty()) {
-    direction += settings[kMomentum] * slots[0];
-    slots[0].assign(direction);
+Tensor update(const internal::Update& u) {
+  Tensor direction = u.decayed_gradient(u.settings[kWeightDecay]);
+  if (!u.slots.empty()) {
+    const Tensor& momentum = u.settings[kMomentum];
+    const Tensor velocity = u.store(0, direction + momentum * u.slots[0]);
+    direction = where(u.settings[kNesterov] != 0, direction + momentum * velocity, velocity);
   }
-  return weight - settings[kLearningRate] * direction;
+  return u.choose(u.weight - u.settings[kLearningRate] * direction, u.weight);
 }
 
-internal::UpdateRule rule_for(const SGDOptions& options) {
+}  // namespace
+
+template <>
+internal::UpdateRule SGD::rule_for(const SGDOptions& options) {
   internal::UpdateRule rule{.name = "SGD",
                             .settings = {{"learning_rate", options.learning_rate},
                                          {"weight_decay", options.weight_decay}},
                             .update = update};
   if (options.momentum != 0) {
     rule.settings.push_back({"momentum", options.momentum});
+    rule.settings.push_back({"nesterov", options.nesterov ? 1.0 : 0.0});
     rule.slots.push_back({"momentum_buffer"});
+  } else if (options.nesterov) {
+    internal::fail(ErrorKind::kInvalidArgument, "SGD: nesterov needs a momentum above 0");
   }
   return rule;
 }
-
-}  // namespace
-
-SGD::SGD(const std::vector<Variable>& parameters, const SGDOptions& options)
-    : Optimizer(parameters, rule_for(options)) {}
 
 }  // namespace reel::optim

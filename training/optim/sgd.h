@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "reel/training/optim/optimizer.h"
 
 namespace reel::optim {
@@ -10,15 +8,13 @@ struct SGDOptions {
   double learning_rate = 1e-3;
   double momentum = 0;
   double weight_decay = 0;
+  bool nesterov = false;
 };
 
 // Gradient descent, as PyTorch defines it.
-class SGD : public Optimizer {
- public:
-  explicit SGD(const std::vector<Variable>& parameters, const SGDOptions& options = {});
+using SGD = OptimizerWith<SGDOptions>;
 
-  // One with its own copy of the state, for the same parameters.
-  SGD clone() const { return clone_of(*this); }
-};
+template <>
+internal::UpdateRule SGD::rule_for(const SGDOptions& options);
 
 }  // namespace reel::optim

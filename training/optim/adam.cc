@@ -1,0 +1,47 @@
+#include "reel/training/optim/adam.h"
+
+#include "reel/core/apply.h"
+#include "reel/core/primitives.h"
+
+namespace reel::optim {
+namespace {
+
+// The slots and settings are declared in the order of internal::AdamWInput.
+template <bool kCoupled>
+Tensor update(const internal::Update& u) {
+  internal::SmallVector<Tensor, 12> inputs = {u.weight};
+  inputs.append(u.slots.begin(), u.slots.end());
+  inputs.push_back(u.enabled);
+  inputs.append(u.settings.begin(), u.settings.end());
+  inputs.push_back(u.gradient);
+  const internal::Tensors results = internal::apply_all(internal::kAdamW, inputs, {kCoupled});
+  for (std::size_t i = 0; i < u.slots.size(); ++i) u.slots[i].assign(results[i + 1]);
+  return results[0];
+}
+
+template <bool kCoupled>
+internal::UpdateRule adam_rule(const auto& options) {
+  return {.name = kCoupled ? "Adam" : "AdamW",
+          .settings = {{"learning_rate", options.learning_rate},
+                       {"beta1", options.beta1, /*is_fraction=*/true},
+                       {"beta2", options.beta2, /*is_fraction=*/true},
+                       {"epsilon", options.epsilon},
+                       // Named apart, so that neither takes the other's state for its own.
+                       {kCoupled ? "coupled_weight_decay" : "weight_decay", options.weight_decay}},
+          .slots = {{"exp_avg"}, {"exp_avg_sq"}, {"step", /*is_count=*/true}},
+          .update = update<kCoupled>};
+}
+
+}  // namespace
+
+template <>
+internal::UpdateRule Adam::rule_for(const AdamOptions& options) {
+  return adam_rule</*kCoupled=*/true>(options);
+}
+
+template <>
+internal::UpdateRule AdamW::rule_for(const AdamWOptions& options) {
+  return adam_rule</*kCoupled=*/false>(options);
+}
+
+}  // namespace reel::optim

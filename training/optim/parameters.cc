@@ -1,0 +1,35 @@
+#include "reel/training/optim/parameters.h"
+
+#include "reel/core/column.h"
+#include "reel/core/fail.h"
+#include "reel/core/ops/conversion.h"
+#include "reel/core/variable_state.h"
+#include "reel/training/state.h"
+
+namespace reel::internal {
+
+std::vector<Variable> distinct_parameters(std::string_view owner,
+                                          const std::vector<Variable>& parameters) {
+  if (parameters.empty()) fail(ErrorKind::kInvalidArgument, owner, ": there are no parameters");
+  const auto named = column(parameters, [&](const Variable& parameter) {
+    if (!is_inexact(parameter.dtype())) {
+      fail(ErrorKind::kDTypeMismatch, owner, ": parameter \"", parameter.name(), "\" is ",
+           parameter.dtype());
+    }
+    return NamedVariable{parameter.name(), parameter};
+  });
+  return column(without_aliases(named), &NamedVariable::variable);
+}
+
+Variable follower_of(const Variable& parameter, const Tensor& value, const std::string& name) {
+  Variable variable(value, {.trainable = false, .name = name});
+  state_of(variable).follow(&state_of(parameter));
+  return variable;
+}
+
+double read_number(const Tensor& number) {
+  if (number.is<float>()) return number.item<float>();
+  return cast(number.to(Device::cpu()), DType::kF64).item<double>();
+}
+
+}  // namespace reel::internal

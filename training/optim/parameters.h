@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reel/core/variable.h"
+
+// What all that keeps state for parameters shares.
+namespace reel::internal {
+
+// Each once. Throws, in the name of `owner`, if there are none or one can have no gradient.
+std::vector<Variable> distinct_parameters(std::string_view owner,
+                                          const std::vector<Variable>& parameters);
+
+// A Variable that is converted and moved along with `parameter`.
+Variable follower_of(const Variable& parameter, const Tensor& value, const std::string& name);
+
+// The only element of a real tensor, whatever its dtype and device.
+double read_number(const Tensor& number);
+
+}  // namespace reel::internal

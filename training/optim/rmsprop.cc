@@ -1,0 +1,57 @@
+#include "reel/training/optim/rmsprop.h"
+
+#include <functional>
+
+#include "reel/core/ops.h"
+
+namespace reel::optim {
+namespace {
+
+enum Setting : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
+
+// `f(a, b)`, with the two parts of a complex number as two real ones.
+template <typename Function>
+Tensor by_parts(const Tensor& a, const Tensor& b, Function f) {
+  return is_complex(a.dtype()) ? make_complex(f(real(a), real(b)), f(imag(a), imag(b))) : f(a, b);
+}
+
+// The slots are the mean square, then the mean if it is centered, then the velocity if it has one.
+Tensor update(const internal::Update& u) {
+  const bool has_momentum = u.settings.size() > kMomentum;
+  const bool is_centered = u.slots.size() > (has_momentum ? 2 : 1);
+  const auto squared = [](const Tensor& x) { return by_parts(x, x, std::multiplies()); };
+  const auto average = [&](std::size_t slot, const Tensor& seen) {
+    return u.store(slot, u.settings[kAlpha] * u.slots[slot] + (1 - u.settings[kAlpha]) * seen);
+  };
+  const Tensor gradient = u.decayed_gradient(u.settings[kWeightDecay]);
+  Tensor spread = average(0, squared(gradient));
+  if (is_centered) spread -= squared(average(1, gradient));
+  // Rounding can take a centered variance below 0.
+  Tensor direction = by_parts(gradient, spread, [&](const Tensor& g, const Tensor& variance) {
+    return g / (sqrt(relu(variance)) + real(u.settings[kEpsilon]));
+  });
+  if (has_momentum)
+    direction = u.store(u.slots.size() - 1, u.settings[kMomentum] * u.slots.back() + direction);
+  return u.choose(u.weight - u.settings[kLearningRate] * direction, u.weight);
+}
+
+}  // namespace
+
+template <>
+internal::UpdateRule RMSprop::rule_for(const RMSpropOptions& options) {
+  internal::UpdateRule rule{.name = "RMSprop",
+                            .settings = {{"learning_rate", options.learning_rate},
+                                         {"alpha", options.alpha, /*is_fraction=*/true},
+                                         {"epsilon", options.epsilon},
+                                         {"weight_decay", options.weight_decay}},
+                            .slots = {{"square_avg"}},
+                            .update = update};
+  if (options.centered) rule.slots.push_back({"grad_avg"});
+  if (options.momentum != 0) {
+    rule.settings.push_back({"momentum", options.momentum});
+    rule.slots.push_back({"momentum_buffer"});
+  }
+  return rule;
+}
+
+}  // namespace reel::optim

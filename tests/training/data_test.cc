@@ -2,9 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include <zlib.h>
-
-#include "tests/support.h"
+#include "tests/training/files.h"
 
 namespace reel::data {
 namespace {
@@ -14,13 +12,6 @@ LocalSample counting(float first) {
   std::iota(sample.features.begin(), sample.features.end(), first);
   std::iota(sample.labels.begin(), sample.labels.end(), -first);
   return sample;
-}
-
-std::string gzipped(const std::string& text) {
-  gzFile file = gzopen(temp_path("packed.gz").c_str(), "wb");
-  gzwrite(file, text.data(), text.size());
-  gzclose(file);
-  return read_text(temp_path("packed.gz"));
 }
 
 std::vector<LocalSample> read(const std::string& text) {
@@ -62,27 +53,6 @@ TEST(SampleLoss, IgnoresAnImpossibleOutcomeOfWeightZero) {
   EXPECT_TRUE(near(compile(f)(), expected, 1e-6));
 }
 
-TEST(Batches, KeepTheOrderAndTheRemainder) {
-  const std::vector<Batch> batches =
-      make_batches(std::vector{counting(1), counting(2), counting(3)}, 2);
-  ASSERT_EQ(batches.size(), 2);
-  EXPECT_TRUE(near(min(batches[0].input, 1), {1, 2}));
-  EXPECT_TRUE(near(min(batches[1].target, 1), {-3}));
-  EXPECT_ERROR(make_batches({}, 0), kInvalidArgument, "size is 0");
-}
-
-TEST(Batches, ShufflingIsASeededPermutation) {
-  const std::vector<LocalSample> original = synthetic_samples(50);
-  const auto shuffled = [&](std::uint64_t seed) {
-    std::vector<LocalSample> samples = original;
-    shuffle(samples, Generator(seed));
-    return samples;
-  };
-  EXPECT_TRUE(shuffled(1) == shuffled(1));
-  EXPECT_FALSE(shuffled(1) == shuffled(2));
-  EXPECT_TRUE(std::ranges::is_permutation(shuffled(1), original));
-}
-
 TEST(SyntheticSamples, FollowTheLayout) {
   const std::vector<LocalSample> samples = synthetic_samples(200);
   const Tensor features = to_input_tensor(samples);
@@ -122,6 +92,7 @@ TEST(SampleFile, NamesTheFileTheLineAndTheCause) {
   EXPECT_ERROR(read_third("[-7,", "[1,-7,"), kFile, ":3: ", "expected 20 labels, but there are 21");
   EXPECT_ERROR(read_third("labels", "label"), kFile, ":3: ", "\"labels\" is missing");
   EXPECT_ERROR(read_third(good, "[1]\n"), kFile, ":3: ", "expected JSON Lines");
+  EXPECT_ERROR(read("# a comment\n" + good), kFile, ":1: ", "expected JSON Lines");
   for (const std::string bad :
        {"NaN", "Infinity", "-Infinity", "nan", "inf", "1e999", "1e39", "null", "\"7\"", "true"}) {
     EXPECT_ERROR(read_third("[7,", "[" + bad + ","), kFile, ":3: ", "finite number");
@@ -141,6 +112,54 @@ TEST(SampleFile, RefusesWhatCannotBeRead) {
   }
   packed[packed.size() - 6] ^= 1;
   EXPECT_ERROR(read(packed), kFile, "corrupt");
+}
+
+TEST(SampleFile, CsvReadsTheSameWithOrWithoutNamesAndAnIndex) {
+  const std::vector<LocalSample> samples = synthetic_samples(20);
+  std::string names = "f0";
+  for (int i = 1; i < 116; ++i) names += ",f" + std::to_string(i);
+  std::string indexed = ',' + names + '\n';
+  for (int i = 0; i < 20; ++i) indexed += std::to_string(i) + ',' + sample_csv({samples[i]});
+  const std::string clean = sample_csv(samples);
+  const std::string named = names + '\n' + clean;
+  for (const std::string& text : {clean, named, indexed, gzipped(clean)})
+    EXPECT_TRUE(read(text) == samples);
+  EXPECT_ERROR(read(clean + replaced(sample_csv({counting(7)}), ",9,", ",,")), kFile,
+               "data.jsonl:21: column 3: ");
+  EXPECT_ERROR(read("a,b\n1,2\n"), kFile, "2 columns", "--target");
+}
+
+TEST(SampleFile, TwoDatabasesAreJoinedAndRowsWithNoPartnerAreCounted) {
+  const std::vector<LocalSample> samples = synthetic_samples(6);
+  const auto features = write_database(
+      "features.db", sample_table("f", "decision_group_id", samples, &LocalSample::features) +
+                         "DELETE FROM f WHERE decision_group_id = 0");
+  const auto labels = write_database(
+      "labels.db", sample_table("l", "decision_group_id TEXT", samples, &LocalSample::labels) +
+                       "DELETE FROM l WHERE rowid > 4; UPDATE l SET rowid = 100 - rowid");
+  const SampleSet set = read_sample_set(features, {.label_file = labels});
+  EXPECT_TRUE(set.samples == std::vector(samples.begin() + 1, samples.begin() + 4));
+  EXPECT_EQ(set.features_without_labels, 2);
+  EXPECT_EQ(set.labels_without_features, 1);
+  EXPECT_EQ(set.notices.size(), 1);
+
+  EXPECT_ERROR(read_sample_set(features, {.label_file = labels, .key = "id"}), kFile, "--key");
+  write_database("labels.db", "INSERT INTO l SELECT * FROM l LIMIT 1");
+  EXPECT_ERROR(read_sample_set(features, {.label_file = labels}), kFile, "has labels already");
+}
+
+TEST(SampleFile, TablesKeysAndColumnsAreOptions) {
+  const std::vector<LocalSample> samples = synthetic_samples(1);
+  const auto path = write_database(
+      "both.db", sample_table("\"a b\"", "\"order\"", samples, &LocalSample::features) +
+                     R"(ALTER TABLE "a b" ADD note; CREATE TABLE y("order", note, list);)" +
+                     "INSERT INTO y VALUES(0, '', '[" + comma_separated(samples[0].labels) + "]')");
+  const SampleOptions options{.table = {.table = "a b"},
+                              .label_table = "y",
+                              .key = "order",
+                              .feature_columns = {"v0..v95"},
+                              .label_columns = {"list"}};
+  EXPECT_TRUE(read_sample_set(path, options).samples == samples);
 }
 
 }  // namespace

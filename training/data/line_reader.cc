@@ -1,41 +1,46 @@
 #include "reel/training/data/line_reader.h"
 
-#include <string>
+#include <algorithm>
 #include <utility>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
 #include "reel/core/io/file.h"
-#include "reel/training/data/gzip_file.h"
+#include "reel/training/data/cells.h"
 
 namespace reel::internal {
 
-void for_each_line(const std::filesystem::path& path,
-                   absl::FunctionRef<void(std::string_view)> visit) {
-  GzipFile file(path);
-  std::string text;
-  std::size_t start = 0;
-  bool more = true;
-  const auto next_line = [&] {
-    std::size_t end = text.find('\n', start);
-    while (end == std::string::npos && more && text.size() - start <= kLongestLine) {
-      text.erase(0, std::exchange(start, 0));
-      more = file.read_more(text);
-      end = text.find('\n');
-    }
-    const std::string_view line = std::string_view(text).substr(start, end - start);
-    if (line.size() > kLongestLine)
-      fail(ErrorKind::kFile, "the line is longer than ", kLongestLine, " bytes");
-    start = end + 1;
-    return absl::StripTrailingAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));
+std::string LineReader::place() const { return to_text(file_.path().string(), ':', number_); }
+
+std::optional<std::string_view> LineReader::next() {
+  ++number_;
+  return with_context([&] { return place(); }, [&] { return cut_line(); });
+}
+
+std::optional<std::string_view> LineReader::cut_line() {
+  std::string& text = file_.buffer();
+  const auto find_end = [&] {
+    const auto is_ending = [](char c) { return c == '\n' || c == '\r'; };
+    return static_cast<std::size_t>(std::find_if(text.begin() + start_, text.end(), is_ending) -
+                                    text.begin());
   };
-  for (std::int64_t number = 1; more; ++number) {
-    const auto place = [&] { return to_text(path.string(), ':', number); };
-    with_context(place, [&] {
-      if (const std::string_view line = next_line(); !line.empty()) visit(line);
-    });
+  // A CR that ends the buffer may be half of a CRLF.
+  const auto is_whole = [&](std::size_t end) {
+    return end + (text[end] == '\r' ? 1 : 0) < text.size();
+  };
+  std::size_t end = find_end();
+  while (!is_whole(end) && has_more_ && end - start_ <= kLongestLine) {
+    text.erase(0, std::exchange(start_, 0));
+    has_more_ = file_.read_more();
+    end = find_end();
   }
+  if (start_ == text.size()) return std::nullopt;
+  const std::string_view line = std::string_view(text).substr(start_, end - start_);
+  if (line.size() > kLongestLine)
+    fail(ErrorKind::kFile, "the line is longer than ", kLongestLine, " bytes");
+  check_utf8(line);
+  start_ = std::min(end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1), text.size());
+  return absl::StripPrefix(line, "\xEF\xBB\xBF");
 }
 
 }  // namespace reel::internal

@@ -1,19 +1,37 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
-#include <absl/functional/function_ref.h>
+#include "reel/training/data/input_file.h"
 
 namespace reel::internal {
 
 inline constexpr std::size_t kLongestLine = std::size_t{1} << 20;
 
-// Calls `visit` with each line of a text file, gzipped or not, that is not blank. A line comes
-// without its ending or a byte-order mark. Any failure, `visit`'s too, is a kFile error that starts
-// with "path:line: ".
-void for_each_line(const std::filesystem::path& path,
-                   absl::FunctionRef<void(std::string_view)> visit);
+// The lines of a UTF-8 file, which may end in LF, CRLF or CR.
+class LineReader {
+ public:
+  explicit LineReader(InputFile& file) : file_(file) {}
+
+  // Without its ending or a byte-order mark, and good until the next call. Throws kFile with
+  // "path:line: ".
+  std::optional<std::string_view> next();
+
+  // Of the latest line, from 1.
+  std::int64_t number() const { return number_; }
+  std::string place() const;
+
+ private:
+  std::optional<std::string_view> cut_line();
+
+  InputFile& file_;
+  std::size_t start_ = 0;
+  std::int64_t number_ = 0;
+  bool has_more_ = true;
+};
 
 }  // namespace reel::internal

@@ -54,6 +54,10 @@ Tensor to_target_tensor(std::span<const LocalSample> samples, Device device) {
   return pack(samples, &LocalSample::labels, "to_target_tensor", "labels", kLabelCount, device);
 }
 
+TensorDataset to_dataset(std::span<const LocalSample> samples) {
+  return {to_input_tensor(samples, Device::cpu()), to_target_tensor(samples, Device::cpu())};
+}
+
 Tensor scale_features(const Tensor& features) {
   if (features.rank() == 0 || features.size(-1) != kFeatureCount) {
     fail(ErrorKind::kShape, "scale_features: expected [N,", kFeatureCount, "], not ",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reel/core/tensor.h"
+#include "reel/training/data/dataset.h"
 
 namespace reel::data {
 
@@ -32,6 +33,9 @@ Tensor to_input_tensor(std::span<const LocalSample> samples, Device device = def
 // The labels, likewise, as `[1,20]` or `[N,20]`.
 Tensor to_target_tensor(const LocalSample& sample, Device device = default_device());
 Tensor to_target_tensor(std::span<const LocalSample> samples, Device device = default_device());
+
+// Both, on the CPU, for a Loader.
+TensorDataset to_dataset(std::span<const LocalSample> samples);
 
 // Divides the milli-units by 1000. Make it a model's first layer, so that the model takes raw
 // samples.

@@ -1,49 +1,97 @@
 #include "reel/training/data/sample_file.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 
 #include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
+#include "reel/training/data/cells.h"
 #include "reel/training/data/line_reader.h"
+#include "reel/training/data/sample_rows.h"
+#include "reel/training/data/table_readers.h"
 
 namespace reel::data {
 namespace {
 
 using namespace internal;
 
-std::vector<float> read_numbers(const Json& sample, const char* key, std::int64_t count) {
-  const Json::array_t& list = as_array(member(sample, key), key);
-  if (std::ssize(list) != count)
-    fail(ErrorKind::kFile, "expected ", count, " ", key, ", but there are ", list.size());
-  std::vector<float> numbers;
-  numbers.reserve(count);
-  for (const Json& value : list) {
-    if (!value.is_number() || !std::isfinite(value.get<float>())) {
-      fail_expected(value, to_text(key, '[', numbers.size(), ']'),
-                    "a finite number that f32 can hold");
-    }
-    numbers.push_back(value.get<float>());
+// Whether the first character that counts opens an object or a list, or an early line an object.
+bool holds_json(InputFile& file) {
+  if (file.format() != FileFormat::kText) return false;
+  if (absl::StrContains(file.buffer(), "\n{\"")) return true;
+  const std::size_t first = file.buffer().find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  return first != std::string::npos && absl::StrContains("{[", file.buffer()[first]);
+}
+
+SampleSet read_json_lines(InputFile& file, bool with_labels) {
+  SampleSet set;
+  LineReader lines(file);
+  while (const std::optional<std::string_view> line = lines.next()) {
+    const std::string_view text = absl::StripAsciiWhitespace(*line);
+    if (text.empty()) continue;
+    with_context([&] { return lines.place(); },
+                 [&] {
+                   if (!text.starts_with('{')) {
+                     fail(ErrorKind::kFile,
+                          "expected JSON Lines, with a whole object on each line, not ",
+                          in_quotes(text));
+                   }
+                   const Json sample = parse_json(*line);
+                   set.samples.push_back(
+                       {read_numbers(member(sample, "features"), "features", kFeatureCount)});
+                   if (with_labels)
+                     set.samples.back().labels =
+                         read_numbers(member(sample, "labels"), "labels", kLabelCount);
+                 });
   }
-  return numbers;
+  return set;
+}
+
+// Of a database's tables, the one called `role`, or else the only one that has the key. Or "".
+std::string likely_table(InputFile& file, std::string_view role, const std::string& key) {
+  if (file.format() != FileFormat::kSqlite) return "";
+  const Database database(file);
+  std::vector<std::string> keyed;
+  for (const std::string& table : database.tables()) {
+    if (absl::EqualsIgnoreCase(table, role)) return table;
+    if (std::ranges::count(database.columns(table), key) > 0) keyed.push_back(table);
+  }
+  return keyed.size() == 1 ? keyed[0] : "";
 }
 
 }  // namespace
 
+SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions& options) {
+  InputFile file(path);
+  if (holds_json(file)) {
+    if (!options.label_file.empty())
+      fail_file(path, "JSON Lines cannot be joined to a file of labels");
+    return read_json_lines(file, options.with_labels);
+  }
+  const auto read = [&](InputFile& from, const std::string& name, std::string_view role) {
+    TableOptions how = options.table;
+    how.table = name.empty() ? likely_table(from, role, options.key) : name;
+    return read_table_from(from, how);
+  };
+  const Table features = read(file, options.table.table, "features");
+  if (!options.with_labels) return samples_of(features, options);
+  if (!options.label_file.empty()) {
+    InputFile label_file(options.label_file);
+    return join_samples(features, read(label_file, options.label_table, "labels"), options);
+  }
+  const bool has_label_table =
+      file.format() == FileFormat::kSqlite &&
+      (!options.label_table.empty() ||
+       (features.find(options.key) &&
+        absl::EqualsIgnoreCase(likely_table(file, "labels", options.key), "labels")));
+  return has_label_table
+             ? join_samples(features, read(file, options.label_table, "labels"), options)
+             : samples_of(features, options);
+}
+
 std::vector<LocalSample> read_samples(const std::filesystem::path& path) {
-  std::vector<LocalSample> samples;
-  for_each_line(path, [&](std::string_view line) {
-    if (!absl::StripLeadingAsciiWhitespace(line).starts_with('{')) {
-      fail(ErrorKind::kFile, "expected JSON Lines, with a whole object on each line, not ",
-           excerpt(line));
-    }
-    const Json sample = parse_json(line);
-    samples.push_back({read_numbers(sample, "features", kFeatureCount),
-                       read_numbers(sample, "labels", kLabelCount)});
-  });
-  if (samples.empty()) fail_file(path, "the file is empty: it has no samples");
-  return samples;
+  return read_sample_set(path).samples;
 }
 
 }  // namespace reel::data

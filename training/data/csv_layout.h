@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "reel/training/data/csv_record.h"
+#include "reel/training/data/table.h"
+
+// Works out how a file was saved, from its start. What is truly ambiguous is a kFile error that
+// names the flag which settles it, and to which the caller adds the place.
+namespace reel::internal {
+
+char find_separator(std::span<const std::string> lines);
+
+struct CsvLayout {
+  // Whether the record has the table's cells, give or take empty ones at its end.
+  bool fits(const CsvRecord& record) const {
+    return record.cells.size() >= filled_columns && record.filled() <= columns;
+  }
+
+  std::size_t columns = 0;
+  std::size_t filled_columns = 0;
+  std::size_t titles = 0;  // How many records stand above the table.
+  bool has_header = false;
+};
+
+// There must be some records, and none blank.
+CsvLayout find_layout(std::span<const CsvRecord> records, const data::TableOptions& options);
+
+// From all the cells, or else the `known` one. Its error has the place.
+char find_decimal_mark(const data::Table& table, char separator, std::optional<char> known);
+
+}  // namespace reel::internal

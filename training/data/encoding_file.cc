@@ -1,0 +1,134 @@
+// An encoding as JSON, which docs/data.md describes.
+
+#include <algorithm>
+#include <array>
+
+#include "reel/core/column.h"
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+#include "reel/training/data/array_file.h"
+#include "reel/training/data/encoding.h"
+
+namespace reel::data {
+namespace {
+
+using namespace internal;
+using Kind = ColumnEncoding::Kind;
+
+constexpr int kVersion = 1;
+
+// In the order of the variant, and of the enums.
+constexpr std::array kInputs = {"samples", "table", "arrays"};
+constexpr std::array kTasks = {"classification", "regression"};
+constexpr std::array kDecimalMarks = {".", ","};
+constexpr std::array kKinds = {"numeric", "categorical", "target",
+                               "ignored", "identifier",  "constant"};
+
+Json written(const Scaling& scaling) {
+  return {{"mean", scaling.mean}, {"deviation", scaling.deviation}};
+}
+
+Json written(const TargetEncoding& target) {
+  Json json =
+      target.task == Task::kRegression ? written(target.scaling) : Json{{"labels", target.labels}};
+  json["task"] = kTasks[static_cast<int>(target.task)];
+  return json;
+}
+
+Json written(const ColumnEncoding& column) {
+  Json json = column.kind == Kind::kNumeric ? written(column.scaling) : Json::object();
+  json["name"] = column.name;
+  json["kind"] = kKinds[static_cast<int>(column.kind)];
+  if (column.kind == Kind::kCategorical) json["categories"] = column.categories;
+  if (column.width() > 0) json["has_other"] = column.has_other;
+  return json;
+}
+
+Json written(const SampleEncoding& /*encoding*/) { return Json::object(); }
+
+Json written(const TableEncoding& encoding) {
+  return {{"columns", column(encoding.columns, [](const auto& entry) { return written(entry); })},
+          {"has_names", encoding.has_names},
+          {"missing_markers", encoding.missing_markers},
+          {"decimal_mark", std::string(1, encoding.decimal_mark)},
+          {"target", written(encoding.target)}};
+}
+
+Json written(const ArrayEncoding& encoding) {
+  return {{"shape", std::vector(encoding.shape.begin(), encoding.shape.end())},
+          {"scalings", column(encoding.scalings, [](const auto& entry) { return written(entry); })},
+          {"target", written(encoding.target)}};
+}
+
+// The position, among `names`, of the word under `key`.
+std::size_t choice(const Json& json, const char* key, std::span<const char* const> names) {
+  const auto found = std::find(names.begin(), names.end(), as_string(member(json, key), key));
+  if (found == names.end())
+    fail_expected(member(json, key), key, to_text("a word such as \"", names[0], '"'));
+  return found - names.begin();
+}
+
+std::vector<std::string> texts(const Json& json, const char* key) {
+  return column(as_array(member(json, key), key),
+                [&](const Json& text) { return as_string(text, key); });
+}
+
+Scaling read_scaling(const Json& json) {
+  const Scaling scaling{as_real(member(json, "mean"), "mean"),
+                        as_real(member(json, "deviation"), "deviation")};
+  if (scaling.deviation <= 0) fail_expected(scaling.deviation, "deviation", "more than 0");
+  return scaling;
+}
+
+TargetEncoding read_target(const Json& json) {
+  const auto task = static_cast<Task>(choice(json, "task", kTasks));
+  if (task == Task::kRegression) return {task, {}, read_scaling(json)};
+  return {task, texts(json, "labels")};
+}
+
+ColumnEncoding read_column(const Json& json) {
+  ColumnEncoding column{as_string(member(json, "name"), "name"),
+                        static_cast<Kind>(choice(json, "kind", kKinds))};
+  if (column.kind == Kind::kNumeric) column.scaling = read_scaling(json);
+  if (column.kind == Kind::kCategorical) column.categories = texts(json, "categories");
+  if (column.width() > 0) column.has_other = as_bool(member(json, "has_other"), "has_other");
+  return column;
+}
+
+Encoding read_encoding(const Json& json) {
+  if (const Json& version = member(json, "version"); version != kVersion)
+    fail_expected(version, "the version", to_text(kVersion));
+  const std::string_view input = kInputs[choice(json, "input", kInputs)];
+  if (input == "samples") return SampleEncoding{};
+  const TargetEncoding target = read_target(member(json, "target"));
+  if (input == "table") {
+    return TableEncoding{column(as_array(member(json, "columns"), "columns"), read_column),
+                         as_bool(member(json, "has_names"), "has_names"),
+                         texts(json, "missing_markers"), target,
+                         *kDecimalMarks[choice(json, "decimal_mark", kDecimalMarks)]};
+  }
+  ArrayEncoding encoding{as_integers(member(json, "shape"), "shape"),
+                         column(as_array(member(json, "scalings"), "scalings"), read_scaling),
+                         target};
+  if (std::ssize(encoding.scalings) != (encoding.shape.size() == 1 ? encoding.shape[0] : 1))
+    fail(ErrorKind::kFile, encoding.scalings.size(), " scalings do not suit the shape ",
+         encoding.shape);
+  return encoding;
+}
+
+}  // namespace
+
+void save_encoding(const Encoding& encoding, const std::filesystem::path& path) {
+  Json json = std::visit([](const auto& kind) { return written(kind); }, encoding);
+  json["version"] = kVersion;
+  json["input"] = kInputs[encoding.index()];
+  write_file(path, [&](const WriteBytes& write) { write(json_text(json, 2) + '\n'); });
+}
+
+Encoding load_encoding(const std::filesystem::path& path) {
+  const std::string text = read_bytes(path);
+  return with_context([&] { return path.string(); },
+                      [&] { return read_encoding(parse_json(text)); });
+}
+
+}  // namespace reel::data

@@ -91,6 +91,20 @@ TEST(Threading, ASnapshotCanBeReadByAnotherThreadWhileTrainingGoesOn) {
   }
 }
 
+TEST(Threading, ALoaderPrefetchesBesideTrainingAndMayBeMovedOrDropped) {
+  const auto trained = [](int prefetch) {
+    manual_seed(0);
+    const nn::Linear model(96, 20);
+    const Trainer trainer(model, data::sample_loss, optim::SGD(model.parameters()));
+    const data::Loader batches(data::to_dataset(data::synthetic_samples(100)),
+                               {.batch = 8, .shuffle = true, .prefetch = prefetch});
+    batches.next();
+    trainer.fit(batches, {.epochs = 2, .progress = false});
+    return state(model);
+  };
+  EXPECT_TRUE(matches(trained(3), trained(0)));
+}
+
 TEST(Threading, TensorsAndTheirHistoryMayBeShared) {
   const Variable w(arange(4, DType::kF32));
   const Tensor shared = square(w);

@@ -1,34 +1,115 @@
 #include "reel/training/trainer.h"
 
 #include "reel/autograd/backward.h"
+#include "reel/core/assignment_log.h"
 #include "reel/core/fail.h"
+#include "reel/core/no_grad.h"
 #include "reel/core/ops.h"
+#include "reel/training/nn/module_state.h"
+#include "reel/training/optim/parameters.h"
+#include "reel/training/trainer_state.h"
 
 namespace reel {
+namespace internal {
+namespace {
 
-Trainer::Trainer(Function objective, const optim::Optimizer& optimizer,
-                 const TrainerOptions& options)
-    : compile_(options.compile),
-      parameter_(optimizer.parameters().front()),
-      step_([objective = std::move(objective), optimizer, limit = options.max_gradient_norm](
-                const Tensor& input, const Tensor& target) {
-        const Tensor loss = objective(input, target);
-        const Gradients gradients = backward(loss, optimizer.parameters());
-        optimizer.step(limit > 0 ? clip_by_norm(gradients, limit) : gradients);
-        return stop_gradient(loss);
+void append(std::vector<NamedVariable>& all, const std::string& prefix,
+            const std::vector<NamedVariable>& more) {
+  for (const auto& [name, variable] : more) all.push_back({prefix + name, variable});
+}
+
+}  // namespace
+
+TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, Metric objective,
+                           const optim::Optimizer& updater, TrainerOptions given)
+    : forward(std::move(model)),
+      loss(std::move(objective)),
+      optimizer(updater),
+      options(std::move(given)),
+      compiled_step([this](const Tensor& input, const Tensor& target, bool updates) {
+        return learn(input, target, updates);
       }),
-      compiled_(step_) {
-  if (!(options.max_gradient_norm >= 0)) {
-    internal::fail(ErrorKind::kInvalidArgument, "Trainer: max_gradient_norm is ",
-                   options.max_gradient_norm, ", expected 0 or more");
+      compiled_forward([this](const Tensor& input) { return forward(input); }) {
+  if (!(options.max_gradient_norm >= 0) || options.accumulate < 1) {
+    fail(ErrorKind::kInvalidArgument, "Trainer: max_gradient_norm is ", options.max_gradient_norm,
+         " and accumulate ", options.accumulate, ", expected at least 0 and 1");
   }
+  if (options.accumulate > 1) accumulator.emplace(optimizer.parameters());
+}
+
+std::pair<Tensor, Tensor> TrainerState::learn(const Tensor& input, const Tensor& target,
+                                              bool updates) const {
+  Tensor value;
+  Tensor is_finite;
+  Gradients gradients;
+  {
+    // The forward pass may move running statistics before anything is known to be wrong.
+    AssignmentLog log;
+    value = loss(forward(input), target);
+    if (options.penalty) value += options.penalty(input);
+    gradients = backward(value, optimizer.parameters());
+    value = stop_gradient(value);
+    is_finite = reshape(isfinite(value), {});
+    if (options.check_gradients) {
+      for (const auto& item : gradients) is_finite = is_finite & all(isfinite(item.gradient));
+    }
+    log.undo_unless(is_finite);
+  }
+  if (accumulator) {
+    accumulator->add(gradients, row_count(input), is_finite);
+    if (!updates) return {value, is_finite};
+    gradients = accumulator->take(gradients, is_finite);
+  }
+  if (options.max_gradient_norm > 0) gradients = clip_by_norm(gradients, options.max_gradient_norm);
+  optimizer.step(gradients, is_finite);
+  return {value, is_finite};
+}
+
+StepResult TrainerState::step(const Tensor& input, const Tensor& target, bool must_update) {
+  if (const Device here = device(); input.device() != here || target.device() != here)
+    return step(input.to(here), target.to(here), must_update);
+  const bool is_traced = is_tracing();
+  if (is_traced && (options.schedule || accumulator)) {
+    fail(ErrorKind::kTrace, "Trainer: with a schedule or accumulation, steps differ from each ",
+         "other, so train_step cannot be part of a compiled function");
+  }
+  if (options.schedule) optimizer.set_learning_rate_factor(options.schedule(steps));
+  const bool updates = must_update || steps_since_update + 1 >= options.accumulate;
+  auto [value, applied] =
+      options.compile ? compiled_step(input, target, updates) : learn(input, target, updates);
+  if (!is_traced) {
+    ++steps;
+    steps_since_update = updates ? 0 : steps_since_update + 1;
+  }
+  return {std::move(value), std::move(applied)};
+}
+
+std::vector<NamedVariable> TrainerState::weights() const {
+  std::vector<NamedVariable> all;
+  if (options.model) append(all, "model.", options.model->variables());
+  // Those that the model has are aliases, and so are saved under its names.
+  for (std::size_t i = 0; i < optimizer.parameters().size(); ++i)
+    all.push_back({to_text("parameter.", i), optimizer.parameters()[i]});
+  return all;
+}
+
+std::vector<NamedVariable> TrainerState::variables() const {
+  std::vector<NamedVariable> all = weights();
+  append(all, "optimizer.", optimizer.variables());
+  if (accumulator) append(all, "accumulated.", accumulator->variables());
+  return all;
+}
+
+}  // namespace internal
+
+void Trainer::start(std::function<Tensor(const Tensor&)> forward, Metric loss,
+                    const optim::Optimizer& optimizer, TrainerOptions options) {
+  state_ = std::make_shared<internal::TrainerState>(std::move(forward), std::move(loss), optimizer,
+                                                    std::move(options));
 }
 
 StepResult Trainer::train_step(const Tensor& input, const Tensor& target) const {
-  const Device device = parameter_.device();
-  if (input.device() != device || target.device() != device)
-    return train_step(input.to(device), target.to(device));
-  return {compile_ ? compiled_(input, target) : step_(input, target)};
+  return state_->step(input, target, /*must_update=*/false);
 }
 
 StepResult Trainer::train_step(const data::LocalSample& sample) const {
@@ -41,12 +122,41 @@ StepResult Trainer::train_step(std::span<const data::LocalSample> samples) const
                     data::to_target_tensor(samples, Device::cpu()));
 }
 
+Tensor Trainer::predict(const Tensor& input) const {
+  const NoGrad no_grad;
+  std::optional<internal::EvalScope> evaluating;
+  if (state_->options.model) evaluating.emplace(*state_->options.model);
+  const Tensor moved = input.to(state_->device());
+  return state_->options.compile ? state_->compiled_forward(moved) : state_->forward(moved);
+}
+
+Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) const {
+  const NoGrad no_grad;
+  Metrics all = metrics;
+  all.emplace("loss", std::ref(state_->loss));
+  Scores scores;
+  double rows = 0;
+  batches.seek({batches.position().epoch, 0});
+  for (const auto& [input, target] : batches) {
+    const Tensor output = predict(input);
+    const Tensor wanted = target.to(state_->device());
+    const auto count = static_cast<double>(internal::row_count(input));
+    for (const auto& [name, metric] : all)
+      scores[name] += count * internal::read_number(metric(output, wanted));
+    rows += count;
+  }
+  for (auto& [name, total] : scores) total /= rows;
+  return scores;
+}
+
+std::int64_t Trainer::steps() const { return state_->steps; }
+
 Graph Trainer::graph() const {
-  if (compiled_.misses() == 0) {
+  if (state_->compiled_step.misses() == 0) {
     internal::fail(ErrorKind::kTrace,
                    "Trainer: there is no graph until a step has run with .compile = true");
   }
-  return compiled_.graph();
+  return state_->compiled_step.graph();
 }
 
 }  // namespace reel

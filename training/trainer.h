@@ -1,31 +1,54 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "reel/core/tensor.h"
-#include "reel/graph/compile.h"
+#include "reel/graph/graph.h"
 #include "reel/training/data/local_sample.h"
+#include "reel/training/fit.h"
+#include "reel/training/nn/module.h"
 #include "reel/training/optim/optimizer.h"
+#include "reel/training/optim/schedules.h"
 
 namespace reel {
+namespace internal {
+struct TrainerState;
+}  // namespace internal
 
 struct TrainerOptions {
   // Whether a step runs as one fused plan, or op by op.
   bool compile = true;
   // If above 0, gradients are scaled down to this global norm where they exceed it.
   double max_gradient_norm = 0;
+  // How many steps make one update, from the mean of their gradients weighted by their rows.
+  int accumulate = 1;
+  // Sets the optimizer's learning rate factor before each step.
+  optim::Schedule schedule;
+  // Whether a step is also skipped if any gradient is not finite.
+  bool check_gradients = false;
+  // A term that training adds to the loss, such as MixtureOfExperts::load_balancing_loss.
+  std::function<Tensor(const Tensor& input)> penalty;
+  // Where `forward` is a function, the module behind it: what evaluation puts in eval mode, and
+  // what a checkpoint holds. With neither, a checkpoint holds the optimizer's parameters.
+  std::optional<nn::Module> model;
 };
 
 struct StepResult {
   Tensor loss;  // Before the update.
+  // A bool. False if the loss was not finite, and then the step changed no Variable.
+  Tensor applied;
 };
 
 // Runs training steps: the forward pass, the loss, its gradients for the optimizer's parameters,
 // and the update. `forward` is a module or any function of the input, and `loss` any function of
-// the output and the target. Both follow the rules of `compile`.
+// the output and the target. Both follow the rules of `compile`. Batches are moved to the device of
+// the parameters. Copies share everything.
 class Trainer {
  public:
   // The default type lets an overloaded function be passed by name.
@@ -33,29 +56,37 @@ class Trainer {
             std::invocable<const Tensor&, const Tensor&> Loss = Tensor (*)(const Tensor&,
                                                                            const Tensor&)>
   Trainer(Forward forward, Loss loss, const optim::Optimizer& optimizer,
-          const TrainerOptions& options = {})
-      : Trainer([forward = std::move(forward), loss = std::move(loss)](
-                    const Tensor& input,
-                    const Tensor& target) mutable { return loss(forward(input), target); },
-                optimizer, options) {}
+          TrainerOptions options = {}) {
+    if constexpr (std::derived_from<Forward, nn::Module>) {
+      if (!options.model) options.model.emplace(forward);
+    }
+    start(std::move(forward), std::move(loss), optimizer, std::move(options));
+  }
 
-  // The batch is moved to the device of the parameters.
   StepResult train_step(const Tensor& input, const Tensor& target) const;
   StepResult train_step(const data::LocalSample& sample) const;
   StepResult train_step(std::span<const data::LocalSample> samples) const;
 
-  // The whole of the latest compiled step, from input and target to loss.
+  // Trains on whole epochs of `batches`, from the start of its present one. The last step of each
+  // ends an accumulation.
+  FitResult fit(const data::Loader& batches, const FitOptions& options = {}) const;
+
+  // The output, in eval mode and without history.
+  Tensor predict(const Tensor& input) const;
+  // The mean over an epoch of "loss" and of each metric, with batches weighted by their rows.
+  Scores evaluate(const data::Loader& batches, const Metrics& metrics = {}) const;
+
+  // How many steps it has made, which is the schedule's next.
+  std::int64_t steps() const;
+
+  // The whole of the latest compiled step, from input and target to a StepResult.
   Graph graph() const;
 
  private:
-  using Function = std::function<Tensor(const Tensor&, const Tensor&)>;
+  void start(std::function<Tensor(const Tensor&)> forward, Metric loss,
+             const optim::Optimizer& optimizer, TrainerOptions options);
 
-  Trainer(Function objective, const optim::Optimizer& optimizer, const TrainerOptions& options);
-
-  bool compile_;
-  Variable parameter_;  // Says where the model is.
-  Function step_;
-  Compiled<Tensor(const Tensor&, const Tensor&)> compiled_;
+  std::shared_ptr<internal::TrainerState> state_;
 };
 
 }  // namespace reel

@@ -1,16 +1,8 @@
 
-#include "tests/support.h"
+#include "tests/training/golden.h"
 
 namespace reel {
 namespace {
-
-TensorMap under(const TensorMap& tensors, const std::string& prefix) {
-  TensorMap found;
-  for (const auto& [name, value] : tensors) {
-    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = value;
-  }
-  return found;
-}
 
 nn::Sequential small_model() {
   return {data::scale_features, nn::Linear(96, 24), nn::Gelu(), nn::Linear(24, 20)};
@@ -182,8 +174,7 @@ TEST_P(Training, LearnsTheSyntheticSamples) {
   const nn::Sequential model = small_model();
   const Trainer trainer(model, data::sample_loss,
                         optim::AdamW(model.parameters(), {.learning_rate = 1e-2}), options());
-  for (const auto& [input, target] : data::make_batches(data::synthetic_samples(8010), 32))
-    trainer.train_step(input, target);
+  trainer.fit(data::Loader(data::to_dataset(data::synthetic_samples(8010)), {.batch = 32}));
   const auto unseen = data::synthetic_samples(1000, /*seed=*/1);
   EXPECT_GT(data::outcome_accuracy(model(to_input_tensor(unseen)), to_target_tensor(unseen))
                 .item<float>(),

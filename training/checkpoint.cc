@@ -1,0 +1,149 @@
+#include "reel/training/checkpoint.h"
+
+#include <limits>
+
+#include <absl/strings/str_join.h>
+
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+#include "reel/core/random.h"
+#include "reel/training/state.h"
+
+namespace reel::internal {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr const char* kMetadataKey = "reel.checkpoint";
+constexpr std::string_view kBestPrefix = "best.";
+
+// The caller's settings, and those of the loader that decide its batches.
+Json settings_of(const FitParts& parts) {
+  const data::LoaderOptions& loader = parts.batches.options();
+  Json settings = parts.settings;
+  settings.emplace("the number of examples", to_text(parts.batches.dataset().size()));
+  settings.emplace("the batch size", to_text(loader.batch));
+  settings.emplace("the loader's seed", to_text(loader.seed));
+  settings.emplace("shuffle", loader.shuffle ? "on" : "off");
+  settings.emplace("drop_last", loader.drop_last ? "on" : "off");
+  return settings;
+}
+
+std::vector<std::string> setting_differences(const Json::object_t& saved,
+                                             const Json::object_t& now) {
+  Json::object_t names = saved;
+  names.insert(now.begin(), now.end());
+  std::vector<std::string> differences;
+  for (const auto& [name, unused] : names) {
+    const auto shown = [&](const Json::object_t& in) {
+      return in.contains(name) ? as_string(in.at(name), name) : "unset";
+    };
+    if (shown(saved) != shown(now))
+      differences.push_back(to_text(name, " was ", shown(saved), " and is now ", shown(now)));
+  }
+  return differences;
+}
+
+// JSON has no NaN, and holds null for it.
+double as_score(const Json& value) {
+  return value.is_null() ? std::numeric_limits<double>::quiet_NaN() : as_real(value, "a score");
+}
+
+std::int64_t count_in(const Json& object, const char* key) {
+  const std::int64_t count = as_integer(member(object, key), key);
+  if (count < 0) fail_expected(count, key, "0 or more");
+  return count;
+}
+
+std::uint64_t word_in(const Json& object, const char* key) {
+  const Json& value = member(object, key);
+  if (!value.is_number_unsigned()) fail_expected(value, key, "an unsigned integer");
+  return value.get<std::uint64_t>();
+}
+
+FitProgress read_progress(const Json& saved) {
+  FitProgress progress{.result = {.steps = count_in(saved, "steps"),
+                                  .skipped_steps = count_in(saved, "skipped_steps")},
+                       .loss_sum = as_score(member(saved, "loss_sum")),
+                       .rows = as_score(member(saved, "rows"))};
+  std::vector<EpochRecord>& history = progress.result.history;
+  for (const Json& entry : as_array(member(saved, "history"), "the history")) {
+    history.push_back({std::ssize(history) + 1, count_in(entry, "steps"),
+                       as_score(member(entry, "learning_rate"))});
+    for (const auto& [name, score] : as_object(member(entry, "scores"), "the scores"))
+      history.back().scores[name] = as_score(score);
+  }
+  const std::int64_t best = count_in(saved, "best_epoch");
+  if (best > std::ssize(history)) fail_expected(best, "best_epoch", "an epoch of the history");
+  if (best > 0) progress.result.best_epoch = best;
+  return progress;
+}
+
+void restore_from(const FitParts& parts, TensorFile& file) {
+  if (!file.metadata.contains(kMetadataKey))
+    fail(ErrorKind::kFile, "it holds tensors, but is not a checkpoint of a fit");
+  const Json saved = parse_json(file.metadata.at(kMetadataKey));
+  if (const Json& version = member(saved, "version"); version != kVersion)
+    fail_expected(version, "the checkpoint's version", to_text(kVersion));
+
+  FitProgress progress = read_progress(saved);
+  TensorMap tensors;
+  for (auto& [name, tensor] : file.tensors) {
+    const bool is_best = name.starts_with(kBestPrefix);
+    (is_best ? progress.best_weights[name.substr(kBestPrefix.size())] : tensors[name]) = tensor;
+  }
+  std::vector<std::string> differences =
+      setting_differences(as_object(member(saved, "settings"), "the settings"),
+                          as_object(settings_of(parts), "the settings"));
+  for (std::string& difference : misfits(parts.trainer.variables(), tensors))
+    differences.push_back(std::move(difference));
+  if (!differences.empty())
+    fail(ErrorKind::kFile,
+         "it is the checkpoint of another run: ", absl::StrJoin(differences, "; "));
+
+  const Generator generator(word_in(saved, "seed"), word_in(saved, "draws"));
+  const std::int64_t trainer_steps = count_in(saved, "trainer_steps");
+  const std::int64_t steps_since_update = count_in(saved, "steps_since_update");
+  parts.batches.seek({count_in(saved, "loader_epoch"), count_in(saved, "loader_batch")});
+  restore(parts.trainer.variables(), tensors);
+  default_generator().reset(generator.seed(), generator.position());
+  parts.trainer.steps = trainer_steps;
+  parts.trainer.steps_since_update = steps_since_update;
+  parts.progress = std::move(progress);
+}
+
+}  // namespace
+
+void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
+  const FitResult& result = parts.progress.result;
+  Json history = Json::array();
+  for (const EpochRecord& record : result.history) {
+    history.push_back({{"steps", record.steps},
+                       {"learning_rate", record.learning_rate},
+                       {"scores", record.scores}});
+  }
+  const Json saved = {{"version", kVersion},
+                      {"settings", settings_of(parts)},
+                      {"steps", result.steps},
+                      {"skipped_steps", result.skipped_steps},
+                      {"history", history},
+                      {"best_epoch", result.best_epoch.value_or(0)},
+                      {"loss_sum", parts.progress.loss_sum},
+                      {"rows", parts.progress.rows},
+                      {"trainer_steps", parts.trainer.steps},
+                      {"steps_since_update", parts.trainer.steps_since_update},
+                      {"loader_epoch", parts.batches.position().epoch},
+                      {"loader_batch", parts.batches.position().batch},
+                      {"seed", default_generator().seed()},
+                      {"draws", default_generator().position()}};
+  TensorFile file{snapshot(parts.trainer.variables()), {{kMetadataKey, json_text(saved)}}};
+  for (const auto& [name, tensor] : parts.progress.best_weights)
+    file.tensors[to_text(kBestPrefix, name)] = tensor;
+  save_tensor_file(file, path);
+}
+
+void load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
+  TensorFile file = load_tensor_file(path);
+  with_context([&] { return path.string(); }, [&] { restore_from(parts, file); });
+}
+
+}  // namespace reel::internal

@@ -1,31 +1,14 @@
 // `reel train`, run as a user runs it.
 
-#include <nlohmann/json.hpp>
+#include <set>
 
-#include "tests/support.h"
+#include "tests/tools/command.h"
 
 namespace reel {
 namespace {
 
 class Train : public testing::Test {
  protected:
-  // Runs in the test's folder, as `bazel run` does in the caller's.
-  static CommandResult train(const std::vector<std::string>& flags) {
-    std::vector<std::string> command = {"env", "BUILD_WORKING_DIRECTORY=" + temp_path("").string(),
-                                        "tools/reel", "train"};
-    command.insert(command.end(), flags.begin(), flags.end());
-    return run_command(command);
-  }
-
-  static void expect_refusal(const std::vector<std::string>& flags, const std::string& message) {
-    const CommandResult result = train(flags);
-    EXPECT_TRUE(result.status == 1 || result.status == 2) << result.status;
-    EXPECT_EQ(result.out, "");
-    const std::size_t line = result.err.find("reel: ");
-    ASSERT_NE(result.err.find(message, line), std::string::npos) << result.err;
-    EXPECT_EQ(result.err.find('\n', line), result.err.size() - 1) << result.err;
-  }
-
   void SetUp() override {
     write_text("train.jsonl", json_lines(data::synthetic_samples(330)));
     write_text("test.jsonl", json_lines(unseen_));
@@ -35,7 +18,7 @@ class Train : public testing::Test {
 };
 
 TEST_F(Train, LearnsWithNoFilesAndReportsInJson) {
-  const CommandResult result = train({"--epochs", "1"});
+  const CommandResult result = run_command(reel_command({"train", "--epochs", "1"}));
   ASSERT_EQ(result.status, 0) << result.err;
   const auto report = nlohmann::json::parse(result.out);
   EXPECT_EQ(report["steps"], 282);
@@ -46,10 +29,8 @@ TEST_F(Train, LearnsWithNoFilesAndReportsInJson) {
 }
 
 TEST_F(Train, SavesAModelAndAStepThatOtherProgramsCanUse) {
-  const CommandResult result = train({"--data", "train.jsonl", "--test", "test.jsonl", "--epochs",
-                                      "2", "--batch", "032", "--out", "a/b"});
-  ASSERT_EQ(result.status, 0) << result.err;
-  const auto report = nlohmann::json::parse(result.out);
+  const auto report = train({"--data", "train.jsonl", "--test", "test.jsonl", "--epochs", "2",
+                             "--batch", "032", "--out", "a/b"});
   EXPECT_EQ(report["steps"], 22);
 
   const Tensor x = data::to_input_tensor(unseen_);
@@ -72,38 +53,110 @@ TEST_F(Train, SavesAModelAndAStepThatOtherProgramsCanUse) {
 
 TEST_F(Train, TheSeedDecidesTheResultAndTheThreadCountDoesNot) {
   const auto report = [](const char* seed, const char* threads) {
-    return train({"--data", "train.jsonl", "--epochs", "1", "--seed", seed, "--threads", threads})
-        .out;
+    return train({"--data", "train.jsonl", "--epochs", "1", "--seed", seed, "--threads", threads});
   };
   EXPECT_EQ(report("3", "1"), report("3", "4"));
   EXPECT_NE(report("3", "1"), report("4", "1"));
+}
+
+TEST_F(Train, EveryFormatOfSamplesGivesTheSameBits) {
+  write_text("samples.csv", sample_csv(unseen_));
+  write_database("features.db",
+                 sample_table("f", "decision_group_id", unseen_, &data::LocalSample::features));
+  write_database("labels.db",
+                 sample_table("l", "decision_group_id", unseen_, &data::LocalSample::labels));
+  save_npy(data::to_input_tensor(unseen_), temp_path("x.npy"));
+  save_npy(data::to_target_tensor(unseen_), temp_path("y.npy"));
+  const auto weights = [](const Words& files) {
+    train(files + Words{"--epochs", "2", "--width", "8", "--out", "out", "--overwrite"});
+    return file_text("out/model.safetensors");
+  };
+  const std::string expected = weights({"--data", "test.jsonl"});
+  EXPECT_TRUE(weights({"--data", "samples.csv"}) == expected);
+  EXPECT_TRUE(weights({"--data", "features.db", "--labels", "labels.db"}) == expected);
+  EXPECT_TRUE(weights({"--data", "x.npy", "--labels", "y.npy"}) == expected);
+}
+
+TEST_F(Train, EachFlagOfTheModelAndItsTrainingChangesTheResult) {
+  std::set<std::string> results;
+  for (const Words& flags : std::vector<Words>{{},
+                                               {"--depth", "1"},
+                                               {"--experts", "3"},
+                                               {"--top-k", "1"},
+                                               {"--load-balancing", "0.5"},
+                                               {"--model", "mlp"},
+                                               {"--model", "mlp", "--dropout", "0"},
+                                               {"--optimizer", "rmsprop"},
+                                               {"--optimizer", "sgd"},
+                                               {"--optimizer", "sgd", "--nesterov"},
+                                               {"--optimizer", "sgd", "--momentum", "0"},
+                                               {"--weight-decay", "5"},
+                                               {"--optimizer", "adam", "--weight-decay", "5"},
+                                               {"--lr", "0.01"},
+                                               {"--warmup", "3"},
+                                               {"--schedule", "cosine"},
+                                               {"--schedule", "step"},
+                                               {"--clip", "1e-6"},
+                                               {"--accumulate", "2"},
+                                               {"--holdout", "0.5"}}) {
+    const Words small = {"--data", "test.jsonl", "--epochs", "2", "--width", "8"};
+    EXPECT_TRUE(results.insert(train(small + flags).dump()).second)
+        << testing::PrintToString(flags);
+  }
+}
+
+TEST_F(Train, MetricsHaveALineForEachEpoch) {
+  const auto summary =
+      train({"--data", "test.jsonl", "--epochs", "2", "--width", "8", "--schedule", "step",
+             "--decay-epochs", "1", "--decay-factor", "0.5", "--out", "out"});
+  const std::string text = file_text("out/metrics.jsonl");
+  const auto second = nlohmann::json::parse(text.substr(text.find('\n')));
+  EXPECT_EQ(second["epoch"], 2);
+  EXPECT_EQ(second["learning_rate"], 0.0005);
+  for (const auto& [name, value] : summary.items()) EXPECT_EQ(second[name], value) << name;
 }
 
 TEST_F(Train, BadInputGetsOneLineAndLeavesEarlierOutputsWhole) {
   std::filesystem::create_directory(temp_path("out"));
   const auto earlier = write_text("out/model.json", "earlier");
   write_text("bad.jsonl", json_lines({unseen_[0]}) + "{\"features\": [1,\n");
-  expect_refusal({"--data", "absent.jsonl", "--out", "out"}, "absent.jsonl: cannot read");
-  expect_refusal({"--data", "train.jsonl", "--test", "bad.jsonl", "--out", "out"},
-                 "bad.jsonl:2: broken JSON");
+  expect_refusal({"train", "--data", "absent.jsonl", "--out", "out", "--overwrite"},
+                 "absent.jsonl: cannot read");
+  expect_refusal(
+      {"train", "--data", "train.jsonl", "--test", "bad.jsonl", "--out", "out", "--overwrite"},
+      "bad.jsonl:2: broken JSON");
 
   std::vector<data::LocalSample> explosive(4, unseen_[0]);
   for (data::LocalSample& sample : explosive) sample.labels[19] = 1e30F;
   write_text("explosive.jsonl", json_lines(explosive));
-  expect_refusal({"--data", "explosive.jsonl", "--out", "out"}, "the loss is not finite at step 1");
+  expect_refusal({"train", "--data", "explosive.jsonl", "--out", "out", "--overwrite"},
+                 "the loss is not finite at step 1");
   std::filesystem::create_directory(temp_path("out/model.safetensors"));
-  expect_refusal({"--data", "train.jsonl", "--epochs", "1", "--out", "out"},
+  expect_refusal({"train", "--data", "train.jsonl", "--epochs", "1", "--out", "out", "--overwrite"},
                  "model.safetensors: cannot write");
   EXPECT_EQ(read_text(earlier), "earlier");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(temp_path("out")), {}), 2);
 }
 
+TEST_F(Train, PrintsAProfileOfTheStepAndSavesATrace) {
+  const CommandResult result = run_command(reel_command(
+      {"train", "--data", "train.jsonl", "--epochs", "1", "--profile", "--out", "out"}));
+  EXPECT_NE(result.err.find("adamw [128,128]"), std::string::npos) << result.err;
+  EXPECT_TRUE(file_text("out/trace.json").starts_with("{\"traceEvents\""));
+}
+
 TEST_F(Train, RefusesBadFlagsBeforeTraining) {
-  expect_refusal({"--batch", "0"}, "--batch");
-  expect_refusal({"--epochs", "many"}, "--epochs");
-  expect_refusal({"--seed", "-1"}, "--seed");
-  expect_refusal({"--colour"}, "--colour");
-  expect_refusal({"--out", "train.jsonl/inside"}, "cannot write there");
+  expect_refusal({"train", "--batch", "0"}, "--batch");
+  expect_refusal({"train", "--epochs", "many"}, "--epochs");
+  expect_refusal({"train", "--seed", "-1"}, "--seed");
+  expect_refusal({"train", "--colour"}, "--colour");
+  expect_refusal({"train", "--lr", "nan"}, "--learning-rate");
+  expect_refusal({"train", "--resume"}, "--out");
+  expect_refusal({"train", "--model", "mlp", "--experts", "2"},
+                 "--experts does not apply to --model mlp");
+  expect_refusal({"train", "--momentum", "0.5"}, "--momentum does not apply to --optimizer adamw");
+  expect_refusal({"train", "--model", "cnn"}, "images");
+  expect_refusal({"train", "--out", "train.jsonl/inside"}, "cannot write there");
 }
 
 TEST(Devices, TrainRunsOnOneThatIsListed) {

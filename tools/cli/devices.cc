@@ -8,6 +8,11 @@
 
 namespace reel::cli {
 
+Device start_machine(const MachineFlags& flags) {
+  if (flags.threads) set_num_threads(*flags.threads);
+  return Device::named(flags.device);
+}
+
 void list_devices() {
   constexpr std::array kTypes = {"discrete GPU", "integrated GPU", "other", "software"};
   std::cout << "cpu       " << num_threads() << " threads\n";

@@ -1,141 +1,230 @@
 #include "tools/cli/train.h"
 
+#include <atomic>
 #include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <iostream>
+#include <ranges>
 
+#include "reel/core/io/file.h"
 #include "reel/reel.h"
-#include "tools/cli/output_folder.h"
-#include "tools/cli/progress.h"
+#include "reel/training/nn/module_state.h"
+#include "tools/cli/devices.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/json_line.h"
+#include "tools/cli/recipe.h"
+#include "tools/cli/report.h"
+#include "tools/cli/run_folder.h"
 
 namespace reel::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Samples = std::vector<data::LocalSample>;
+using namespace internal;
 
-constexpr std::int64_t kSyntheticSamples = 20'000;
-constexpr std::int64_t kTestBatch = 1024;
+constexpr std::int64_t kTestBatch = 256;
+// So many training rows are scored after each epoch, as the test rows are.
+constexpr std::int64_t kScoredRows = 2000;
+constexpr int kStatusOfSignals = 128;
 
-struct Split {
-  Samples train;
-  Samples test;
-};
+std::atomic<int> caught_signal = 0;
 
-Split load(const TrainFlags& flags) {
-  Split split{flags.data ? data::read_samples(*flags.data)
-                         : data::synthetic_samples(kSyntheticSamples)};
-  if (flags.test) {
-    split.test = data::read_samples(*flags.test);
-    return split;
-  }
-  if (split.train.size() < 2) {
-    throw Error(ErrorKind::kFile,
-                flags.data.value_or("") + ": one sample cannot be split for testing; give --test");
-  }
-  data::shuffle(split.train, Generator(flags.seed));
-  const auto first_held_out =
-      split.train.end() - std::max<std::ptrdiff_t>(std::ssize(split.train) / 10, 1);
-  split.test.assign(first_held_out, split.train.end());
-  split.train.erase(first_held_out, split.train.end());
-  return split;
+// The first of each is only noted. A second ends the program at once.
+void catch_signals() {
+  struct sigaction action = {};
+  action.sa_handler = [](int signal) { caught_signal = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-double finite_loss(const Tensor& loss, const char* when, std::int64_t step) {
-  const float value = loss.item<float>();
-  if (std::isfinite(value)) return value;
-  throw Error(ErrorKind::kInvalidArgument, std::string("the loss is not finite ") + when +
-                                               " step " + std::to_string(step) +
-                                               "; look for very large values in the data");
+[[noreturn]] void fail_not_finite(const char* what, const char* when, std::int64_t step) {
+  fail(ErrorKind::kInvalidArgument, what, " is not finite ", when, " step ", step,
+       "; look for very large values in the data, or start again with a lower --learning-rate");
+}
+
+void write_text(const fs::path& path, const std::string& text) {
+  write_file(path, [&](const WriteBytes& write) { write(text); });
+}
+
+JsonLine& add_scores(JsonLine& line, const Scores& scores) {
+  for (const char* name :
+       {"train_loss", "test_loss", "test_accuracy", "test_rmse", "train_accuracy", "train_rmse"}) {
+    if (scores.contains(name)) line.add(name, scores.at(name));
+  }
+  return line;
+}
+
+std::string metrics_text(const FitResult& result) {
+  std::string text;
+  for (const EpochRecord& record : result.history) {
+    JsonLine line;
+    line.add("epoch", record.epoch).add("steps", record.steps);
+    text +=
+        add_scores(line, record.scores).add("learning_rate", record.learning_rate).text() + '\n';
+  }
+  return text;
+}
+
+std::string summary_text(const FitResult& result, bool resume) {
+  JsonLine line;
+  add_scores(line.add("steps", result.steps), final_record(result).scores);
+  if (result.best_epoch) line.add("best_epoch", *result.best_epoch);
+  if (resume) line.add("resumed_from_step", result.resumed_from_step.value_or(0));
+  return line.text();
+}
+
+TensorSpec batch_spec(const char* name, const Tensor& example) {
+  TensorSpec spec{name, {"batch"}, example.dtype()};
+  spec.shape.insert(spec.shape.end(), example.shape().begin(), example.shape().end());
+  return spec;
+}
+
+data::Loader in_order(const data::SharedDataset& examples) {
+  return data::Loader(examples, {.batch = kTestBatch, .prefetch = 0});
+}
+
+data::Subset some_of(const data::SharedDataset& examples) {
+  std::vector<std::int64_t> rows = data::permutation(examples->size(), /*seed=*/0);
+  rows.resize(std::min(examples->size(), kScoredRows));
+  return {examples, rows};
 }
 
 class Run {
  public:
-  Run() : trainer_(predict_, data::sample_loss, optim::AdamW(experts_.parameters())) {}
+  Run(const TrainFlags& flags, const Problem& problem) : flags_(flags), problem_(problem) {}
 
-  std::int64_t steps() const { return steps_; }
-
-  // Returns the mean loss.
-  double train_epoch(std::span<const data::LocalSample> samples, std::size_t batch,
-                     Progress& progress) {
-    double total = 0;
-    for (std::size_t done = 0; done < samples.size();) {
-      const auto group = samples.subspan(done, std::min(batch, samples.size() - done));
-      total += finite_loss(trainer_.train_step(group).loss, "at", ++steps_) *
-               static_cast<double>(group.size());
-      done += group.size();
-      progress.update(done, total / static_cast<double>(done));
+  // Throws if a step or a score is not finite. Without a folder, nothing is written.
+  FitResult fit(const std::optional<RunFolder>& folder) {
+    FitOptions options{.epochs = recipe_.epochs,
+                       .test = in_order(problem_.test),
+                       .metrics = problem_.metrics(),
+                       .patience = settings_.note("--patience", flags_.recipe.patience),
+                       .on_step = check_step,
+                       .on_epoch = [&](FitEvent& event) { add_scores_to(event.result); }};
+    if (folder) keep_checkpoints(options, *folder);
+    FitResult result = trainer_.fit(batches_, options);
+    if (result.steps > recipe_.epochs * batches_.size()) {
+      fail(ErrorKind::kInvalidArgument, "the checkpoint is past the end of epoch ", recipe_.epochs,
+           " already, and --epochs is the total");
     }
-    return total / static_cast<double>(samples.size());
+    return result;
   }
 
-  // Returns the mean loss and the accuracy.
-  std::pair<double, double> test(const Samples& samples) const {
-    const NoGrad no_grad;
-    double loss = 0;
-    double accuracy = 0;
-    for (const auto& [input, target] : data::make_batches(samples, kTestBatch)) {
-      const Tensor output = predict_(input);
-      const double share = static_cast<double>(input.size(0)) / static_cast<double>(samples.size());
-      loss += share *
-              finite_loss(data::sample_loss(output, target), "on the test samples after", steps_);
-      accuracy += share * data::outcome_accuracy(output, target).item<float>();
-    }
-    return {loss, accuracy};
-  }
-
-  void save(const OutputFolder& folder) const {
-    const TensorSpec features{"features", {"batch", data::kFeatureCount}};
-    const TensorSpec labels{"labels", {"batch", data::kLabelCount}};
-    const auto step = [&](const Tensor& x, const Tensor& y) {
-      return trainer_.train_step(x, y).loss;
-    };
+  void save(const RunFolder& folder, const FitResult& result) const {
+    const auto [input, target] = problem_.train->get(0);
+    const TensorSpec features = batch_spec("features", input);
+    // A graph makes the same step each time, so it has no schedule and accumulates nothing.
+    const Trainer plain(model_.forward, problem_.loss(), recipe_.optimizer,
+                        {.max_gradient_norm = flags_.recipe.clip, .penalty = model_.penalty});
+    const auto step = [&](const Tensor& x, const Tensor& y) { return plain.train_step(x, y).loss; };
+    const Graph training = trace(step, {features, batch_spec("labels", target)}, {"loss"});
+    const EvalScope evaluating(model_.module);
     folder.save([&](const fs::path& draft) {
-      save_graph(trace(step, {features, labels}, {"loss"}), draft / "step.json");
-      save_graph(trace(predict_, {features}, {"output"}), draft / "model.json");
-      save_tensors(state(experts_), draft / "model.safetensors");
+      save_graph(training, draft / kStepFile);
+      save_graph(trace(model_.forward, {features}, {"output"}), draft / kModelFile);
+      save_tensors(state(model_.module), draft / kWeightsFile);
+      data::save_encoding(problem_.encoding, draft / kEncodingFile);
+      write_text(draft / kReportFile,
+                 report_html({flags_.data, problem_, model_, settings_, result,
+                              observe(problem_, model_, trainer_, in_order(problem_.test))}));
     });
+    write_text(folder / kMetricsFile, metrics_text(result));
   }
 
  private:
-  nn::MixtureOfExperts experts_{data::kFeatureCount, data::kLabelCount};
-  std::function<Tensor(const Tensor&)> predict_ = [experts = experts_](const Tensor& features) {
-    return experts(data::scale_features(features));
-  };
-  Trainer trainer_;
-  std::int64_t steps_ = 0;
+  static void check_step(FitEvent& event) {
+    if (!event.applied)
+      fail_not_finite(std::isfinite(event.loss) ? "a gradient" : "the loss", "at",
+                      event.result.steps);
+    event.stop = caught_signal != 0;
+  }
+
+  void add_scores_to(FitResult& result) const {
+    Scores& scores = result.history.back().scores;
+    if (!std::isfinite(scores["test_loss"]))
+      fail_not_finite("the loss", "on the test rows after", result.steps);
+    Scores training = trainer_.evaluate(scored_, problem_.metrics());
+    if (!std::isfinite(training["loss"])) fail_not_finite("the loss", "after", result.steps);
+    if (target_.task == data::Task::kClassification) {
+      scores["train_accuracy"] = training["accuracy"];
+    } else {
+      scores["train_rmse"] = std::sqrt(training["loss"]) * target_.scaling.deviation;
+      scores["test_rmse"] = std::sqrt(scores["test_loss"]) * target_.scaling.deviation;
+    }
+  }
+
+  void keep_checkpoints(FitOptions& options, const RunFolder& folder) const {
+    options.checkpoint = folder / kCheckpointFile;
+    options.checkpoint_seconds = flags_.checkpoint_seconds;
+    options.resume = flags_.resume;
+    options.settings = {settings_.entries().begin(), settings_.entries().end()};
+    options.settings["the training data"] = fingerprint(problem_.train);
+    options.settings["the test data"] = fingerprint(problem_.test);
+    if (options.resume && !fs::exists(options.checkpoint))
+      std::cerr << "there is no checkpoint in " << flags_.out << ", so this starts at step 0\n";
+    options.on_checkpoint = [&](FitEvent& event) {
+      write_text(folder / kMetricsFile, metrics_text(event.result));
+    };
+    catch_signals();
+  }
+
+  const TrainFlags& flags_;
+  const Problem& problem_;
+  data::TargetEncoding target_ = target_of(problem_.encoding);
+  Settings settings_;
+  Model model_ = make_model(flags_.model, problem_, settings_);
+  data::Loader batches_{problem_.train,
+                        {.batch = settings_.note("--batch", flags_.recipe.batch),
+                         .shuffle = true,
+                         .seed = settings_.note("--seed", flags_.seed),
+                         .prefetch = 0}};
+  data::Loader scored_ = in_order(some_of(problem_.train));
+  Recipe recipe_ = make_recipe(flags_.recipe, model_, batches_.size(), settings_);
+  Trainer trainer_{model_.forward, problem_.loss(), recipe_.optimizer, recipe_.options};
 };
+
+void introduce(const DataFlags& flags, const Problem& problem) {
+  for (const std::string& notice : problem.notices) std::cerr << notice << '\n';
+  std::cerr << "training on " << problem.train->size() << (flags.data.empty() ? " synthetic" : "")
+            << " samples, testing on " << problem.test->size()
+            << (flags.test.empty() ? " held out" : "") << ": " << describe_task(problem) << '\n';
+}
 
 }  // namespace
 
-void train(const TrainFlags& flags) {
-  if (flags.threads) set_num_threads(*flags.threads);
-  set_default_device(Device::named(flags.device));
-  Split samples = load(flags);
-  const std::optional<OutputFolder> folder(flags.out);
-  std::cerr << "training on " << samples.train.size() << (flags.data ? "" : " synthetic")
-            << " samples, testing on " << samples.test.size() << (flags.test ? "" : " held out")
-            << '\n';
-
+int train(const TrainFlags& flags) {
+  const Device device = start_machine(flags.machine);
+  const Problem problem = load_problem(flags.data, flags.seed);
+  set_default_device(device);
   manual_seed(flags.seed);
-  Run run;
-  double train_loss = 0;
-  for (int epoch = 0; epoch < flags.epochs; ++epoch) {
-    data::shuffle(samples.train);
-    Progress progress("epoch " + std::to_string(epoch + 1) + "/" + std::to_string(flags.epochs),
-                      samples.train.size());
-    train_loss = run.train_epoch(samples.train, flags.batch, progress);
-  }
-  const auto [test_loss, test_accuracy] = run.test(samples.test);
+  Run run(flags, problem);
+  std::optional<RunFolder> folder;
+  if (!flags.out.empty()) folder.emplace(flags.out, flags.resume, flags.overwrite);
+  introduce(flags.data, problem);
 
-  if (folder) run.save(*folder);
-  std::cerr << (flags.out ? "saved step.json, model.json and model.safetensors in " + *flags.out
-                          : "nothing was saved: give --out DIR to keep the model")
+  std::optional<Profiler> profiler;
+  if (flags.profile) profiler.emplace();
+  const FitResult result = run.fit(folder);
+  if (profiler) {
+    for (const Profile& profile : profiler->profiles() | std::views::take(1)) std::cerr << profile;
+    if (folder) profiler->save_trace(*folder / kTraceFile);
+  }
+  if (result.stopped_by_callback) {
+    std::cerr << "reel: stopped after step " << result.steps << ", with a checkpoint in "
+              << flags.out << "; repeat the command with --resume to carry on\n";
+    return kStatusOfSignals + caught_signal;
+  }
+  if (result.best_epoch)
+    std::cerr << "kept the model of epoch " << *result.best_epoch
+              << ", whose test loss was lowest\n";
+  if (folder) run.save(*folder, result);
+  std::cerr << (folder ? "saved the model in " + flags.out + "; see " +
+                             (*folder / kReportFile).string()
+                       : "nothing was saved: give --out DIR to keep the model")
             << '\n';
-  std::cout << R"({"steps": )" << run.steps() << R"(, "train_loss": )" << train_loss
-            << R"(, "test_loss": )" << test_loss << R"(, "test_accuracy": )" << test_accuracy
-            << "}\n";
-  if (!std::cout.flush()) throw Error(ErrorKind::kFile, "cannot write the result to stdout");
+  std::cout << summary_text(result, flags.resume) << '\n';
+  return 0;
 }
 
 }  // namespace reel::cli

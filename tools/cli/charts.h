@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Charts as SVG, for html_page.
+namespace reel::cli {
+
+struct Curve {
+  std::string name;
+  std::vector<double> values;  // One to an epoch.
+};
+
+// One or two curves.
+std::string curve_chart(const std::vector<Curve>& curves);
+
+// A point for each pair, about the line on which the two are equal.
+std::string scatter_chart(const std::vector<double>& actual, const std::vector<double>& predicted);
+
+}  // namespace reel::cli

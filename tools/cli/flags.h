@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "reel/training/data/encoding.h"
+#include "reel/training/data/sample_file.h"
+
+// What the command line says. A flag that is unset has a default that depends on the data or on
+// another flag.
+namespace reel::cli {
+
+struct MachineFlags {
+  std::optional<int> threads;
+  std::string device = "cpu";
+};
+
+struct DataFlags {
+  std::string data;
+  std::string test;
+  std::string test_labels;
+  std::optional<double> holdout;
+  data::SampleOptions reading;  // Its `table` is how every table is read.
+  data::EncodingOptions encoding;
+};
+
+struct ModelFlags {
+  std::string name;
+  std::optional<int> width;
+  std::optional<int> depth;
+  std::optional<double> dropout;
+  std::optional<int> experts;
+  std::optional<int> top_k;
+  std::optional<double> load_balancing;
+};
+
+struct RecipeFlags {
+  std::optional<int> epochs;
+  int batch = 64;
+  std::string optimizer = "adamw";
+  std::optional<double> learning_rate;
+  std::optional<double> weight_decay;
+  std::optional<double> momentum;
+  bool nesterov = false;
+  std::string schedule = "constant";
+  int warmup = 0;
+  std::optional<int> decay_epochs;
+  std::optional<double> decay_factor;
+  double clip = 0;
+  int accumulate = 1;
+  int patience = 0;
+  bool check_gradients = false;
+};
+
+struct TrainFlags {
+  DataFlags data;
+  ModelFlags model;
+  RecipeFlags recipe;
+  MachineFlags machine;
+  std::uint64_t seed = 0;
+  std::string out;
+  bool resume = false;
+  bool overwrite = false;
+  double checkpoint_seconds = 60;
+  bool profile = false;
+};
+
+struct PredictFlags {
+  std::string folder;
+  std::string data;
+  data::SampleOptions reading;
+  std::vector<std::string> copy;
+  std::string out;
+  std::string format;
+  MachineFlags machine;
+};
+
+struct DevicesFlags {};
+
+// There is nothing more to do: the help, or a mistake, has been printed.
+struct Exit {
+  int status;
+};
+
+std::variant<Exit, TrainFlags, PredictFlags, DevicesFlags> parse_flags(int argc, char** argv);
+
+}  // namespace reel::cli

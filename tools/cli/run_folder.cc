@@ -1,0 +1,83 @@
+#include "tools/cli/run_folder.h"
+
+#include <dirent.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <absl/cleanup/cleanup.h>
+
+#include "reel/core/io/file.h"
+
+namespace reel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace internal;
+
+constexpr std::array kResults = {kWeightsFile, kModelFile, kStepFile, kEncodingFile, kReportFile};
+constexpr std::array kProgress = {kCheckpointFile, kMetricsFile};
+constexpr const char* kDraft = ".reel-draft";
+
+}  // namespace
+
+bool is_run_file(std::string_view name) {
+  return std::ranges::count(kResults, name) + std::ranges::count(kProgress, name) > 0;
+}
+
+RunFolder::RunFolder(fs::path path, bool resume, bool overwrite) : path_(std::move(path)) {
+  std::error_code error;
+  fs::create_directories(path_, error);
+  if (error) fail_file(path_, "cannot write there: ", error.message());
+  if (access(path_.c_str(), W_OK | X_OK) != 0) fail_errno(path_, "cannot write there");
+  lock();
+
+  const bool has_checkpoint = fs::exists(path_ / kCheckpointFile);
+  const auto check = [&](const char* file) {
+    if (fs::is_directory(path_ / file)) fail_file(path_ / file, "cannot write: it is a folder");
+    if (overwrite || (resume && has_checkpoint) || !fs::exists(path_ / file)) return;
+    fail_file(path_, "it holds an earlier run's ", file,
+              has_checkpoint ? "; carry that on (--resume), " : ", and no checkpoint; ",
+              "replace it (--overwrite), or choose another --out");
+  };
+  std::ranges::for_each(kProgress, check);
+  std::ranges::for_each(kResults, check);
+  remove_drafts();
+}
+
+void RunFolder::lock() {
+  DIR* folder = opendir(path_.c_str());
+  if (folder == nullptr) fail_errno(path_, "cannot read");
+  lock_.reset(folder, closedir);
+  if (flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    fail_file(path_, "another reel train is writing there");
+}
+
+// Those of a run that was killed.
+void RunFolder::remove_drafts() const {
+  fs::remove_all(path_ / kDraft);
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(path_), {})) {
+    const std::string original = file.stem().stem().string();
+    if (file.extension() == ".tmp" && std::ranges::count(kProgress, original) > 0) fs::remove(file);
+  }
+}
+
+void RunFolder::save(const std::function<void(const fs::path& draft)>& write) const {
+  const fs::path draft = path_ / kDraft;
+  fs::create_directory(draft);
+  const absl::Cleanup discard = [&] {
+    std::error_code ignored;
+    fs::remove_all(draft, ignored);
+  };
+  write(draft);
+  for (const char* file : kResults) fs::rename(draft / file, path_ / file);
+}
+
+}  // namespace reel::cli

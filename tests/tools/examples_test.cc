@@ -1,4 +1,4 @@
-#include "tests/support.h"
+#include "tests/training/files.h"
 
 namespace reel {
 namespace {
@@ -33,6 +33,28 @@ TEST(Examples, PerSampleClippingWithstandsOutliers) {
   const CommandResult result = run_command({"examples/per_sample_clipping"});
   EXPECT_LT(figure(result, "clipped"), 0.05);
   EXPECT_GT(figure(result, "unclipped"), 1);
+}
+
+TEST(Examples, TheConvolutionalNetworkTellsBrightImagesFromDarkOnes) {
+  const Tensor labels = arange(8) % 2;
+  const Tensor images = broadcast_to(reshape(255 * labels, {8, 1, 1}), {8, 28, 28});
+  for (const std::string part : {"train", "t10k"}) {
+    write_text(part + "-images-idx3-ubyte.gz", gzipped(idx_bytes(images)));
+    write_text(part + "-labels-idx1-ubyte.gz", gzipped(idx_bytes(labels)));
+  }
+  EXPECT_EQ(figure(run_command({"examples/fashion_cnn", temp_path("")}), "test accuracy"), 1);
+}
+
+TEST(Examples, TheGptLearnsATextThatRepeats) {
+  std::string text;
+  while (text.size() < 500) text += "abcdefg ";
+  const CommandResult result = run_command({"examples/char_gpt", write_text("text", text), "8"});
+  EXPECT_LT(figure(result, "step 8 loss"), 0.7);  // Guessing gives ln 8.
+  EXPECT_NE(result.out.find("abcdefg"), std::string::npos) << result.out;
+}
+
+TEST(Examples, TheOnlineLearnersServersEndWithTheTrainedWeights) {
+  EXPECT_GT(figure(run_command({"examples/online_learner"}), "accuracy"), 0.65);
 }
 
 TEST(Examples, TheCustomOpRunsAndTheDocsShowIt) {

@@ -2,8 +2,12 @@
 // the method.
 
 #include <cstdio>
+#include <fstream>
+#include <iostream>
 #include <string>
 #include <vector>
+
+#include <CLI/CLI.hpp>
 
 #include "benchmarks/timing.h"
 #include "benchmarks/workloads.h"
@@ -11,42 +15,88 @@
 namespace reel::benchmarks {
 namespace {
 
-void measure(const std::string& name, const TrainerOptions& options) {
-  const Workload workload = make_workload(name, options);
+struct Flags {
+  Sizes sizes;
+  bool eager = false;
+  bool no_update = false;
+  bool profile = false;
+  double round_seconds = kRoundSeconds;
+  std::int64_t soak = 0;
+};
+
+// The most memory that has been resident.
+double peak_mebibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes / 1024;
+}
+
+// From a batch to its loss.
+Metric make_step(const Workload& workload, const Flags& flags) {
+  if (flags.no_update) {
+    const auto differentiate = compile([&](const Tensor& x, const Tensor& y) {
+      const Tensor loss = workload.loss(workload.forward(x), y);
+      return std::pair(loss, backward(loss));
+    });
+    return [=](const Tensor& x, const Tensor& y) { return differentiate(x, y).first; };
+  }
+  const Trainer trainer(workload.forward, workload.loss, optim::AdamW(workload.model.parameters()),
+                        {.compile = !flags.eager});
+  return [=](const Tensor& x, const Tensor& y) { return trainer.train_step(x, y).loss; };
+}
+
+void measure(const std::string& name, const Flags& flags) {
+  const Workload workload = make_workload(name, flags.sizes);
+  const Metric train = make_step(workload, flags);
   std::size_t steps = 0;
   const auto step = [&] {
     const auto& [input, target] = workload.batches[steps++ % workload.batches.size()];
-    return workload.trainer.train_step(input, target).loss.item<float>();
+    return train(input, target).item<float>();
   };
   const Clock::time_point start = Clock::now();
   const float first_loss = step();
   const double first_step = seconds_since(start);
-  const double each_step = seconds_per_call(step);
+  const double each_step = seconds_per_call(step, flags.round_seconds);
+  if (flags.profile) {
+    const Profiler profiler;
+    seconds_per_call(step, flags.round_seconds);
+    for (const Profile& profile : profiler.profiles()) std::cerr << profile;
+  }
+  const double peak = peak_mebibytes();
+  for (std::int64_t i = 0; i < flags.soak; ++i) step();
   std::printf(
-      R"({"peer": "reel", "workload": "%s", "step_us": %.1f, "first_step_ms": %.1f, "first_loss": %.4f, "last_loss": %.4f})"
+      R"({"peer": "reel", "workload": "%s", "step_us": %.1f, "first_step_ms": %.1f, "first_loss": %.4f, "last_loss": %.4f, "peak_mib": %.1f, "growth_mib": %.1f})"
       "\n",
-      name.c_str(), each_step * 1e6, first_step * 1e3, first_loss, step());
+      name.c_str(), each_step * 1e6, first_step * 1e3, first_loss, step(), peak,
+      peak_mebibytes() - peak);
 }
 
-void run(const std::vector<std::string>& arguments) {
-  const auto refuse = [](const std::string& cause) {
-    throw Error(ErrorKind::kInvalidArgument,
-                cause + "\nusage: step [--device cpu|vulkan|vulkan:N] [--eager] WORKLOAD...");
-  };
-  TrainerOptions options;
+int run(int argc, char** argv) {
+  CLI::App app("Times training steps.", "step");
+  Flags flags;
   std::vector<std::string> names;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i] == "--eager") {
-      options.compile = false;
-    } else if (arguments[i] == "--device") {
-      if (++i == arguments.size()) refuse("--device takes a name");
-      set_default_device(Device::named(arguments[i]));
-    } else {
-      names.push_back(arguments[i]);
-    }
-  }
-  if (names.empty()) refuse("no workload is named");
-  for (const std::string& name : names) measure(name, options);
+  std::string device = "cpu";
+  app.add_option("WORKLOAD", names, "mlp, moe, wide, cnn or gpt, and a batch size: moe-64")
+      ->required();
+  app.add_option("--device", device, "cpu, vulkan or vulkan:N");
+  app.add_flag("--eager", flags.eager, "Run op by op");
+  app.add_flag("--no-update", flags.no_update, "Time the loss and its gradients alone")
+      ->excludes("--eager");
+  app.add_flag("--profile", flags.profile, "Then print the time of each kernel");
+  app.add_option("--round", flags.round_seconds, "The seconds of each round");
+  app.add_option("--soak", flags.soak, "Further steps, over which the memory's growth is measured");
+  app.add_option("--width", flags.sizes.width, "Of mlp, moe and wide");
+  app.add_option("--depth", flags.sizes.mixture.depth, "Of moe");
+  app.add_option("--experts", flags.sizes.mixture.experts, "Of moe");
+  app.add_option("--top-k", flags.sizes.mixture.top_k, "Of moe");
+  CLI11_PARSE(app, argc, argv);
+  set_default_device(Device::named(device));
+  for (const std::string& name : names) measure(name, flags);
+  return 0;
 }
 
 }  // namespace
@@ -54,7 +104,7 @@ void run(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   try {
-    reel::benchmarks::run({argv + 1, argv + argc});
+    return reel::benchmarks::run(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "step: %s\n", error.what());
     return 1;

@@ -12,13 +12,15 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// The median of five rounds of 0.3 s, after one to warm up.
+inline constexpr double kRoundSeconds = 0.3;
+
+// The median of five rounds, after one to warm up.
 template <typename Action>
-double seconds_per_call(Action action) {
+double seconds_per_call(Action action, double round_seconds = kRoundSeconds) {
   const auto round = [&] {
     const Clock::time_point start = Clock::now();
     int calls = 0;
-    for (; seconds_since(start) < 0.3 || calls < 2; ++calls) action();
+    for (; seconds_since(start) < round_seconds || calls < 2; ++calls) action();
     return seconds_since(start) / calls;
   };
   round();

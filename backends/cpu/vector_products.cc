@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <span>
 #include <utility>
 
 #include "reel/backends/cpu/isa.h"
@@ -31,6 +33,11 @@ constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
 constexpr std::int64_t kPanelDepth = 256;
 template <typename T>
 constexpr std::int64_t kPackedWidth = kPanelBytes / (kPanelDepth * sizeof(T));
+
+// The rows of `a` that are packed together: whole bands, and three whole cache lines.
+template <typename T>
+constexpr std::int64_t kPackedRows = 192 / sizeof(T);
+constexpr std::size_t kFirstLevelBytes = 32 << 10;
 
 // How many rows ahead of their use the operands are asked for.
 constexpr int kLookAhead = 2 * kTileRows;
@@ -129,9 +136,10 @@ HWY_NOINLINE void store_rows(const Product<T>& p, std::int64_t row, std::int64_t
   }
 }
 
-// kRows rows of a product, from `row` on, against a panel that holds all its columns.
+// kRows rows of a product, from `row` on: their band of `a` against a panel of all the columns.
 template <typename T, int kRows, int kVectors>
-void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
+void multiply_tile(const Product<T>& p, std::int64_t row, const Matrix<const T>& band,
+                   const T* panel) {
   const Tag<T> tag;
   std::array<Vec<T>, kRows * kVectors> sums;
   unrolled<kRows * kVectors>([&](int i) REEL_LAMBDA { sums[i] = hn::Zero(tag); });
@@ -141,9 +149,9 @@ void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
     prefetch(c.data, i / kVectors * c.row_stride + i % kVectors * kLanes<T>);
   });
 
-  const T* a = &p.a.at(row, 0);
-  const std::int64_t row_stride = p.a.row_stride;
-  const std::int64_t step = p.a.column_stride;
+  const T* a = band.data;
+  const std::int64_t row_stride = band.row_stride;
+  const std::int64_t step = band.column_stride;
   const std::int64_t depth = p.depth;
 #pragma GCC unroll 2
   for (std::int64_t k = 0; k < depth; ++k, panel += kPanelWidth<T>, a += step) {
@@ -175,7 +183,7 @@ void multiply_tile(const Product<T>& p, std::int64_t row, const T* panel) {
 }
 
 template <typename T>
-using TileRoutine = void (*)(const Product<T>&, std::int64_t, const T*);
+using TileRoutine = void (*)(const Product<T>&, std::int64_t, const Matrix<const T>&, const T*);
 
 template <typename T, int... kShape>
 constexpr std::array<TileRoutine<T>, sizeof...(kShape)> tile_routines(
@@ -188,10 +196,50 @@ std::int64_t even_part(std::int64_t whole, std::int64_t most) {
   return whole <= most ? whole : divide_up(whole, 16 * divide_up(whole, most)) * 16;
 }
 
+// Copies [rows, depth] of a transposed `a` into dense bands.
 template <typename T>
-void tiled(const Product<T>& p) {
+void pack_bands(Matrix<const T> a, std::int64_t rows, std::int64_t depth, T* bands) {
+  for (std::int64_t k = 0; k < depth; ++k) {
+    const T* from = &a.at(0, k);
+    T* to = bands + k * kTileRows;
+    std::int64_t row = 0;
+    for (; row + kTileRows <= rows; row += kTileRows) {
+      prefetch(from, kLookAhead * a.column_stride + row);
+      std::memcpy(to + row * depth, from + row, kTileRows * sizeof(T));
+    }
+    for (std::int64_t i = 0; row + i < rows; ++i) to[row * depth + i] = from[row + i];
+  }
+}
+
+// Passes each band of `a` over the panels, one for each of `parts`.
+template <typename T>
+void multiply_bands(Matrix<const T> a, std::span<const Product<T>> parts, const T* panels) {
   static constexpr auto kRoutines =
       tile_routines<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  const std::int64_t rows = parts[0].rows;
+  const std::int64_t depth = parts[0].depth;
+  // A band of a transposed `a` has a cache line for each term. Spread wider than the first-level
+  // cache, these evict one another, and copying them pays if more than two panels follow.
+  const bool packs = a.row_stride == 1 && parts.size() > 2 &&
+                     depth * a.column_stride * sizeof(T) > kFirstLevelBytes;
+  std::array<T, kPackedRows<T> * kPanelDepth> bands;
+  for (std::int64_t row = 0; row < rows; row += kTileRows) {
+    Matrix<const T> band = a.from(row, 0);
+    if (packs) {
+      const std::int64_t place = row % kPackedRows<T>;
+      if (place == 0) pack_bands(band, std::min(rows - row, kPackedRows<T>), depth, bands.data());
+      band = {&bands[place * depth], 1, kTileRows};
+    }
+    const std::int64_t last_row = std::min<std::int64_t>(rows - row, kTileRows) - 1;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      kRoutines[last_row * kTileVectors + (parts[i].columns - 1) / kLanes<T>](
+          parts[i], row, band, panels + i * depth * kPanelWidth<T>);
+    }
+  }
+}
+
+template <typename T>
+void tiled(const Product<T>& p) {
   T* const panels = reinterpret_cast<T*>(thread_panels());
   std::array<Product<T>, kPackedWidth<T> / kPanelWidth<T>> parts;
   const std::int64_t depth = even_part(p.depth, kPanelDepth);
@@ -202,17 +250,10 @@ void tiled(const Product<T>& p) {
       for (std::int64_t i = 0; i < count; ++i) {
         Product<T>& part = parts[i] = p.part(0, p.rows, left + i * kPanelWidth<T>, kPanelWidth<T>);
         part.depth = std::min(p.depth - k, depth);
-        part.a = p.a.from(0, k);
         if (k > 0) part.addend = part.c.constant();
       }
       pack(p.b.from(k, left), parts[0].depth, width, panels);
-      for (std::int64_t row = 0; row < p.rows; row += kTileRows) {
-        const std::int64_t last_row = std::min<std::int64_t>(p.rows - row, kTileRows) - 1;
-        for (std::int64_t i = 0; i < count; ++i) {
-          kRoutines[last_row * kTileVectors + (parts[i].columns - 1) / kLanes<T>](
-              parts[i], row, panels + i * parts[i].depth * kPanelWidth<T>);
-        }
-      }
+      multiply_bands<T>(p.a.from(0, k), std::span(parts.data(), count), panels);
     }
   }
 }

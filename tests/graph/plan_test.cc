@@ -62,7 +62,10 @@ TEST(Plan, AtBatchOneNoWeightGradientIsStored) {
   EXPECT_EQ(adamw.count("matmul"), 1);
   EXPECT_EQ(adamw.count("copy"), 0);
   const Names sgd = kernels_of_step(model, optim::SGD(model.parameters()), 1);
-  EXPECT_EQ(sgd.size(), adamw.size());
+  EXPECT_EQ(sgd.count("matmul"), 1);
+  // SGD asks, once for all the parameters, whether its weight decay is 0.
+  EXPECT_EQ(sgd.count("equal"), adamw.count("equal") + 1);
+  EXPECT_EQ(sgd.size(), adamw.size() + 1);
 }
 
 TEST(Plan, TheMixtureOfExpertsIsUpdatedInPlace) {

@@ -59,6 +59,16 @@ TEST_F(Train, TheSeedDecidesTheResultAndTheThreadCountDoesNot) {
   EXPECT_NE(report("3", "1"), report("4", "1"));
 }
 
+TEST_F(Train, TheDefaultRateFallsWhereAnUpdateSeesFewRows) {
+  const auto expect_rate = [](const Words& flags, const char* rate) {
+    const Words run = flags + Words{"--data", "test.jsonl", "--epochs", "1", "--width", "8"};
+    EXPECT_EQ(train(run), train(run + Words{"--lr", rate})) << rate;
+  };
+  expect_rate({"--batch", "1"}, "0.00025");
+  expect_rate({"--batch", "2", "--accumulate", "2", "--optimizer", "sgd"}, "0.005");
+  expect_rate({"--batch", "32"}, "0.001");
+}
+
 TEST_F(Train, EveryFormatOfSamplesGivesTheSameBits) {
   write_text("samples.csv", sample_csv(unseen_));
   write_database("features.db",

@@ -177,7 +177,7 @@ void add_recipe_flags(CLI::App& command, RecipeFlags& recipe) {
   flags.whole("--batch", recipe.batch, 1, kMostInt, "Rows to a step [64]");
   flags.choice("--optimizer", recipe.optimizer, {"adamw", "adam", "sgd", "rmsprop"}, "[adamw]");
   flags.real("--learning-rate,--lr", recipe.learning_rate, 0, kMostReal,
-             "[0.001, or 0.01 for sgd]");
+             "[0.001, or 0.01 for sgd, and less at a batch under 16]");
   flags.real("--weight-decay", recipe.weight_decay, 0, kMostReal, "[0.01 for adamw, otherwise 0]");
   flags.real("--momentum", recipe.momentum, 0, 0.9999, "For sgd [0.9] and rmsprop [0]");
   flags.on("--nesterov", recipe.nesterov, "For sgd");

@@ -1,6 +1,7 @@
 #include "tools/cli/recipe.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "reel/reel.h"
 
@@ -14,11 +15,21 @@ using internal::divide_up;
 constexpr std::int64_t kLeastSteps = 200;
 constexpr std::int64_t kLeastEpochs = 5;
 
+// The gradient of fewer rows than this is so noisy that the usual rate keeps the weights from
+// settling. The noise grows as the square root of the shortfall, so the rate falls by as much.
+constexpr double kRowsForUsualRate = 16;
+
+double default_rate(const RecipeFlags& flags) {
+  const double usual = flags.optimizer == "sgd" ? 1e-2 : 1e-3;
+  const double rows = static_cast<double>(flags.batch) * flags.accumulate;
+  return usual * std::sqrt(std::min(rows / kRowsForUsualRate, 1.0));
+}
+
 optim::Optimizer make_optimizer(const RecipeFlags& flags, const std::vector<Variable>& parameters,
                                 Settings& settings) {
   const std::string name = settings.note("--optimizer", flags.optimizer);
   const double rate =
-      settings.note("--learning-rate", flags.learning_rate.value_or(name == "sgd" ? 1e-2 : 1e-3));
+      settings.note("--learning-rate", flags.learning_rate.value_or(default_rate(flags)));
   const double decay =
       settings.note("--weight-decay", flags.weight_decay.value_or(name == "adamw" ? 0.01 : 0));
   if (name == "adamw")

@@ -170,6 +170,14 @@ TEST_P(Edges, RoundingTakesHalvesToEvenAndLeavesTheHugeAlone) {
   expect_each(trunc, x, {-2, 0, 0, 1, 2, 8388609, -0x1p100, kInf});
 }
 
+TEST_P(Edges, RoundingSeesEveryDigitOfADouble) {
+  const Tensor x = tensor({0.5 + 0x1p-53, -3.5, 0x1p24 + 1.25, 0x1p51 + 1.5});
+  expect_each(round, x, {1, -4, 0x1p24 + 1, 0x1p51 + 2});
+  expect_each(floor, x, {0, -4, 0x1p24 + 1, 0x1p51 + 1});
+  expect_each(ceil, x, {1, -3, 0x1p24 + 2, 0x1p51 + 2});
+  expect_each(trunc, x, {0, -3, 0x1p24 + 1, 0x1p51 + 1});
+}
+
 TEST_P(Edges, FloorDivisionIsNumPys) {
   expect_each(floor_divide, floats({1, -1, -1, 1, kInf}), floats({0.1, 0, kInf, kInf, 2}),
               {9, -kInf, -1, 0, kNan});

@@ -44,7 +44,7 @@ OpTable<Formula> make_formulas() {
   t[kComplex] = {"pair_T($0, $1)"};
 
   t[kFloor] = {"floor($0)"};
-  t[kRound] = {"roundEven($0)"};
+  t[kRound] = {"nearest_T($0)"};
   t[kSqrt] = {"root_T($0)"};
   t[kExp] = {"exp_T($0)"};
   t[kExpm1] = {"expm1_T($0)"};

@@ -31,6 +31,14 @@ T scaled_T(T x, int k) {
   return y;
 })"},
     {"root_T", "T root_T(T x) { return x < 0.0 ? nan_T() : x > 0.0 && !isinf(x) ? sqrt(x) : x; }"},
+    // Not roundEven, which in f64 lavapipe gets wrong near halves and past 2^24 without AVX-512.
+    {"nearest_T", R"(
+T nearest_T(T x) {
+  T whole = floor(abs(x));
+  precise T rest = abs(x) - whole;
+  if (rest > 0.5 || (rest == 0.5 && floor(0.5 * whole) != 0.5 * whole)) whole += 1.0;
+  return is_negative_T(x) ? -whole : whole;
+})"},
 
     // For |x| up to ln(2) / 2.
     {"small_expm1_T", R"(

@@ -20,6 +20,10 @@ dependencies:
   - libvulkan-loader=1.4.341.0
   - mesa-lavapipe=26.2.3
   - vulkan-validation-layers=1.4.341.0
+  # For //:onnx. Of the second, only the schema is used.
+  - libprotobuf=6.33.5
+  - onnx=1.21.0
   # Tests only.
   - gtest=1.17.0
+  - rapidjson=1.1.0.post20250205
   - xtensor=0.27.1

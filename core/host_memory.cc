@@ -59,10 +59,11 @@ HostElements host_elements(const Tensor& tensor, DType dtype, const char* caller
   return {data.host() + lowest * item_size(dtype), highest - lowest + 1, -lowest, layout.strides};
 }
 
-Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill) {
+Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill,
+                   Device device) {
   Tensor tensor = allocate_tensor({dtype, shape}, Device::cpu());
   fill(data_of(tensor).host());
-  return tensor.to(default_device());
+  return tensor.to(device);
 }
 
 }  // namespace reel::internal

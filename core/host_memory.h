@@ -25,8 +25,9 @@ struct HostElements {
 };
 HostElements host_elements(const Tensor& tensor, DType dtype, const char* caller);
 
-// A tensor on the default device whose elements `fill` writes, in row-major order.
-Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill);
+// A tensor whose elements `fill` writes, in row-major order.
+Tensor make_filled(DType dtype, const Shape& shape, const std::function<void(void*)>& fill,
+                   Device device = default_device());
 
 }  // namespace internal
 

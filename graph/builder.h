@@ -36,6 +36,10 @@ class GraphBuilder final : public Recorder {
 
   bool has_seen(const Tensor& tensor) const { return values_.contains(&data_of(tensor)); }
 
+  // All that has been seen so far, and the value in it of a tensor that has.
+  const GraphData& recorded() const { return graph_; }
+  ValueId id_of(const Tensor& tensor) const { return values_.at(&data_of(tensor)); }
+
   // The pruned graph from `inputs` to `outputs`. Any other tensor that was not made here is a
   // constant.
   GraphData finish(std::span<const Tensor> inputs, std::span<const Tensor> outputs);

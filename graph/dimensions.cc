@@ -16,12 +16,12 @@ std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
   return a;
 }
 
-std::string describe(const TensorSpec& spec) {
-  std::string text;
-  for (const Extent& extent : spec.shape) {
-    text += (text.empty() ? "" : ",") + (extent.name.empty() ? to_text(extent.size) : extent.name);
+void resize(const GraphData& graph, const Integers& integers, const std::vector<DimensionUse>& uses,
+            const Shape& sizes) {
+  for (const auto [integer, dimension] : uses) {
+    *integers[integer] = checked_multiply(*integers[integer] / graph.dimensions[dimension].example,
+                                          sizes[dimension]);
   }
-  return to_text(spec.dtype, '[', text, ']');
 }
 
 }  // namespace
@@ -43,10 +43,14 @@ Integers integers_of(Attributes& attributes) {
   return integers;
 }
 
-void check_dimension_name(std::string_view name) {
+bool is_dimension_name(std::string_view name) {
   const auto in_word = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-  if (name.empty() || !absl::ascii_isalpha(name[0]) || !std::ranges::all_of(name, in_word) ||
-      name == "nan" || name == "inf") {
+  return !name.empty() && absl::ascii_isalpha(name[0]) && std::ranges::all_of(name, in_word) &&
+         name != "nan" && name != "inf";
+}
+
+void check_dimension_name(std::string_view name) {
+  if (!is_dimension_name(name)) {
     fail(ErrorKind::kInvalidArgument, "a dimension cannot be named \"", name,
          "\": use a letter, then letters, digits and underscores");
   }
@@ -105,6 +109,17 @@ std::vector<Extent> extents_of(const GraphData& graph, ValueId value) {
   return extents;
 }
 
+std::string shape_text(const std::vector<Extent>& shape) {
+  std::string text;
+  for (const Extent& extent : shape)
+    text += (text.empty() ? "" : ",") + (extent.name.empty() ? to_text(extent.size) : extent.name);
+  return '[' + text + ']';
+}
+
+std::string type_text(const GraphData& graph, ValueId value) {
+  return to_text(graph.type(value).dtype, shape_text(extents_of(graph, value)));
+}
+
 std::int64_t from_extent(const GraphData& graph, std::string_view text, int index,
                          std::vector<DimensionUse>& uses) {
   std::int64_t value = 1;
@@ -121,6 +136,15 @@ std::int64_t from_extent(const GraphData& graph, std::string_view text, int inde
     value = checked_multiply(value, factor);
   }
   return value;
+}
+
+std::vector<TensorSpec> with_sizes(std::vector<TensorSpec> inputs, const Sizes& sizes) {
+  for (TensorSpec& input : inputs) {
+    for (Extent& extent : input.shape) {
+      if (const auto size = sizes.find(extent.name); size != sizes.end()) extent = size->second;
+    }
+  }
+  return inputs;
 }
 
 Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
@@ -149,7 +173,7 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
     }
     if (given != expected) {
       fail(mismatch_kind(given, expected), "the graph's input \"", name, "\" is ", given,
-           ", expected ", describe({name, extents_of(graph, id), expected.dtype}), bound);
+           ", expected ", type_text(graph, id), bound);
     }
   }
   return sizes;
@@ -157,12 +181,14 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
 
 Attributes attributes_for(const GraphData& graph, const Node& node, const Shape& sizes) {
   Attributes attributes = node.attributes;
-  const Integers integers = integers_of(attributes);
-  for (const auto [integer, dimension] : node.dimension_uses) {
-    *integers[integer] = checked_multiply(*integers[integer] / graph.dimensions[dimension].example,
-                                          sizes[dimension]);
-  }
+  resize(graph, integers_of(attributes), node.dimension_uses, sizes);
   return attributes;
+}
+
+TensorType type_for(const GraphData& graph, ValueId value, const Shape& sizes) {
+  TensorType type = graph.type(value);
+  resize(graph, integers_of(type.shape), graph.values[value].dimension_uses, sizes);
+  return type;
 }
 
 }  // namespace reel::internal

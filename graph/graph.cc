@@ -1,9 +1,9 @@
 #include "reel/graph/graph.h"
 
-#include "reel/core/apply.h"
 #include "reel/core/column.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph_data.h"
+#include "reel/graph/interpret.h"
 
 namespace reel {
 namespace internal {
@@ -34,32 +34,16 @@ std::vector<NamedVariable> Graph::variables() const {
                 [](const VariableSlot& slot) { return NamedVariable{slot.name, slot.variable}; });
 }
 
+std::vector<Variable> Graph::parameters() const {
+  std::vector<Variable> trainable;
+  for (const VariableSlot& slot : data_->variables) {
+    if (slot.variable.trainable()) trainable.push_back(slot.variable);
+  }
+  return trainable;
+}
+
 std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
-  const GraphData& graph = *data_;
-  const Shape sizes = bind_dimensions(graph, inputs);
-
-  std::vector<Tensor> values(graph.values.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i].value] = inputs[i];
-  for (const VariableSlot& slot : graph.variables) values[slot.before] = slot.variable;
-  for (const Constant& constant : graph.constants) values[constant.value] = constant.tensor;
-  for (const Draw& draw : graph.draws)
-    values[draw.value] = draw.next(graph.values[draw.value].device);
-
-  std::vector<int> uses_left = count_uses(graph);
-  for (const Node& node : graph.nodes) {
-    Tensors operands;
-    for (const ValueId input : node.inputs) {
-      operands.push_back(--uses_left[input] > 0 ? values[input] : std::move(values[input]));
-    }
-    const Tensors results = apply_all(*node.op, operands, attributes_for(graph, node, sizes),
-                                      graph.values[node.results[0]].device);
-    for (std::size_t i = 0; i < results.size(); ++i) values[node.results[i]] = results[i];
-  }
-
-  for (const VariableSlot& slot : graph.variables) {
-    if (slot.after != kNoValue) slot.variable.assign(values[slot.after]);
-  }
-  return column(graph.outputs, [&](const Port& output) { return values[output.value]; });
+  return interpret(*data_, inputs);
 }
 
 }  // namespace reel

@@ -57,6 +57,9 @@ class Graph {
   // The Variables of the program that recorded it, or its own if it was loaded from a file.
   std::vector<NamedVariable> variables() const;
 
+  // The trainable ones, for an optimizer.
+  std::vector<Variable> parameters() const;
+
   // Runs it op by op. `compile(graph)` gives a faster function with the same results.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
   std::vector<Tensor> operator()(const std::convertible_to<Tensor> auto&... inputs) const {
@@ -72,8 +75,8 @@ class Graph {
   std::shared_ptr<const internal::GraphData> data_;
 };
 
-// Writes the graph as JSON, with the present values of its Variables. If that fails, or the program
-// is killed, an earlier file stays whole.
+// Writes the graph as JSON, with the present values of its Variables. Large tensors go into a
+// safetensors file beside it. If that fails, or the program is killed, an earlier pair stays whole.
 void save_graph(const Graph& graph, const std::filesystem::path& path);
 
 // Reads it back. Throws kFile, naming the node and the cause, unless every op passes its checks.

@@ -33,6 +33,15 @@ void GraphData::redirect_results(const std::vector<ValueId>& replacement) {
   }
 }
 
+Tensor present_value(const GraphData& graph, const VariableSlot& slot) {
+  Tensor value = slot.variable.value();
+  if (type_of(value) != graph.type(slot.before)) {
+    fail(ErrorKind::kDTypeMismatch, "cannot save the graph: Variable \"", slot.name, "\" was ",
+         graph.type(slot.before), " when it was recorded, and is now ", type_of(value));
+  }
+  return value;
+}
+
 std::vector<int> count_uses(const GraphData& graph) {
   std::vector<int> uses(graph.values.size());
   for (const ValueId result : graph.results()) ++uses[result];

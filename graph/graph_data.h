@@ -94,6 +94,9 @@ struct GraphData {
   void redirect_results(const std::vector<ValueId>& replacement);
 };
 
+// The Variable's value, for saving. Throws if it has been converted since the graph was recorded.
+Tensor present_value(const GraphData& graph, const VariableSlot& slot);
+
 // How many times each value is read, by nodes and as a result of the graph.
 std::vector<int> count_uses(const GraphData& graph);
 

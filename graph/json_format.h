@@ -8,9 +8,4 @@ namespace reel::internal {
 inline constexpr std::string_view kGraphFormat = "reel-graph";
 inline constexpr int kGraphVersion = 1;
 
-// JSON has no numbers for these, so they are strings.
-inline constexpr std::string_view kNanText = "nan";
-inline constexpr std::string_view kInfinityText = "inf";
-inline constexpr std::string_view kNegativeInfinityText = "-inf";
-
 }  // namespace reel::internal

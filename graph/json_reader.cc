@@ -1,55 +1,28 @@
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/core/recorder.h"
-#include "reel/core/visit_dtype.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
+#include "reel/graph/json_elements.h"
 #include "reel/graph/json_format.h"
+#include "reel/graph/limits.h"
+#include "reel/graph/weights_file.h"
 
 namespace reel {
 namespace internal {
 namespace {
 
+constexpr std::int64_t kLargestExample = 1 << 20;
+
 template <typename... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
   fail(ErrorKind::kFile, parts...);
-}
-
-std::optional<double> special_real(const Json& value) {
-  if (!value.is_string()) return std::nullopt;
-  const std::string& text = value.get_ref<const std::string&>();
-  if (text == kNanText) return std::numeric_limits<double>::quiet_NaN();
-  if (text == kInfinityText) return std::numeric_limits<double>::infinity();
-  if (text == kNegativeInfinityText) return -std::numeric_limits<double>::infinity();
-  return std::nullopt;
-}
-
-template <typename T>
-T as_element(const Json& value, std::string_view role) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return as_bool(value, role);
-  } else if constexpr (std::is_integral_v<T>) {
-    if (const std::int64_t integer = as_integer(value, role); std::in_range<T>(integer))
-      return static_cast<T>(integer);
-  } else if constexpr (ComplexNumber<T>) {
-    using Part = typename T::value_type;
-    if (!value.is_array() || value.size() != 2) fail_expected(value, role, "[real, imaginary]");
-    return {as_element<Part>(value[0], role), as_element<Part>(value[1], role)};
-  } else {
-    if (const auto special = special_real(value)) return static_cast<T>(*special);
-    if (value.is_number()) {
-      const auto rounded = static_cast<T>(value.get<double>());
-      if (std::isfinite(static_cast<double>(rounded))) return rounded;
-    }
-  }
-  fail_expected(value, role, to_text("a number that ", dtype_of<T>, " can hold"));
 }
 
 DType as_dtype(const Json& value) {
@@ -75,13 +48,19 @@ class Reader {
  public:
   Reader(const Json& document, Device device) : document_(document), device_(device) {}
 
-  GraphData read() && {
+  GraphData read(const std::filesystem::path& path) && {
     check_version();
+    expect_only(document_,
+                {"format", "version", "weights", "dimensions", "inputs", "variables", "constants",
+                 "draws", "generators", "nodes", "outputs", "updates", "data"});
+    if (document_.contains("weights"))
+      with_context([] { return "weights"; }, [&] { read_weights(document_["weights"], path); });
     read_dimensions();
     for_each("inputs", "input", &Reader::read_input);
     check_dimensions_are_bound();
     for_each("variables", "variable", &Reader::read_variable);
     for_each("constants", "constant", &Reader::read_constant);
+    check_data_is_declared();
     for_each("generators", "generator", &Reader::read_generator);
     for_each("draws", "draw", &Reader::read_draw);
     for_each("nodes", "node", &Reader::read_node);
@@ -113,11 +92,23 @@ class Reader {
     if (version < 1) refuse("there is no format version ", version);
   }
 
+  void read_weights(const Json& item, const std::filesystem::path& path) {
+    expect_only(item, {"file", "crc32"});
+    WeightsFile file{as_string(member(item, "file"), "the file")};
+    if (item.contains("crc32")) file.checksum = as_string(item["crc32"], "crc32");
+    weights_ = load_weights(file, path);
+  }
+
   void read_dimensions() {
-    for (const auto& [name, size] : as_object(member(document_, "dimensions"), "dimensions")) {
+    const Json::object_t& dimensions = as_object(member(document_, "dimensions"), "dimensions");
+    check_dimension_count(dimensions.size(), kMostSavedDimensions);
+    for (const auto& [name, size] : dimensions) {
       check_dimension_name(name);
-      graph_.dimensions.push_back({name, as_integer(size, name)});
-      if (graph_.dimensions.back().example < 1) fail_expected(size, name, "1 or more");
+      const std::int64_t example = as_integer(size, name);
+      if (example < 1 || example > kLargestExample)
+        fail_expected(size, name, to_text("1 to ", kLargestExample));
+      graph_.dimensions.push_back({name, example});
+      other_sizes_.push_back(example + 1);
     }
   }
 
@@ -158,11 +149,14 @@ class Reader {
     if (!ids_.emplace(name_of(item), id).second)
       refuse("the name ", excerpt(name_of(item)), " is defined twice");
     graph_.values.push_back(std::move(value));
+    check_size(graph_, id);
     return id;
   }
 
   static const std::string& name_of(const Json& item) {
-    return as_string(member(item, "name"), "the name");
+    const std::string& name = as_string(member(item, "name"), "the name");
+    if (name.empty()) refuse("the name is empty");
+    return name;
   }
 
   ValueId lookup(const Json& name) const {
@@ -182,20 +176,33 @@ class Reader {
   Tensor read_data(const Json& item, ValueId value) const {
     const TensorType& type = graph_.type(value);
     expect_fixed_type(value, type);
-    const Json& data = member(document_, "data");
-    if (!data.contains(name_of(item))) refuse("\"data\" has no values for it");
-    const Json::array_t& elements = as_array(data[name_of(item)], "its data");
-    if (std::ssize(elements) != type.count())
-      refuse(type, " takes ", type.count(), " values, not ", elements.size());
-    return visit_dtype(type.dtype, [&]<typename T>() {
-      std::vector<T> values;
-      values.reserve(elements.size());
-      for (const Json& element : elements) values.push_back(as_element<T>(element, "a value"));
-      return tensor(values, type.shape, device_);
-    });
+    const Json::object_t& data = as_object(member(document_, "data"), "data");
+    const auto written = data.find(name_of(item));
+    const auto stored = weights_.find(name_of(item));
+    if (stored == weights_.end()) {
+      if (written == data.end()) refuse("neither \"data\" nor a weights file has values for it");
+      return as_elements(written->second, type, device_);
+    }
+    if (written != data.end()) refuse("both \"data\" and the weights file have values for it");
+    if (type_of(stored->second) != type)
+      refuse("it is ", type, ", but the weights file has ", type_of(stored->second));
+    return stored->second.to(device_);
+  }
+
+  void check_data_is_declared() const {
+    const auto check = [&](const auto& by_name) {
+      for (const auto& [name, elements] : by_name) {
+        const auto found = ids_.find(name);
+        if (found == ids_.end() || found->second < std::ssize(graph_.inputs))
+          refuse("there are values for ", excerpt(name), ", which is no variable or constant");
+      }
+    };
+    check(as_object(member(document_, "data"), "data"));
+    check(weights_);
   }
 
   void read_input(const Json& item) {
+    expect_only(item, {"name", "dtype", "shape"});
     const ValueId value = declare(item);
     for (const Extent& extent : extents_of(graph_, value)) {
       if (!extent.name.empty()) check_dimension_name(extent.name);
@@ -204,6 +211,7 @@ class Reader {
   }
 
   void read_variable(const Json& item) {
+    expect_only(item, {"name", "dtype", "shape", "trainable"});
     const ValueId value = declare(item);
     const VariableOptions options{as_bool(member(item, "trainable"), "trainable"), name_of(item)};
     slots_[value] = graph_.variables.size();
@@ -211,16 +219,19 @@ class Reader {
   }
 
   void read_constant(const Json& item) {
+    expect_only(item, {"name", "dtype", "shape"});
     const ValueId value = declare(item);
     graph_.constants.push_back({value, read_data(item, value)});
   }
 
   void read_generator(const Json& item) {
+    expect_only(item, {"seed", "position"});
     generators_.emplace_back(as_unsigned(member(item, "seed"), "the seed"),
                              as_unsigned(member(item, "position"), "the position"));
   }
 
   void read_draw(const Json& item) {
+    expect_only(item, {"name", "dtype", "shape", "generator"});
     const ValueId value = declare(item);
     expect_fixed_type(value, {DType::kU32, {4}});
     const std::uint64_t index = as_unsigned(member(item, "generator"), "the generator");
@@ -237,9 +248,8 @@ class Reader {
     int index = 0;
     for (const auto& [name, kind] : node.op->attributes) {
       const Json& value = member(given, std::string(name).c_str());
-      const bool is_real = value.is_number_float() || special_real(value);
-      if (kind == AttributeSpec::kReal || (kind == AttributeSpec::kNumber && is_real)) {
-        node.attributes.push_back(as_element<double>(value, name));
+      if (kind == AttributeSpec::kReal || (kind == AttributeSpec::kNumber && is_real(value))) {
+        node.attributes.push_back(as_any_real(value, name));
       } else if (kind == AttributeSpec::kFlag) {
         node.attributes.push_back(as_bool(value, name));
       } else if (kind == AttributeSpec::kDType) {
@@ -253,6 +263,7 @@ class Reader {
   }
 
   void read_node(const Json& item) {
+    expect_only(item, {"op", "inputs", "attributes", "results"});
     const Json& op_name = member(item, "op");
     Node node{Op::named(as_string(op_name, "the op"))};
     if (node.op == nullptr) {
@@ -263,25 +274,40 @@ class Reader {
       node.inputs.push_back(lookup(input));
     read_attributes(member(item, "attributes"), node);
 
-    const Types types = graph_.result_types(*node.op, node.attributes, node.inputs);
-    const Json::array_t& results = as_array(member(item, "results"), "results");
-    if (results.size() != types.size())
-      refuse(node.op->name, " has ", types.size(), " results, not ", results.size());
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      node.results.push_back(declare(results[i]));
-      if (const TensorType& declared = graph_.type(node.results[i]); declared != types[i]) {
-        refuse("it is declared as ", declared, ", but ", node.op->name, " gives ", types[i]);
-      }
+    for (const Json& result : as_array(member(item, "results"), "results")) {
+      expect_only(result, {"name", "dtype", "shape"});
+      node.results.push_back(declare(result));
     }
+    check_results(node, column(graph_.dimensions, &Dimension::example));
+    // A second size shows a number where a dimension belongs, and the reverse.
+    if (!other_sizes_.empty())
+      with_context([] { return "with each dimension one larger"; },
+                   [&] { check_results(node, other_sizes_); });
     graph_.nodes.push_back(std::move(node));
   }
 
+  void check_results(const Node& node, const Shape& sizes) const {
+    const auto type = [&](ValueId value) { return type_for(graph_, value, sizes); };
+    const std::vector<TensorType> inputs = column(node.inputs, type);
+    const Types given =
+        node.op->result_types(attributes_for(graph_, node, sizes),
+                              column(inputs, [](const TensorType& t) { return &t; }));
+    if (node.results.size() != given.size())
+      refuse(node.op->name, " has ", given.size(), " results, not ", node.results.size());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (const TensorType declared = type(node.results[i]); declared != given[i])
+        refuse("it is declared as ", declared, ", but ", node.op->name, " gives ", given[i]);
+    }
+  }
+
   void read_output(const Json& item) {
+    expect_only(item, {"name", "value"});
     if (!output_names_.insert(name_of(item)).second) refuse("two outputs have this name");
     graph_.outputs.push_back({name_of(item), lookup(member(item, "value"))});
   }
 
   void read_update(const Json& item) {
+    expect_only(item, {"variable", "value"});
     const auto found = slots_.find(lookup(member(item, "variable")));
     if (found == slots_.end()) refuse("it is not a variable");
     VariableSlot& slot = graph_.variables[found->second];
@@ -293,6 +319,8 @@ class Reader {
   const Json& document_;
   Device device_;
   GraphData graph_;
+  Shape other_sizes_;
+  TensorMap weights_;
   absl::flat_hash_map<std::string, ValueId> ids_;
   absl::flat_hash_map<ValueId, std::size_t> slots_;
   absl::flat_hash_set<std::string> output_names_;
@@ -305,10 +333,12 @@ class Reader {
 Graph load_graph(const std::filesystem::path& path, Device device) {
   using namespace internal;
   forbid_while_tracing("load a graph");
+  const RecorderScope unrecorded(nullptr);
   std::ostringstream text;
   text << open_file(path).rdbuf();
-  return with_context([&] { return path.string(); },
-                      [&] { return make_graph(Reader(parse_json(text.view()), device).read()); });
+  return with_context(
+      [&] { return path.string(); },
+      [&] { return make_graph(Reader(parse_json(text.view()), device).read(path)); });
 }
 
 }  // namespace reel

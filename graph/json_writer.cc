@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
@@ -10,11 +8,14 @@
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/core/recorder.h"
-#include "reel/core/visit_dtype.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
+#include "reel/graph/json_elements.h"
 #include "reel/graph/json_format.h"
+#include "reel/graph/limits.h"
+#include "reel/graph/modules.h"
 #include "reel/graph/names.h"
+#include "reel/graph/weights_file.h"
 
 namespace reel {
 namespace internal {
@@ -23,32 +24,9 @@ namespace {
 using absl::StrCat;
 using Texts = std::vector<std::string>;
 
-// The shortest text that reads back as the same number, and never as an integer.
-template <std::floating_point T>
-std::string element_text(T value) {
-  if (std::isnan(value)) return json_string(kNanText);
-  if (std::isinf(value)) return json_string(value > 0 ? kInfinityText : kNegativeInfinityText);
-  std::array<char, 32> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  // Readers go through a double, which rounds a few short texts of floats the other way.
-  double read = 0;
-  std::from_chars(digits.data(), end, read);
-  if (static_cast<T>(read) != value) return element_text(double{value});
-  const std::string_view text(digits.data(), end);
-  return StrCat(text, text.find_first_of(".e") == std::string_view::npos ? ".0" : "");
-}
+constexpr std::int64_t kMostInlineElements = 64;
 
-std::string element_text(bool value) { return value ? "true" : "false"; }
-std::string element_text(std::integral auto value) { return StrCat(std::int64_t{value}); }
-
-template <int kExponentBits>
-std::string element_text(Half<kExponentBits> value) {
-  return element_text(static_cast<float>(value));
-}
-template <typename T>
-std::string element_text(std::complex<T> value) {
-  return StrCat("[", element_text(value.real()), ",", element_text(value.imag()), "]");
-}
+std::string flag_text(bool value) { return value ? "true" : "false"; }
 
 std::string list(const Texts& items) { return StrCat("[", absl::StrJoin(items, ", "), "]"); }
 
@@ -69,27 +47,13 @@ std::string extent_text(const Extent& extent) {
   return extent.name.empty() ? StrCat(extent.size) : json_string(extent.name);
 }
 
-std::string tensor_text(const Tensor& tensor) {
-  return visit_dtype(tensor.dtype(), [&]<typename T>() {
-    std::string text;
-    for (const T value : tensor.to_vector<T>())
-      absl::StrAppend(&text, text.empty() ? "" : ",", element_text(value));
-    return StrCat("[", text, "]");
-  });
-}
-
 class Writer {
  public:
-  explicit Writer(const GraphData& graph) : graph_(graph), names_(graph.values.size()) {}
-
-  std::string document() {
+  Writer(const GraphData& graph, bool all_inline)
+      : graph_(graph), all_inline_(all_inline), names_(graph.values.size()) {
     // A braced list is evaluated in order, so each value is declared before it is used.
-    const Texts members = {
-        field("format", json_string(kGraphFormat)),
-        field("version", StrCat(kGraphVersion)),
-        field("dimensions",
-              object(column(graph_.dimensions,
-                            [](const Dimension& d) { return field(d.name, StrCat(d.example)); }))),
+    body_ = {
+        field("dimensions", dimensions()),
         section("inputs", column(graph_.inputs,
                                  [&](const Port& p) { return object(declare(p.value, p.name)); })),
         section("variables",
@@ -98,37 +62,62 @@ class Writer {
                 column(graph_.constants, [&](const Constant& c) { return constant(c); })),
         section("draws", column(graph_.draws, [&](const Draw& d) { return draw(d); })),
         section("generators", column(generators_, generator)),
-        section("nodes", column(graph_.nodes, [&](const Node& n) { return node(n); })),
-        section("outputs",
-                column(graph_.outputs,
-                       [&](const Port& p) { return link("name", json_string(p.name), p.value); })),
+        section("nodes", nodes()),
+        section("outputs", column(graph_.outputs,
+                                  [&](const Port& p) { return link("name", p.name, p.value); })),
         section("updates", updates()),
         section("data", data_, "{}"),
     };
+  }
+
+  // Those that the document leaves to a weights file.
+  const TensorMap& large_tensors() const { return large_; }
+
+  std::string document(const std::optional<WeightsFile>& weights) const {
+    Texts members = {field("format", json_string(kGraphFormat)),
+                     field("version", StrCat(kGraphVersion))};
+    if (weights) {
+      members.push_back(field("weights", object({field("file", json_string(weights->name)),
+                                                 field("crc32", json_string(weights->checksum))})));
+    }
+    members.insert(members.end(), body_.begin(), body_.end());
     return StrCat("{\n  ", absl::StrJoin(members, ",\n  "), "\n}\n");
   }
 
  private:
+  std::string dimensions() const {
+    check_dimension_count(graph_.dimensions.size(), kMostSavedDimensions);
+    Texts fields = column(graph_.dimensions,
+                          [](const Dimension& d) { return field(d.name, StrCat(d.example)); });
+    std::ranges::sort(fields);
+    return object(fields);
+  }
+
+  std::string name_text(ValueId value) const { return json_string(names_[value]); }
+
   Texts declare(ValueId value, const std::string& stem) {
-    names_[value] = json_string(unique_.claim(stem));
-    return {field("name", names_[value]),
+    names_[value] = unique_.claim(stem);
+    with_context([&] { return "save_graph: " + excerpt(names_[value]); },
+                 [&] { check_size(graph_, value); });
+    return {field("name", name_text(value)),
             field("dtype", json_string(dtype_name(graph_.type(value).dtype))),
             field("shape", list(column(extents_of(graph_, value), extent_text)))};
   }
 
   Texts declare_with_data(ValueId value, const std::string& stem, const Tensor& tensor) {
-    if (type_of(tensor) != graph_.type(value)) {
-      fail(ErrorKind::kDTypeMismatch, "save_graph: Variable \"", stem, "\" was ",
-           graph_.type(value), " when the graph was recorded, and is now ", type_of(tensor));
-    }
     Texts fields = declare(value, stem);
-    data_.push_back(StrCat(names_[value], ": ", tensor_text(tensor)));
+    if (all_inline_ || tensor.size() <= kMostInlineElements ||
+        !fits_tensor_file(names_[value], tensor.dtype())) {
+      data_.push_back(field(names_[value], elements_text(tensor)));
+    } else {
+      large_[names_[value]] = tensor.to(Device::cpu());
+    }
     return fields;
   }
 
   std::string variable(const VariableSlot& slot) {
-    Texts fields = declare_with_data(slot.before, slot.name, slot.variable.value());
-    fields.push_back(field("trainable", element_text(slot.variable.trainable())));
+    Texts fields = declare_with_data(slot.before, slot.name, present_value(graph_, slot));
+    fields.push_back(field("trainable", flag_text(slot.variable.trainable())));
     return object(fields);
   }
 
@@ -164,8 +153,10 @@ class Writer {
         return list(column(value, integer));
       } else if constexpr (std::is_same_v<T, DType>) {
         return json_string(dtype_name(value));
+      } else if constexpr (std::is_same_v<T, bool>) {
+        return flag_text(value);
       } else {
-        return element_text(value);
+        return real_text(value);
       }
     };
     Texts fields;
@@ -175,19 +166,25 @@ class Writer {
     return object(fields);
   }
 
-  std::string node(const Node& node) {
-    const auto result = [&](ValueId value) {
-      return object(declare(value, StrCat(node.op->name, "_", ++results_)));
-    };
-    return object(
-        {field("op", json_string(node.op->name)),
-         field("inputs", list(column(node.inputs, [&](ValueId input) { return names_[input]; }))),
-         field("attributes", attributes(node)),
-         field("results", list(column(node.results, result)))});
+  Texts nodes() {
+    Texts lines;
+    for (const std::string_view module : find_modules(graph_))
+      lines.push_back(node(graph_.nodes[lines.size()], module));
+    return lines;
+  }
+
+  std::string node(const Node& node, std::string_view module) {
+    const std::string stem = StrCat(module, module.empty() ? "" : "/", node.op->name);
+    const auto result = [&](ValueId value) { return object(declare(value, stem)); };
+    return object({field("op", json_string(node.op->name)),
+                   field("inputs", list(column(node.inputs,
+                                               [&](ValueId input) { return name_text(input); }))),
+                   field("attributes", attributes(node)),
+                   field("results", list(column(node.results, result)))});
   }
 
   std::string link(std::string_view key, const std::string& name, ValueId value) const {
-    return object({field(key, name), field("value", names_[value])});
+    return object({field(key, json_string(name)), field("value", name_text(value))});
   }
 
   Texts updates() const {
@@ -200,20 +197,35 @@ class Writer {
   }
 
   const GraphData& graph_;
+  bool all_inline_;
   UniqueNames unique_;
-  Texts names_;  // One to a value, as JSON strings.
+  Texts names_;  // One to a value.
   Texts data_;
+  TensorMap large_;
   std::vector<Generator> generators_;
-  int results_ = 0;
+  Texts body_;
 };
 
 }  // namespace
 }  // namespace internal
 
 void save_graph(const Graph& graph, const std::filesystem::path& path) {
-  internal::forbid_while_tracing("save a graph");
-  const std::string text = internal::Writer(internal::data_of(graph)).document();
-  internal::write_file(path, [&](const internal::WriteBytes& write) { write(text); });
+  using namespace internal;
+  forbid_while_tracing("save a graph");
+  const RecorderScope unrecorded(nullptr);
+  // Nothing can lie beside a pipe.
+  std::error_code unknown;
+  const Writer writer(data_of(graph), /*all_inline=*/std::filesystem::is_other(path, unknown));
+
+  std::optional<WeightsFile> weights;
+  const std::string earlier = own_weights_name(path);
+  // Whichever graph is there in the end keeps its weights.
+  const absl::Cleanup tidy = [&] {
+    remove_unused_weights(path, earlier);
+    if (weights) remove_unused_weights(path, weights->name);
+  };
+  if (!writer.large_tensors().empty()) weights = save_weights(writer.large_tensors(), path);
+  write_file(path, [&](const WriteBytes& write) { write(writer.document(weights)); });
 }
 
 }  // namespace reel

@@ -25,27 +25,6 @@ std::int64_t distinct_bytes(const Layout& layout) {
   return bytes;
 }
 
-KernelProfile describe(const Step& step) {
-  std::vector<std::string_view> names =
-      column(step.program, [](auto& each) { return each.op->name; });
-  if (step.op->kind != OpKind::kElementwise) names.push_back(step.op->name);
-  KernelProfile kernel{absl::StrJoin(names, " ")};
-
-  const bool loops = is_loop(step.op->kind);
-  TypeRefs types;
-  for (const Operand& input : step.inputs) {
-    if (types.size() < (loops ? 1 : kShownInputs))
-      kernel.shapes += to_text(types.empty() ? "" : " ", input.layout.shape);
-    types.push_back(&input.layout);
-    kernel.bytes += distinct_bytes(input.layout);
-  }
-  for (const Operand& result : step.results) kernel.bytes += result.layout.bytes();
-  if (loops) kernel.flops = static_cast<double>(types[0]->count() * std::ssize(names));
-  if (step.op->terms != nullptr)
-    kernel.flops = 2 * step.op->terms({*step.op, step.attributes, types});
-  return kernel;
-}
-
 // Each moment is shared evenly among the steps that were running.
 void share_out(const std::vector<StepTime>& times, std::vector<KernelProfile>& kernels) {
   struct Edge {
@@ -69,6 +48,27 @@ void share_out(const std::vector<StepTime>& times, std::vector<KernelProfile>& k
 }
 
 }  // namespace
+
+KernelProfile describe(const Step& step) {
+  std::vector<std::string_view> names =
+      column(step.program, [](auto& each) { return each.op->name; });
+  if (step.op->kind != OpKind::kElementwise) names.push_back(step.op->name);
+  KernelProfile kernel{absl::StrJoin(names, " ")};
+
+  const bool loops = is_loop(step.op->kind);
+  TypeRefs types;
+  for (const Operand& input : step.inputs) {
+    if (types.size() < (loops ? 1 : kShownInputs))
+      kernel.shapes += to_text(types.empty() ? "" : " ", input.layout.shape);
+    types.push_back(&input.layout);
+    kernel.bytes += distinct_bytes(input.layout);
+  }
+  for (const Operand& result : step.results) kernel.bytes += result.layout.bytes();
+  if (loops) kernel.flops = static_cast<double>(types[0]->count() * std::ssize(names));
+  if (step.op->terms != nullptr)
+    kernel.flops = 2 * step.op->terms({*step.op, step.attributes, types});
+  return kernel;
+}
 
 ProfileLog::ProfileLog() : earlier_(std::exchange(latest_log, this)) {}
 

@@ -9,6 +9,9 @@
 
 namespace reel::internal {
 
+// All of its profile but the time.
+KernelProfile describe(const Step& step);
+
 // What a Profiler has seen. The latest to be made on a thread is the one that is told.
 class ProfileLog {
  public:

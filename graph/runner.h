@@ -17,6 +17,9 @@ class Runner {
   // The inputs must have the graph's types. If this throws, no Variable has changed.
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs) const;
 
+  const Plan& plan() const { return *plan_; }
+  std::int64_t arena_bytes() const { return executable_->arena_bytes(); }
+
  private:
   struct Binding {
     Ref<VariableState> state;

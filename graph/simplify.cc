@@ -94,6 +94,9 @@ void fold_constants(GraphData& graph) {
       known[node.results[0]] = apply_all(*node.op, inputs, node.attributes).front();
       return {};
     }
+    // Nor does it go through a large broadcast, which may take any time.
+    if (std::ranges::any_of(inputs, [&](const Tensor& input) { return input.size() > limit; }))
+      return {};
     // Off the CPU a bad index is not thrown here, and must be met again at each call.
     if (first.type.count() > limit || (node.op->can_fail && !first.device.is_cpu())) return {};
     ValueIds folded;

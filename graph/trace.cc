@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/column.h"
+#include "reel/core/primitives.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/names.h"
 #include "reel/graph/tracer.h"
@@ -14,7 +15,8 @@ namespace {
 // on any long axis. The neighbour of the example exposes most dependence cheaply, even where the
 // function loops over the axis. The far prime exposes what rounds or clips, such as half the size.
 constexpr std::int64_t kExampleSize = 1000;
-constexpr std::int64_t kFarSize = 1'000'003;
+constexpr std::int64_t kFarSize = 100'003;
+static_assert(kFarSize <= kMostAttentionKeys, "attention would take other steps");
 
 std::vector<Dimension> dimensions_of(const std::vector<TensorSpec>& inputs) {
   std::vector<Dimension> dimensions;

@@ -19,8 +19,8 @@ void read_bytes(std::istream& file, void* into, std::int64_t count) {
   if (!file.read(static_cast<char*>(into), count)) fail(ErrorKind::kFile, "the file ends early");
 }
 
-Tensor read_elements(std::istream& file, const TensorType& type, std::endian order) {
-  return make_filled(type.dtype, type.shape, [&](void* elements) {
+Tensor read_elements(std::istream& file, const TensorType& type, std::endian order, Device device) {
+  const auto fill = [&](void* elements) {
     const std::span bytes(static_cast<std::byte*>(elements), type.bytes());
     read_bytes(file, elements, std::ssize(bytes));
     if (type.dtype == DType::kBool) {
@@ -30,7 +30,8 @@ Tensor read_elements(std::istream& file, const TensorType& type, std::endian ord
     const std::size_t word = item_size(real_dtype(type.dtype));
     for (std::size_t i = 0; i < bytes.size(); i += word)
       std::ranges::reverse(bytes.subspan(i, word));
-  });
+  };
+  return make_filled(type.dtype, type.shape, fill, device);
 }
 
 }  // namespace reel::internal

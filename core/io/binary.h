@@ -20,6 +20,6 @@ void read_bytes(std::istream& file, void* into, std::int64_t count);
 
 // A tensor whose elements come next in the file, in row-major order.
 Tensor read_elements(std::istream& file, const TensorType& type,
-                     std::endian order = std::endian::little);
+                     std::endian order = std::endian::little, Device device = default_device());
 
 }  // namespace reel::internal

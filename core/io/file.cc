@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
 #include <absl/cleanup/cleanup.h>
+
+#include "reel/core/io/json.h"
 
 namespace reel::internal {
 
@@ -20,6 +23,25 @@ std::ifstream open_file(const std::filesystem::path& path) {
   // A folder opens, and fails only when it is read.
   if (file.peek(); file.fail()) fail_errno(path, "cannot read");
   file.clear();
+  return file;
+}
+
+std::filesystem::path folder_of(const std::filesystem::path& file) {
+  std::error_code unknown;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(file, unknown), unknown)
+      .parent_path();
+}
+
+std::filesystem::path file_beside(const std::filesystem::path& model, const std::string& name) {
+  const std::filesystem::path folder = folder_of(model);
+  std::error_code error;
+  std::filesystem::path file = std::filesystem::weakly_canonical(folder / name, error);
+  if (std::filesystem::path(name).is_absolute() || name.find('\0') != std::string::npos ||
+      (!error && std::ranges::mismatch(folder, file).in1 != folder.end())) {
+    fail(ErrorKind::kFile, "the path ", excerpt(name), " leaves the model's folder");
+  }
+  if (!std::filesystem::is_regular_file(file, error))
+    fail(ErrorKind::kFile, "there is no file ", excerpt(name), " beside it; copy the two together");
   return file;
 }
 

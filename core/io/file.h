@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <string>
 #include <string_view>
 
 #include "reel/core/fail.h"
@@ -32,6 +33,13 @@ decltype(auto) with_context(const Place& place, const Read& read) {
 
 // Opens a file for reading as bytes.
 std::ifstream open_file(const std::filesystem::path& path);
+
+// The folder that holds `file`, or what it links to.
+std::filesystem::path folder_of(const std::filesystem::path& file);
+
+// The file that a model calls `name`. Throws kFile unless it is a regular one in the model's folder
+// or below it, once links are followed.
+std::filesystem::path file_beside(const std::filesystem::path& model, const std::string& name);
 
 // Replaces the file at `path` with all that `produce` passes to `write`, or else leaves it whole.
 using WriteBytes = std::function<void(std::string_view bytes)>;

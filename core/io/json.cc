@@ -125,6 +125,12 @@ void fail_expected(const Json& value, std::string_view role, std::string_view ex
   fail(ErrorKind::kFile, role, " is ", excerpt(value), ", expected ", expected);
 }
 
+void expect_only(const Json& object, std::initializer_list<std::string_view> keys) {
+  for (const auto& [key, value] : as_object(object, "it")) {
+    if (std::ranges::count(keys, key) == 0) fail(ErrorKind::kFile, "unknown member ", excerpt(key));
+  }
+}
+
 const Json& member(const Json& object, const char* key) {
   if (!object.is_object()) fail(ErrorKind::kFile, "expected an object, not ", excerpt(object));
   const auto found = object.find(key);

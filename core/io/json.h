@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ std::string json_string(std::string_view text);
 
 // JSON on one line, or indented. A byte of a string that is not UTF-8 becomes U+FFFD.
 std::string json_text(const Json& value, int indent = -1);
+
+// Throws if `object` has any other member.
+void expect_only(const Json& object, std::initializer_list<std::string_view> keys);
 
 const Json& member(const Json& object, const char* key);
 const Json::array_t& as_array(const Json& value, std::string_view role);

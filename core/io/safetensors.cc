@@ -96,7 +96,11 @@ TensorFile read_contents(std::ifstream& file) {
 
 }  // namespace
 
-void internal::save_tensor_file(const TensorFile& contents, const std::filesystem::path& path) {
+bool internal::fits_tensor_file(std::string_view name, DType dtype) {
+  return name != kMetadataKey && dtype != DType::kComplex128;
+}
+
+void internal::write_tensor_file(const TensorFile& contents, const WriteBytes& write) {
   // Wider elements go first, which aligns every tensor for readers that map the file.
   std::vector<const TensorMap::value_type*> order;
   for (const auto& entry : contents.tensors) order.push_back(&entry);
@@ -110,7 +114,7 @@ void internal::save_tensor_file(const TensorFile& contents, const std::filesyste
   for (const auto* entry : order) {
     const auto& [name, tensor] = *entry;
     const TensorType& type = concrete_data(tensor, "save_tensors").layout;
-    if (name == kMetadataKey || type.dtype == DType::kComplex128) {
+    if (!fits_tensor_file(name, type.dtype)) {
       fail(ErrorKind::kInvalidArgument, "save_tensors: safetensors cannot hold a ", type.dtype,
            " tensor named ", excerpt(name));
     }
@@ -122,12 +126,14 @@ void internal::save_tensor_file(const TensorFile& contents, const std::filesyste
   header += '}';
   header.resize((header.size() + 7) / 8 * 8, ' ');
 
-  write_file(path, [&](const WriteBytes& write) {
-    const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
-    write({length.data(), length.size()});
-    write(header);
-    for (const auto* entry : order) write(bytes_of(entry->second, "save_tensors"));
-  });
+  const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
+  write({length.data(), length.size()});
+  write(header);
+  for (const auto* entry : order) write(bytes_of(entry->second, "save_tensors"));
+}
+
+void internal::save_tensor_file(const TensorFile& contents, const std::filesystem::path& path) {
+  write_file(path, [&](const WriteBytes& write) { write_tensor_file(contents, write); });
 }
 
 TensorFile internal::load_tensor_file(const std::filesystem::path& path) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "reel/core/tensor.h"
 
@@ -23,8 +25,13 @@ struct TensorFile {
   TensorMap tensors;
   std::map<std::string, std::string> metadata;
 };
+void write_tensor_file(const TensorFile& contents,
+                       const std::function<void(std::string_view bytes)>& write);
 void save_tensor_file(const TensorFile& contents, const std::filesystem::path& path);
 TensorFile load_tensor_file(const std::filesystem::path& path);
+
+// The format has no complex128, and keeps one name for its metadata.
+bool fits_tensor_file(std::string_view name, DType dtype);
 
 }  // namespace internal
 }  // namespace reel

@@ -21,14 +21,14 @@ constexpr const char* kExample = R"({
   "draws": [],
   "generators": [],
   "nodes": [
-    {"op": "sum", "inputs": ["x"], "attributes": {"axes": [0], "keepdims": false}, "results": [{"name": "sum_1", "dtype": "f32", "shape": [2]}]},
-    {"op": "add", "inputs": ["total", "sum_1"], "attributes": {}, "results": [{"name": "add_2", "dtype": "f32", "shape": [2]}]}
+    {"op": "sum", "inputs": ["x"], "attributes": {"axes": [0], "keepdims": false}, "results": [{"name": "sum", "dtype": "f32", "shape": [2]}]},
+    {"op": "add", "inputs": ["total", "sum"], "attributes": {}, "results": [{"name": "add", "dtype": "f32", "shape": [2]}]}
   ],
   "outputs": [
-    {"name": "y", "value": "sum_1"}
+    {"name": "y", "value": "sum"}
   ],
   "updates": [
-    {"variable": "total", "value": "add_2"}
+    {"variable": "total", "value": "add"}
   ],
   "data": {
     "total": [0.5,-1.0]
@@ -55,7 +55,34 @@ TEST(GraphJson, IsWrittenAsTheDocsShow) {
   };
   save_graph(trace(f, {{"x", {"batch", 2}}}, {"y"}), temp_path("graph.json"));
   EXPECT_EQ(read_text(temp_path("graph.json")), kExample);
-  EXPECT_NE(read_text("docs/graphs.md").find(kExample), std::string::npos);
+  EXPECT_NE(read_text("docs/graph_format.md").find(kExample), std::string::npos);
+}
+
+TEST(GraphJson, NamesNodesByModuleAndSavesTheSameBytesAgain) {
+  const nn::MixtureOfExperts model(6, 3, {.width = 16, .depth = 1, .experts = 2});
+  save_graph(trace(model, {{"x", {"rows", "batch", 6}}}), temp_path("graph.json"));
+  const std::string text = read_text(temp_path("graph.json"));
+  for (const char* name :
+       {"router/matmul", "experts.1.0/add", "experts.1.1/layer_norm", "experts.1/gelu", "concat"})
+    EXPECT_NE(text.find(std::string(R"([{"name": ")") + name + '"'), std::string::npos) << name;
+  save_graph(load_graph(temp_path("graph.json")), temp_path("graph.json"));
+  EXPECT_EQ(read_text(temp_path("graph.json")), text);
+}
+
+TEST(GraphJson, ALoadedModelFineTunesAsTheModelDoes) {
+  const nn::Sequential model{nn::Linear(4, 32), nn::Tanh(), nn::Linear(32, 3)};
+  model.parameters()[1].set_trainable(false);
+  const Graph loaded = round_trip(trace(model, {{"x", {"batch", 4}}}));
+  EXPECT_EQ(loaded.parameters().size(), 3);
+  const Trainer original(model, mse_loss, optim::AdamW(model.parameters()));
+  const Trainer tuned([&](const Tensor& x) { return loaded(x)[0]; }, mse_loss,
+                      optim::AdamW(loaded.parameters()));
+  for (const int batch : {5, 1, 5}) {
+    const Tensor x = randn({batch, 4});
+    const Tensor y = randn({batch, 3});
+    EXPECT_TRUE(matches(tuned.train_step(x, y).loss, original.train_step(x, y).loss));
+  }
+  EXPECT_TRUE(matches(state(loaded), state(model)));
 }
 
 TEST(GraphJson, RunsWithItsOwnVariables) {
@@ -98,7 +125,7 @@ TEST(GraphJson, HalfAndComplexDataSurviveExactly) {
 TEST(GraphJson, NamesStayTextAndStayDistinct) {
   const Variable a(scalar(1.0F), {.name = "\"x\"\n"});
   const Variable b(scalar(2.0F), {.name = "\"x\"\n"});
-  const Variable c(scalar(4.0F), {.name = "add_1"});
+  const Variable c(scalar(4.0F), {.name = "add"});
   const Graph graph = round_trip(trace([&] { return a + b + c; }, {}));
   EXPECT_TRUE(near(graph()[0], {7}));
   EXPECT_EQ(state(graph).size(), 3);
@@ -126,32 +153,68 @@ TEST(GraphJson, ASavedStepTrainsOnWithTheSameBits) {
 
 TEST(GraphJson, RefusesABadGraphByName) {
   EXPECT_ERROR(load_edited(R"("op": "add")", R"("op": "frobnicate")"), kFile, "edited.json",
-               "node \"add_2\"", "unknown op \"frobnicate\"");
-  EXPECT_ERROR(load_edited(R"(["total", "sum_1"])", R"(["total", "ghost"])"), kFile,
-               "node \"add_2\"", "\"ghost\"");
-  EXPECT_ERROR(load_edited(R"(["x"])", R"(["add_2"])"), kFile, "node \"sum_1\"",
-               "nothing before it");
-  EXPECT_ERROR(load_edited(R"("sum_1", "dtype": "f32", "shape": [2])",
-                           R"("sum_1", "dtype": "f32", "shape": [3])"),
-               kFile, "\"sum_1\"", "f32[3]", "f32[2]");
+               "node \"add\"", "unknown op \"frobnicate\"");
+  EXPECT_ERROR(load_edited(R"(["total", "sum"])", R"(["total", "ghost"])"), kFile, "node \"add\"",
+               "\"ghost\"");
+  EXPECT_ERROR(load_edited(R"(["x"])", R"(["add"])"), kFile, "node \"sum\"", "nothing before it");
+  EXPECT_ERROR(load_edited(R"("sum", "dtype": "f32", "shape": [2])",
+                           R"("sum", "dtype": "f32", "shape": [3])"),
+               kFile, "\"sum\"", "f32[3]", "f32[2]");
   EXPECT_ERROR(load_edited(R"("version": 1)", R"("version": 2)"), kFile, "version 2 is newer");
-  EXPECT_ERROR(load_edited(R"(["total", "sum_1"])", R"(["total"])"), kFile,
+  EXPECT_ERROR(load_edited(R"(["total", "sum"])", R"(["total"])"), kFile,
                "add: takes 2 inputs, not 1");
-  EXPECT_ERROR(load_edited(R"("axes": [0])", R"("axes": [5])"), kFile, "\"sum_1\"", "axis 5");
+  EXPECT_ERROR(load_edited(R"("axes": [0])", R"("axes": [5])"), kFile, "\"sum\"", "axis 5");
   EXPECT_ERROR(load_edited(R"("attributes": {})", R"("attributes": {"alpha": 2})"), kFile,
                "no attribute \"alpha\"");
   EXPECT_ERROR(load_edited(R"(, "keepdims": false)", ""), kFile, "\"keepdims\" is missing");
   EXPECT_ERROR(load_edited(R"(["batch", 2])", R"(["rows", 2])"), kFile, "input \"x\"", "\"rows\"");
   EXPECT_ERROR(load_edited(R"(["batch", 2])", "[4, 2]"), kFile,
                "no input has the dimension \"batch\"");
-  EXPECT_ERROR(load_edited(R"("name": "add_2")", R"("name": "x")"), kFile, "defined twice");
-  EXPECT_ERROR(load_edited(R"("value": "add_2")", R"("value": "x")"), kFile, "update of \"total\"");
+  EXPECT_ERROR(load_edited(R"("name": "add")", R"("name": "x")"), kFile, "defined twice");
+  EXPECT_ERROR(load_edited(R"("value": "add")", R"("value": "x")"), kFile, "update of \"total\"");
   EXPECT_ERROR(load_edited(R"("variable": "total")", R"("variable": "x")"), kFile,
                "not a variable");
   EXPECT_ERROR(load_edited("[0.5,-1.0]", "[0.5]"), kFile, "variable \"total\"", "2 values, not 1");
   EXPECT_ERROR(load_edited("[0.5,-1.0]", "[0.5,1e39]"), kFile, "variable \"total\"", "f32");
-  EXPECT_ERROR(load_edited(R"([2], "trainable")", R"([1000000000000], "trainable")"), kFile,
+  EXPECT_ERROR(load_edited(R"([2], "trainable")", R"([1000000000], "trainable")"), kFile,
                "values, not 2");
+  EXPECT_ERROR(load_edited(R"("total": [)", R"("x": [1], "total": [)"), kFile, "values for \"x\"");
+  EXPECT_ERROR(load_edited(R"("name": "y")", R"("name": "")"), kFile, "the name is empty");
+  EXPECT_ERROR(load_edited(R"("op": "add")", R"("op": "add", "fast": true)"), kFile, "node \"add\"",
+               "unknown member \"fast\"");
+  EXPECT_ERROR(load_edited(R"("draws")", R"("subgraphs": [], "draws")"), kFile,
+               "unknown member \"subgraphs\"");
+}
+
+// The example, with a node that makes `result`.
+Graph load_with_node(const std::string& call, const std::string& result) {
+  return load_edited(R"({"op": "add")",
+                     "{" + call + R"(, "results": [{"name": "new", "dtype": "f32", "shape": )" +
+                         result + R"(}]}, {"op": "add")");
+}
+
+TEST(GraphJson, RefusesAbsurdSizesByName) {
+  const auto broadcast = [](const std::string& shape) {
+    return load_with_node(
+        R"("op": "broadcast_to", "inputs": ["sum"], "attributes": {"shape": )" + shape + "}",
+        shape);
+  };
+  EXPECT_NO_THROW(broadcast(R"(["batch", "batch", "batch", 1000, 2])"));
+  EXPECT_ERROR(broadcast("[1000000000000, 2]"), kFile, "node \"new\"", "too large", "256 GiB");
+  EXPECT_ERROR(broadcast("[0, 1000000000000, 2]"), kFile, "node \"new\"", "too large");
+  EXPECT_ERROR(broadcast(nlohmann::json(std::vector(65, 1)).dump()), kFile, "65 axes");
+  EXPECT_ERROR(load_edited(R"(["batch", 2])", R"(["batch", 1000000000000])"), kFile, "input \"x\"",
+               "too large");
+  EXPECT_ERROR(load_edited("1000}", "1000000000000}"), kFile, "batch is 1000000000000");
+  EXPECT_ERROR(load_edited("[0.5,-1.0]", std::string(100'000, '[')), kFile, "nested over 32 deep");
+  const Graph huge =
+      trace([] { return sum(broadcast_to(scalar(1.0F), {1'000'000, 1'000'000})); }, {});
+  EXPECT_ERROR(save_graph(huge, temp_path("huge.json")), kFile, "broadcast_to", "too large");
+}
+
+TEST(GraphJson, RefusesAShapeThatHoldsOnlyAtTheExampleSize) {
+  EXPECT_ERROR(load_with_node(R"("op": "exp", "inputs": ["x"], "attributes": {})", "[1000, 2]"),
+               kFile, "node \"new\"", "f32[1000,2]", "f32[1001,2]");
 }
 
 TEST(GraphJson, RefusesWhatIsNotAGraph) {

@@ -35,7 +35,7 @@ class Resume : public testing::Test {
   static void expect_same_run(const std::string& a, const std::string& b) {
     for (const char* file : {"/model.safetensors", "/metrics.jsonl"})
       EXPECT_TRUE(file_text(a + file) == file_text(b + file)) << b << file;
-    EXPECT_EQ(std::distance(fs::directory_iterator(temp_path(b)), {}), 7);
+    EXPECT_EQ(std::distance(fs::directory_iterator(temp_path(b)), {}), 9);
   }
 };
 

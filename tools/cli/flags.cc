@@ -1,6 +1,7 @@
 #include "tools/cli/flags.h"
 
 #include <charconv>
+#include <functional>
 #include <iostream>
 #include <limits>
 #include <string_view>
@@ -71,6 +72,22 @@ class Section {
   CLI::Option* parsed(const char* name, const char* type, const char* help,
                       const std::function<void(const std::string&)>& take) {
     return listed(command_.add_option_function(name, take, help), type);
+  }
+
+  // NAME=VALUE, once for each name. `convert` makes a value from its text.
+  CLI::Option* named(const char* name, auto& values, const char* type, const char* help,
+                     auto convert) {
+    const auto take = [=, &values](const std::vector<std::string>& all) {
+      for (const std::string& given : all) {
+        const std::size_t mark = given.find('=');
+        if (mark == 0 || mark >= given.size() - 1)
+          throw CLI::ValidationError(name, to_text(given, " is not ", type));
+        if (!values.emplace(given.substr(0, mark), convert(given.substr(mark + 1))).second)
+          throw CLI::ValidationError(name, given.substr(0, mark) + " is given twice");
+      }
+    };
+    return listed(command_.add_option_function<std::vector<std::string>>(name, take, help), type)
+        ->allow_extra_args(false);
   }
 
  private:
@@ -231,15 +248,57 @@ void add_predict_flags(CLI::App& command, PredictFlags& predict) {
   add_machine_flags(command, predict.machine);
 }
 
+std::int64_t size_in(const std::string& text) {
+  std::int64_t size = 0;
+  if (const std::string fault = range_fault<std::int64_t>(text, size, 1, kMostInt); !fault.empty())
+    throw CLI::ValidationError("--size", fault);
+  return size;
+}
+
+void add_show_flags(CLI::App& command, ShowFlags& show) {
+  Section flags(command, "Graph");
+  flags.text("FILE", show.file, " ", "A .json or .onnx graph")->required();
+  flags.named("--size", show.sizes, "NAME=N", "The size of a named dimension [1]", size_in);
+  CLI::Option* dot = flags.on("--dot", show.dot, "Print a picture, for Graphviz");
+  flags.on("--fused", show.fused, "Draw the kernels that the ops are fused into")->needs(dot);
+  add_machine_flags(command, show.machine);
+}
+
+void add_run_flags(CLI::App& command, RunFlags& run) {
+  Section flags(command, "Files");
+  flags.text("FILE", run.file, " ", "A .json or .onnx graph")->required();
+  flags.named("--input", run.inputs, "NAME=FILE", "A .npy file, for each input", std::identity());
+  flags.text("--out", run.out, "DIR", "Gets NAME.npy for each output")->required();
+  flags.text("--save", run.save, "FILE",
+             "For the updated graph (.json), or its Variables alone (.safetensors)");
+  flags.whole("--steps", run.steps, 1, kMostInt, "How many times to run it on these inputs [1]");
+  add_machine_flags(command, run.machine);
+}
+
+void add_convert_flags(CLI::App& command, ConvertFlags& convert) {
+  Section flags(command, "Files");
+  flags.text("IN", convert.from, " ", "A .json or .onnx graph")->required();
+  flags.text("OUT", convert.to, " ", "Its name says which to write")->required();
+  flags.named("--size", convert.sizes, "NAME=N", "Fixes a named dimension", size_in);
+}
+
 }  // namespace
 
-std::variant<Exit, TrainFlags, PredictFlags, DevicesFlags> parse_flags(int argc, char** argv) {
+Command parse_flags(int argc, char** argv) {
   CLI::App app("Reel trains models, fast.", "reel");
   TrainFlags train;
   PredictFlags predict;
   add_train_flags(*app.add_subcommand("train", "Train a model on samples, a table or arrays"),
                   train);
   add_predict_flags(*app.add_subcommand("predict", "Apply a trained model to a file"), predict);
+  CLI::App& graph =
+      *app.add_subcommand("graph", "Show, run or convert a saved graph")->require_subcommand(1);
+  ShowFlags show;
+  RunFlags run;
+  ConvertFlags convert;
+  add_show_flags(*graph.add_subcommand("show", "Describe a graph, or draw it"), show);
+  add_run_flags(*graph.add_subcommand("run", "Run a graph on .npy files"), run);
+  add_convert_flags(*graph.add_subcommand("convert", "Go between .json and .onnx"), convert);
   app.add_subcommand("devices", "List the devices that --device takes");
   app.require_subcommand(0, 1);
   try {
@@ -254,6 +313,9 @@ std::variant<Exit, TrainFlags, PredictFlags, DevicesFlags> parse_flags(int argc,
   }
   if (app.got_subcommand("train")) return train;
   if (app.got_subcommand("predict")) return predict;
+  if (graph.got_subcommand("show")) return show;
+  if (graph.got_subcommand("run")) return run;
+  if (graph.got_subcommand("convert")) return convert;
   return DevicesFlags();
 }
 

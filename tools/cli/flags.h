@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -78,6 +79,29 @@ struct PredictFlags {
   MachineFlags machine;
 };
 
+struct ShowFlags {
+  std::string file;
+  std::map<std::string, std::int64_t> sizes;
+  bool dot = false;
+  bool fused = false;
+  MachineFlags machine;
+};
+
+struct RunFlags {
+  std::string file;
+  std::map<std::string, std::string> inputs;
+  std::string out;
+  std::string save;
+  int steps = 1;
+  MachineFlags machine;
+};
+
+struct ConvertFlags {
+  std::string from;
+  std::string to;
+  std::map<std::string, std::int64_t> sizes;
+};
+
 struct DevicesFlags {};
 
 // There is nothing more to do: the help, or a mistake, has been printed.
@@ -85,6 +109,8 @@ struct Exit {
   int status;
 };
 
-std::variant<Exit, TrainFlags, PredictFlags, DevicesFlags> parse_flags(int argc, char** argv);
+using Command =
+    std::variant<Exit, TrainFlags, PredictFlags, ShowFlags, RunFlags, ConvertFlags, DevicesFlags>;
+Command parse_flags(int argc, char** argv);
 
 }  // namespace reel::cli

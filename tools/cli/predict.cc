@@ -63,8 +63,7 @@ void check_files(const PredictFlags& flags) {
               fs::exists(folder / kCheckpointFile) ? "finish the run with reel train --resume"
                                                    : "give the --out of reel train");
   }
-  std::vector<fs::path> kept(fs::directory_iterator(folder), {});
-  std::erase_if(kept, [](const fs::path& file) { return !is_run_file(file.filename().string()); });
+  std::vector<fs::path> kept = run_files(folder);
   kept.emplace_back(flags.data);
   for (const fs::path& file : kept) {
     if (std::error_code absent; fs::equivalent(flags.out, file, absent))

@@ -14,7 +14,9 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "reel/core/column.h"
 #include "reel/core/io/file.h"
+#include "reel/graph/weights_file.h"
 
 namespace reel::cli {
 namespace {
@@ -28,8 +30,14 @@ constexpr const char* kDraft = ".reel-draft";
 
 }  // namespace
 
-bool is_run_file(std::string_view name) {
-  return std::ranges::count(kResults, name) + std::ranges::count(kProgress, name) > 0;
+std::vector<fs::path> run_files(const fs::path& folder) {
+  std::vector<fs::path> files = column(kProgress, [&](const char* file) { return folder / file; });
+  for (const char* file : kResults) {
+    files.push_back(folder / file);
+    if (const std::string weights = own_weights_name(folder / file); !weights.empty())
+      files.push_back(folder / weights);
+  }
+  return files;
 }
 
 RunFolder::RunFolder(fs::path path, bool resume, bool overwrite) : path_(std::move(path)) {
@@ -77,7 +85,13 @@ void RunFolder::save(const std::function<void(const fs::path& draft)>& write) co
     fs::remove_all(draft, ignored);
   };
   write(draft);
-  for (const char* file : kResults) fs::rename(draft / file, path_ / file);
+  for (const char* file : kResults) {
+    const std::string earlier = own_weights_name(path_ / file);
+    if (const std::string weights = own_weights_name(draft / file); !weights.empty())
+      fs::rename(draft / weights, path_ / weights);
+    fs::rename(draft / file, path_ / file);
+    remove_unused_weights(path_ / file, earlier);
+  }
 }
 
 }  // namespace reel::cli

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <string_view>
+#include <vector>
 
 namespace reel::cli {
 
@@ -17,7 +17,8 @@ inline constexpr const char* kEncodingFile = "encoding.json";
 inline constexpr const char* kTraceFile = "trace.json";
 inline constexpr const char* kReportFile = "report.html";
 
-bool is_run_file(std::string_view name);
+// Those that a run in `folder` has, or will have.
+std::vector<std::filesystem::path> run_files(const std::filesystem::path& folder);
 
 // Where a run's files go. No other run can use it while this lives.
 class RunFolder {

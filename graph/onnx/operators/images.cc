@@ -1,0 +1,192 @@
+// Convolution and pooling, of `[batch, channels, ...]`.
+
+#include <algorithm>
+
+#include "reel/core/ops.h"
+#include "reel/core/ops/composite.h"
+#include "reel/core/ops/windows.h"
+#include "reel/graph/onnx/operators.h"
+
+namespace reel::internal::onnx {
+namespace {
+
+Shape extents_of(const Tensor& image) {
+  if (image.rank() < 3) refuse(image.shape(), " has no axes after its batch and channels");
+  return sub_shape(image.shape(), 2, image.rank());
+}
+
+// The attributes that these operators share. Unlike Reel's, their padding may be uneven.
+struct Geometry {
+  Geometry(NodeCall& call, const Shape& kernel)
+      : extents(extents_of(call[0])),
+        rank(std::ssize(extents)),
+        windows(call.type(), rank, list(call, "kernel_shape", kernel),
+                list(call, "strides", Shape(rank, 1)), 0, list(call, "dilations", Shape(rank, 1))),
+        rule(call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+    per_axis(call.type(), "image's size", extents, rank, 0);
+    const Shape pads = per_axis(call.type(), "list of pads",
+                                list(call, "pads", Shape(2 * rank, 0), 2), 2 * rank, 0);
+    if (rule != "NOTSET" && pads != Shape(2 * rank, 0))
+      refuse("it has both \"pads\" and \"auto_pad\"");
+    before = sub_shape(pads, 0, rank);
+    after = sub_shape(pads, rank, 2 * rank);
+  }
+
+  Shape list(NodeCall& call, std::string_view name, const Shape& fallback,
+             int to_an_axis = 1) const {
+    Shape given = call.integers_or(name, fallback);
+    if (std::ssize(given) != to_an_axis * rank)
+      refuse('"', name, "\" is ", given, ", for an image of size ", extents);
+    return given;
+  }
+
+  bool is_same() const { return rule.starts_with("SAME"); }
+  std::int64_t span(std::int64_t i) const {
+    return (windows.size[i] - 1) * windows.dilation[i] + 1;
+  }
+
+  void share_padding(std::int64_t i, std::int64_t total) {
+    total = std::max<std::int64_t>(total, 0);
+    before[i] = rule == "SAME_UPPER" ? total / 2 : total - total / 2;
+    after[i] = total - before[i];
+  }
+
+  // With "auto_pad", there is a window for each stride.
+  Geometry& with_auto_pad() {
+    for (std::int64_t i = 0; i < rank && is_same(); ++i)
+      share_padding(i, (divide_up(extents[i], windows.stride[i]) - 1) * windows.stride[i] +
+                           span(i) - extents[i]);
+    return *this;
+  }
+
+  Shape extents;
+  std::int64_t rank;
+  Windows windows;
+  std::string_view rule;
+  Shape before;
+  Shape after;
+};
+
+Tensor padded(const Tensor& image, const Shape& before, const Shape& after, double fill) {
+  std::vector<PadWidth> widths(2);
+  for (std::int64_t i = 0; i < std::ssize(before); ++i) widths.push_back({before[i], after[i]});
+  return pad(image, widths, fill);
+}
+
+Geometry of_convolution(NodeCall& call) {
+  const Shape kernel = extents_of(call[1]);
+  Geometry geometry(call, kernel);
+  if (geometry.rank > 2) refuse("Reel has no convolution over ", geometry.rank, " axes");
+  if (geometry.windows.size != kernel)
+    refuse("\"kernel_shape\" is not that of the weight ", call[1].shape());
+  return geometry;
+}
+
+Tensor convolved(NodeCall& call) {
+  const Geometry g = of_convolution(call).with_auto_pad();
+  const bool is_even = g.before == g.after;
+  return (g.rank == 1 ? conv1d : conv2d)(is_even ? call[0] : padded(call[0], g.before, g.after, 0),
+                                         call[1], call.optional(2),
+                                         {g.windows.stride, is_even ? Axes(g.before) : Axes(0),
+                                          g.windows.dilation, call.integer_or("group", 1)});
+}
+
+// The whole result is made, and then cut to size.
+Tensor convolved_transposed(NodeCall& call) {
+  Geometry g = of_convolution(call);
+  Tensor y =
+      (g.rank == 1 ? conv_transpose1d : conv_transpose2d)(call[0], call[1], {},
+                                                          {.stride = g.windows.stride,
+                                                           .dilation = g.windows.dilation,
+                                                           .groups = call.integer_or("group", 1)});
+  const auto sizes_in = [&](std::string_view name) {
+    return per_axis(call.type(), name, g.list(call, name, Shape(g.rank, 0)), g.rank, 0);
+  };
+  const Shape extra = sizes_in("output_padding");
+  Shape size = sizes_in("output_shape");
+  for (std::int64_t i = 0; i < g.rank; ++i) {
+    const std::int64_t whole = y.size(2 + i) + extra[i];
+    if (call.has_attribute("output_shape") || g.is_same()) {
+      if (!call.has_attribute("output_shape")) size[i] = g.extents[i] * g.windows.stride[i];
+      g.share_padding(i, whole - size[i]);
+    } else {
+      size[i] = whole - g.before[i] - g.after[i];
+    }
+    if (size[i] < 1) refuse("its padding leaves nothing of the result");
+    if (g.before[i] > 0) y = slice(y, 2 + i, g.before[i]);
+  }
+  y = resized(y, size);
+  return call.has(2) ? y + reshape(call[2], joined({{y.size(1)}, Shape(g.rank, 1)})) : y;
+}
+
+struct Pooling : Geometry {
+  explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(rank, 0) {
+    with_auto_pad();
+    if (!call.flag("ceil_mode") || rule != "NOTSET") return;
+    for (std::int64_t i = 0; i < rank; ++i) {
+      const std::int64_t room = extents[i] + before[i] + after[i] - span(i);
+      const std::int64_t last = divide_up(room, windows.stride[i]) * windows.stride[i];
+      if (last < extents[i] + before[i]) overhang[i] = std::max<std::int64_t>(last - room, 0);
+    }
+  }
+
+  // Each axis of the image as two, of which the first runs along a window.
+  Tensor windows_of(const Tensor& x, double margin, double beyond) const {
+    return windows.of(padded(padded(x, before, after, margin), Shape(rank, 0), overhang, beyond),
+                      0);
+  }
+
+  // How far "ceil_mode" lets a last window, which starts in the image, reach past the padding.
+  Shape overhang;
+};
+
+Tensor max_pooled(NodeCall& call) {
+  call.flag("storage_order");  // It bears only on the indices, which are refused.
+  const Pooling p(call);
+  const Tensor x = is_floating(call[0].dtype()) ? call[0] : cast(call[0], DType::kF32);
+  if (p.rank > 2)
+    return cast(max(p.windows_of(x, -kInfinity, -kInfinity), p.windows.axes_within(2)),
+                call[0].dtype());
+  // The kernel pads evenly, by up to half a window.
+  Shape even = p.before;
+  Shape before = p.before;
+  Shape after = p.after;
+  for (std::int64_t i = 0; i < p.rank; ++i) {
+    even[i] = std::min({before[i], after[i], p.windows.size[i] / 2});
+    before[i] -= even[i];
+    after[i] += p.overhang[i] - even[i];
+  }
+  return cast(
+      (p.rank == 1 ? max_pool1d : max_pool2d)(padded(x, before, after, -kInfinity), p.windows.size,
+                                              {p.windows.stride, even, p.windows.dilation}),
+      call[0].dtype());
+}
+
+Tensor average_pooled(NodeCall& call) {
+  const Pooling p(call);
+  const double margin = call.flag("count_include_pad") ? 1 : 0;
+  return of_floats(call.type(), call[0], [&](const Tensor& x) {
+    const Tensor plane = filled(call.type(), joined({{1, 1}, p.extents}), 1, x);
+    const Shape within = p.windows.axes_within(2);
+    return sum(p.windows_of(x, 0, 0), within) / sum(p.windows_of(plane, margin, 0), within);
+  });
+}
+
+auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, bool keepdims)) {
+  return [reduce](NodeCall& call) {
+    const std::int64_t rank = 2 + std::ssize(extents_of(call[0]));
+    return reduce(call[0], sub_shape(all_axes(rank), 2, rank), /*keepdims=*/true);
+  };
+}
+
+}  // namespace
+
+Operators image_operators() {
+  return {
+      {"AveragePool", 1, average_pooled},         {"Conv", 1, convolved},
+      {"ConvTranspose", 1, convolved_transposed}, {"GlobalAveragePool", 1, over_image(mean)},
+      {"GlobalMaxPool", 1, over_image(max)},      {"MaxPool", 1, max_pooled},
+  };
+}
+
+}  // namespace reel::internal::onnx

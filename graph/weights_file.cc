@@ -1,0 +1,100 @@
+#include "reel/graph/weights_file.h"
+
+#include <fstream>
+#include <system_error>
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <zlib.h>
+
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+
+namespace reel::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kChecksumDigits = 8;
+constexpr std::size_t kHeadBytes = 4096;
+constexpr std::size_t kChunkBytes = 1 << 16;
+
+std::string checksum_of(const std::function<void(const WriteBytes& write)>& produce) {
+  uLong sum = 0;
+  produce([&](std::string_view bytes) {
+    if (!bytes.empty())
+      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  });
+  return absl::StrCat(absl::Hex(sum, absl::kZeroPad8));
+}
+
+std::string next_bytes(std::istream& file, std::size_t most) {
+  std::string bytes(most, '\0');
+  bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
+// A graph names its weights near its start.
+std::string head_of(const fs::path& graph) {
+  if (std::error_code absent; !fs::is_regular_file(graph, absent)) return "";
+  std::ifstream file(graph, std::ios::binary);
+  return next_bytes(file, kHeadBytes);
+}
+
+std::string name_for(const fs::path& graph, std::string_view checksum) {
+  std::error_code unknown;
+  return absl::StrCat(fs::weakly_canonical(graph, unknown).stem().string(), ".", checksum,
+                      ".safetensors");
+}
+
+bool names(std::string_view head, const std::string& name) {
+  return absl::StrContains(head, json_text(name));
+}
+
+}  // namespace
+
+WeightsFile save_weights(const TensorMap& tensors, const fs::path& graph) {
+  const auto produce = [&](const WriteBytes& write) { write_tensor_file({tensors}, write); };
+  const std::string checksum = checksum_of(produce);
+  const std::string name = name_for(graph, checksum);
+  write_file(folder_of(graph) / name, produce);
+  return {name, checksum};
+}
+
+TensorMap load_weights(const WeightsFile& file, const fs::path& graph) {
+  const fs::path path = file_beside(graph, file.name);
+  TensorMap tensors = load_tensors(path);
+  if (file.checksum.empty()) return tensors;
+  const std::string found = checksum_of([&](const WriteBytes& write) {
+    for (std::ifstream stream = open_file(path); stream;) write(next_bytes(stream, kChunkBytes));
+  });
+  if (found != file.checksum) {
+    fail(ErrorKind::kFile, excerpt(file.name),
+         " is damaged, or belongs to another graph: its CRC-32 is ", found, ", expected ",
+         excerpt(file.checksum));
+  }
+  return tensors;
+}
+
+std::string own_weights_name(const fs::path& graph) {
+  const std::string head = head_of(graph);
+  const std::size_t end = head.find(".safetensors\"");
+  if (end == std::string::npos || end < kChecksumDigits) return "";
+  const std::string checksum = head.substr(end - kChecksumDigits, kChecksumDigits);
+  if (checksum.find_first_not_of("0123456789abcdef") != std::string::npos) return "";
+  const std::string name = name_for(graph, checksum);
+  return names(head, name) ? name : "";
+}
+
+void remove_unused_weights(const fs::path& graph, const std::string& name) {
+  if (name.empty() || names(head_of(graph), name)) return;
+  std::error_code error;
+  fs::directory_iterator file(folder_of(graph), error);
+  for (; !error && file != fs::directory_iterator(); file.increment(error)) {
+    if (absl::StrContains(file->path().filename().string(), ".json") && names(head_of(*file), name))
+      return;
+  }
+  if (!error) fs::remove(folder_of(graph) / name, error);
+}
+
+}  // namespace reel::internal

@@ -1,0 +1,5 @@
+#pragma once
+
+// ONNX models as graphs. This is the target //:onnx, which brings in protobuf.
+
+#include "reel/graph/onnx/onnx.h"

@@ -1,0 +1,227 @@
+#include "tests/onnx/text_models.h"
+
+namespace reel {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path kModels = "tests/onnx/models";
+
+Graph load(const std::string& graph, int opset = 18, const OnnxOptions& options = {}) {
+  return load_onnx(write_model(graph, opset), options);
+}
+
+std::string x_of(const std::string& extents) { return declare("input", "x", extents); }
+
+class FromPyTorch : public testing::TestWithParam<std::string> {
+ protected:
+  Graph model = load_onnx(kModels / (GetParam() + ".onnx"));
+  TensorMap expected =
+      load_tensors(kModels / (GetParam().substr(0, GetParam().find('_')) + ".safetensors"));
+  Tensor x = expected.at("x");
+};
+
+TEST_P(FromPyTorch, MatchesAtAnyBatchSize) {
+  EXPECT_EQ(model.outputs()[0].shape, (std::vector<Extent>{"batch", 5}));
+  EXPECT_TRUE(matches(model(x)[0], expected.at("logits"), 1e-5));
+  EXPECT_TRUE(matches(compile(model)(slice(x, 0, 2))[0], slice(expected.at("logits"), 0, 2), 1e-5));
+  if (GetParam() == "transformer_dynamo") {
+    EXPECT_TRUE(matches(model(slice(x, 1, 0, 3))[0], expected.at("short_logits"), 1e-5));
+  }
+}
+
+TEST_P(FromPyTorch, FineTunesAsPyTorchDoes) {
+  const Trainer trainer([&](const Tensor& t) { return model(t)[0]; }, cross_entropy,
+                        optim::SGD(model.parameters(), {.learning_rate = 0.05}));
+  for (const Tensor& loss : unstack(expected.at("losses")))
+    EXPECT_TRUE(matches(trainer.train_step(x, expected.at("labels")).loss, loss, 1e-4));
+
+  save_graph(model, temp_path("tuned.json"));
+  save_onnx(load_graph(temp_path("tuned.json")), temp_path("tuned.onnx"));
+  const Graph again = load_onnx(temp_path("tuned.onnx"));
+  EXPECT_TRUE(matches(again(x)[0], model(x)[0], 1e-5));
+  EXPECT_EQ(again.parameters().size(), model.parameters().size());
+}
+
+INSTANTIATE_TEST_SUITE_P(, FromPyTorch,
+                         testing::Values("cnn_dynamo", "cnn_script", "transformer_dynamo",
+                                         "transformer_script"),
+                         [](const auto& file) { return file.param; });
+
+TEST(OnnxImport, AnOpMeansWhatItsOpsetSays) {
+  const std::string softmax =
+      x_of("1 2 3") + node("Softmax", "x", "y", "attribute { name: 'axis' type: INT i: 1 }");
+  EXPECT_TRUE(matches(load(softmax, 13)(zeros({1, 2, 3}))[0], full({1, 2, 3}, 1.0 / 2), 1e-6));
+  EXPECT_TRUE(matches(load(softmax, 11)(zeros({1, 2, 3}))[0], full({1, 2, 3}, 1.0 / 6), 1e-6));
+
+  const std::string by_attribute =
+      x_of("2 3") + node("ReduceMean", "x", "y", "attribute { name: 'axes' type: INTS ints: 1 }");
+  const std::string by_input =
+      x_of("2 3") + integers("axes", {1}) + node("ReduceMean", "x axes", "y");
+  for (const Graph& graph : {load(by_attribute, 17), load(by_input, 18)})
+    EXPECT_TRUE(matches(graph(ones({2, 3}))[0], ones({2, 1})));
+  EXPECT_ERROR(load(by_attribute, 18), kFile, "(ReduceMean)",
+               "attribute \"axes\" is not supported at opset 18");
+  EXPECT_ERROR(load(by_input, 17), kFile, "input 1 is not supported at opset 17");
+  EXPECT_ERROR(load(by_input, 99), kFile, "its opset is 99");
+  EXPECT_ERROR(
+      load(x_of("2") + node("Cast", "x", "y", "attribute { name: 'to' type: INT i: 16 }"), 13),
+      kFile, "BFLOAT16", "19 or later");
+}
+
+TEST(OnnxImport, ListsEveryUnsupportedOpAtOnce) {
+  EXPECT_ERROR(
+      load(x_of("2") + node("Det", "x", "a") + node("Relu", "a", "b") + node("Gelu", "b", "c") +
+           node("Relu", "c", "d", "domain: 'com.example'") + node("Det", "d", "y")),
+      kFile, R"(unsupported ONNX ops: "Det", "Gelu" before opset 20, "com.example.Relu")");
+}
+
+TEST(OnnxImport, IgnoresNoAttributeInputOrOutput) {
+  const auto leaky = [](const std::string& attributes) {
+    return load(x_of("2") + node("LeakyRelu", "x", "y", "name: 'act' " + attributes));
+  };
+  const std::string alpha = "attribute { name: 'alpha' type: FLOAT f: 2 }";
+  EXPECT_TRUE(near(leaky(alpha)(floats({-1, 1}))[0], {-2, 1}));
+  EXPECT_ERROR(leaky("attribute { name: 'beta' type: FLOAT f: 2 }"), kFile, "model.onnx",
+               "node \"act\" (LeakyRelu)", "\"beta\"");
+  EXPECT_ERROR(leaky("attribute { name: 'alpha' type: INT i: 2 }"), kFile,
+               "\"alpha\" is of the wrong type");
+  EXPECT_ERROR(leaky(alpha + alpha), kFile, "given twice");
+  EXPECT_ERROR(load(x_of("2") + node("Relu", "x x", "y")), kFile, "input 1 is not supported");
+  EXPECT_ERROR(load(x_of("2") + node("Relu", "x", "y z")), kFile, "output 1 is not supported");
+  EXPECT_ERROR(load(x_of("2") + node("Add", "x", "y")), kFile, "input 1 is missing");
+  EXPECT_ERROR(load(x_of("2") + node("Gelu", "x", "y",
+                                     "attribute { name: 'approximate' type: STRING s: 'fast' }"),
+                    20),
+               kFile, "\"fast\"", "none, tanh");
+}
+
+TEST(OnnxImport, RefusesABadGraphByName) {
+  EXPECT_ERROR(load(x_of("2") + node("Add", "x y", "a") + node("Relu", "a", "y")), kFile,
+               "node \"a\"", "nothing before it");
+  EXPECT_ERROR(load(x_of("2") + node("Relu", "x", "x")), kFile, "defined twice");
+  EXPECT_ERROR(load(x_of("2")), kFile, "output \"y\"", "nothing before it");
+  EXPECT_ERROR(load(x_of("2 3") + node("MatMul", "x x", "y")), kFile, "node \"y\" (MatMul)",
+               "inner sizes differ");
+  EXPECT_ERROR(load(x_of("batch 3") + node("Relu", "x", "y") + declare("output", "y", "batch 4")),
+               kFile, "output \"y\"", "f32[batch,4]", "f32[batch,3]");
+  EXPECT_ERROR(load("initializer { name: 'y' data_type: 1 dims: 1000000000 float_data: 1 }"), kFile,
+               "initializer \"y\"", "but it has 4");
+  EXPECT_ERROR(load("initializer { name: 'y' data_type: 2 int32_data: 256 }"), kFile,
+               "cannot hold 256");
+  EXPECT_ERROR(load("initializer { name: 'y' data_type: 8 }"), kFile, "no dtype STRING");
+}
+
+TEST(OnnxImport, RefusesAbsurdSizesByName) {
+  EXPECT_ERROR(load(x_of("1000000000000") + node("Relu", "x", "y")), kFile, "input \"x\"",
+               "too large");
+  EXPECT_ERROR(load(x_of("batch 1") + integers("shape", {1'000'000'000'000}) +
+                    node("Expand", "x shape", "y")),
+               kFile, "(Expand)", "too large");
+  EXPECT_ERROR(load(x_of("1") + integers("shape", Shape(65, 1)) + node("Reshape", "x shape", "y")),
+               kFile, "(Reshape)", "65 axes");
+  EXPECT_ERROR(load(x_of("1") + integers("one", {1}) + integers("many", {1'000'000'000}) +
+                    node("Expand", "one many", "ones") + node("ReduceMax", "ones", "shape") +
+                    node("Reshape", "x shape", "y")),
+               kFile, "(Reshape)", "working out shapes");
+}
+
+// A field of protobuf's wire format that holds `bytes`.
+std::string wire_field(int number, const std::string& bytes) {
+  std::string field(1, static_cast<char>(number << 3 | 2));
+  std::size_t length = bytes.size();
+  for (; length > 127; length >>= 7) field += static_cast<char>(length | 128);
+  return field + static_cast<char>(length) + bytes;
+}
+
+TEST(OnnxImport, RefusesWhatIsNotAModel) {
+  const std::string whole = read_text(kModels / "cnn_script.onnx");
+  for (std::size_t length = 0; length < whole.size(); length += length + 40 < whole.size() ? 97 : 1)
+    EXPECT_ERROR(load_onnx(write_text("cut.onnx", whole.substr(0, length))), kFile, "cut.onnx");
+  EXPECT_ERROR(load_onnx(write_text("page.onnx", "<html>404</html>")), kFile, "not an ONNX model");
+  std::string graph;
+  for (int depth = 0; depth < 2000; ++depth)
+    graph = wire_field(1, wire_field(5, wire_field(6, graph)));
+  EXPECT_ERROR(load_onnx(write_text("deep.onnx", wire_field(7, graph))), kFile,
+               "nested over 100 deep");
+}
+
+TEST(OnnxImport, ExternalDataStaysInsideItsFileAndItsFolder) {
+  const auto external = [](const std::string& name, const std::string& location, int offset = 0) {
+    return "initializer { name: '" + name +
+           "' data_type: 1 dims: 2 data_location: EXTERNAL external_data { key: 'location' value: "
+           "'" +
+           location + "' } external_data { key: 'offset' value: '" + std::to_string(offset) +
+           "' } }";
+  };
+  fs::create_directory(temp_path("data"));
+  write_text("data/w", std::string("\0\0\0\0\0\0\x80\x3F\0\0\0\x40", 12));
+  EXPECT_TRUE(near(load(external("y", "data/w", 4))()[0], {1, 2}));
+  EXPECT_ERROR(load(external("y", "data/w", 8)), kFile, "initializer \"y\"", "cut short");
+  EXPECT_ERROR(load(external("y", "data/w", -4)), kFile, "offset");
+  EXPECT_ERROR(load(external("y", "data/w") + external("z", "data/./w")), kFile, "overlap");
+  EXPECT_ERROR(load(external("y", "absent")), kFile, "there is no file \"absent\"");
+  fs::create_symlink(fs::absolute(kModels / "cnn_dynamo.data"), temp_path("link"));
+  for (const std::string& location :
+       {std::string("data/../../w"), std::string("link"), temp_path("data/w").string()})
+    EXPECT_ERROR(load(external("y", location)), kFile, "initializer \"y\"",
+                 "leaves the model's folder");
+}
+
+TEST(OnnxImport, SymbolicDimensionsAreNamedOrFixed) {
+  const std::string last_two = x_of("? seq-len") + integers("start", {-2}) +
+                               integers("end", {std::int64_t{1} << 62}) + integers("axis", {1}) +
+                               node("Slice", "x start end axis", "y");
+  EXPECT_EQ(load(last_two).inputs()[0].shape, (std::vector<Extent>{"batch", "seq_len"}));
+  EXPECT_TRUE(near(load(last_two)(reshape(arange(6.0), {2, 3}))[0], {1, 2, 4, 5}));
+
+  const std::string all_but_one = replaced(last_two, "[-2]", "[1]");
+  EXPECT_ERROR(load(all_but_one), kFile, "only multiples of \"seq_len\"", "give one");
+  EXPECT_EQ(load(all_but_one, 18, {.sizes = {{"seq_len", 4}}}).outputs()[0].shape,
+            (std::vector<Extent>{"batch", 3}));
+  EXPECT_EQ(load(all_but_one, 18, {.examples = {{"x", ones({2, 5})}}}).outputs()[0].shape,
+            (std::vector<Extent>{2, 4}));
+}
+
+TEST(OnnxImport, AnInputThatDecidesAShapeNeedsAnExample) {
+  const std::string graph =
+      x_of("6") + replaced(declare("input", "shape", "2"), "elem_type: 1", "elem_type: 7") +
+      node("Reshape", "x shape", "y");
+  EXPECT_ERROR(load(graph), kFile, "(Reshape)", "the input \"shape\"", "example");
+  EXPECT_TRUE(matches(load(graph, 18, {.examples = {{"shape", ints({3, 2})}}})(ones({6}))[0],
+                      ones({3, 2})));
+  EXPECT_ERROR(load(graph, 18, {.examples = {{"shape", ints({6})}}}), kFile, "input \"shape\"",
+               "[1], expected [2]");
+  EXPECT_ERROR(load(graph, 18, {.examples = {{"shape", floats({3, 2.5})}}}), kFile,
+               "input \"shape\"", "f32");
+}
+
+TEST(OnnxImport, OnlyWeightsAreTrainable) {
+  const auto initializer = [](const std::string& name, const std::string& rest) {
+    return "initializer { name: '" + name + "' data_type: 1 " + rest + " }";
+  };
+  const Graph graph =
+      load(initializer("bias", "dims: 2 float_data: [0, 0]") +
+           initializer("val_1", "dims: 2 float_data: [1, 2]") +
+           initializer("val_2", "dims: 2 float_data: [1, 1]") +
+           initializer("mask", "dims: 2 float_data: [0, -3.4e38]") +
+           initializer("half", "float_data: 0.5") + node("Sum", "bias val_1 val_2 mask half", "y"));
+  EXPECT_TRUE(matches(state(graph), {{"bias", zeros({2})}, {"val_1", floats({1, 2})}}));
+  EXPECT_EQ(graph.parameters().size(), 2);
+}
+
+TEST(OnnxImport, IndicesMayCoverPartOfATensor) {
+  const std::string start = x_of("2 3") +
+                            replaced(integers("i", {1, 0}), "dims: 2", "dims: [1, 2]") +
+                            node("GatherElements", "x i", "picks");
+  const Tensor x = tensor<float>({{1, 2, 3}, {4, 5, 6}});
+  EXPECT_TRUE(near(load(start + node("Identity", "picks", "y"))(x)[0], {4, 2}));
+  EXPECT_TRUE(
+      near(load(start + node("Neg", "picks", "u") + node("ScatterElements", "x i u", "y"))(x)[0],
+           {1, -2, 3, -4, 5, 6}));
+  const Graph outside = load(x_of("2 3") + integers("i", {0, 3}) + node("GatherND", "x i", "y"));
+  EXPECT_ERROR(values(outside(x)[0]), kIndex, "index 3");
+}
+
+}  // namespace
+}  // namespace reel

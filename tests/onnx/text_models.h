@@ -1,0 +1,22 @@
+#pragma once
+
+#include "reel/onnx.h"
+#include "tests/support.h"
+
+// Small ONNX models, from protobuf's text format.
+namespace reel {
+
+// A graph's member of floats, such as `declare("input", "x", "batch 3")`.
+std::string declare(const std::string& role, const std::string& name, const std::string& extents);
+
+// `inputs` and `outputs` are names with spaces between them.
+std::string node(const std::string& type, const std::string& inputs, const std::string& outputs,
+                 const std::string& attributes = "");
+
+// An initializer of i64.
+std::string integers(const std::string& name, const Shape& values);
+
+// Writes "model.onnx", whose output is "y". `graph` has the members of a GraphProto.
+std::filesystem::path write_model(const std::string& graph, int opset = 18);
+
+}  // namespace reel

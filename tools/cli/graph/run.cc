@@ -1,0 +1,119 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <iostream>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
+
+#include "reel/core/column.h"
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
+#include "reel/graph/as_input.h"
+#include "reel/graph/graph_data.h"
+#include "reel/reel.h"
+#include "tools/cli/devices.h"
+#include "tools/cli/graph/commands.h"
+#include "tools/cli/graph/files.h"
+#include "tools/cli/printable.h"
+
+namespace reel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace internal;
+
+// Leaves room for the suffix of a draft.
+constexpr std::size_t kLongestFileName = NAME_MAX - 32;
+
+// One plain file name, and another for every other name.
+std::string file_name_for(const std::string& output) {
+  std::string name;
+  for (const char c : output) {
+    const bool is_special =
+        c == '/' || c == '\\' || c == '%' || absl::ascii_iscntrl(c) || (c == '.' && name.empty());
+    name += is_special ? absl::StrFormat("%%%02X", c) : std::string(1, c);
+  }
+  if (name.size() > kLongestFileName)
+    fail(ErrorKind::kFile, "the output ", excerpt(output), " has too long a name for a file");
+  return name + ".npy";
+}
+
+std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
+                                  const fs::path& file) {
+  const std::vector<std::string> names = column(graph.inputs(), &TensorSpec::name);
+  for (const auto& [name, tensor] : given) {
+    // A model from ONNX has checked them already, and may have made some of them constants.
+    if (extension_of(file) != ".onnx" && std::ranges::count(names, name) == 0)
+      fail_file(file, "it has no input ", excerpt(name), "; it has ", json_text(names));
+  }
+  return column(graph.inputs(), [&](const TensorSpec& input) {
+    const auto found = given.find(input.name);
+    if (found == given.end())
+      fail_file(file, "its input ", excerpt(input.name), " needs --input NAME=FILE");
+    return with_context([&] { return "input " + excerpt(input.name); },
+                        [&] { return as_input(found->second, input.dtype).to(input.device); });
+  });
+}
+
+void check_folder(const fs::path& folder) {
+  if (access(folder.c_str(), W_OK | X_OK) != 0) fail_errno(folder, "cannot write there");
+}
+
+// Throws now, and not after the steps.
+std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags) {
+  std::vector<fs::path> files = column(graph.outputs(), [&](const TensorSpec& output) {
+    return fs::path(flags.out) / file_name_for(output.name);
+  });
+  for (const fs::path& file : files) {
+    for (const auto& [name, input] : flags.inputs) {
+      if (std::error_code absent; fs::equivalent(file, input, absent))
+        fail_file(file, "an output would replace this input; choose another --out");
+    }
+  }
+  std::error_code error;
+  fs::create_directories(flags.out, error);
+  if (error) fail_file(flags.out, "cannot write there: ", error.message());
+  check_folder(flags.out);
+  if (!flags.save.empty()) check_folder(folder_of(flags.save));
+  return files;
+}
+
+void save_updates(const Graph& graph, const fs::path& path) {
+  const auto is_updated = [](const VariableSlot& slot) { return slot.after != kNoValue; };
+  if (extension_of(path) == ".json") {
+    save_graph(graph, path);
+  } else if (!path.empty()) {
+    save_tensors(state(graph), path);
+  } else if (std::ranges::any_of(data_of(graph).variables, is_updated)) {
+    std::cerr << "reel: the graph has updated its Variables, which only --save keeps\n";
+  }
+}
+
+}  // namespace
+
+void run_graph(const RunFlags& flags) {
+  const Device device = start_machine(flags.machine);
+  if (const std::string kind = extension_of(flags.save);
+      !flags.save.empty() && kind != ".json" && kind != ".safetensors")
+    fail_file(flags.save, "its name must end in .json or .safetensors");
+  TensorMap given;
+  for (const auto& [name, file] : flags.inputs) given[name] = load_npy(file);
+  const Graph graph = load_either(flags.file, {.device = device, .examples = given});
+  const std::vector<Tensor> arguments = arguments_for(graph, given, flags.file);
+  const auto step = compile(graph);
+  step.prepare(arguments);
+  const std::vector<fs::path> files = prepare_files(graph, flags);
+
+  std::vector<Tensor> outputs;
+  for (int i = 0; i < flags.steps; ++i) outputs = step(arguments);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    // NumPy has no bf16.
+    save_npy(outputs[i].is<BFloat16>() ? cast(outputs[i], DType::kF32) : outputs[i], files[i]);
+    std::cout << printable(files[i].string()) << "  " << type_of(outputs[i]) << '\n';
+  }
+  save_updates(graph, flags.save);
+}
+
+}  // namespace reel::cli

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <map>
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "reel/core/column.h"
+#include "reel/graph/interpret.h"
+#include "reel/graph/passes.h"
+#include "reel/graph/profile_log.h"
+#include "reel/graph/runner.h"
+#include "tools/cli/devices.h"
+#include "tools/cli/graph/commands.h"
+#include "tools/cli/graph/files.h"
+#include "tools/cli/graph/picture.h"
+#include "tools/cli/printable.h"
+
+namespace reel::cli {
+namespace {
+
+using namespace internal;
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+constexpr std::size_t kWidestName = 48;
+
+void print(std::string_view heading, const Rows& rows) {
+  std::size_t width = 0;
+  for (const auto& [name, text] : rows) width = std::max(width, std::min(name.size(), kWidestName));
+  std::cout << heading << (rows.empty() ? ": none" : "") << '\n';
+  for (const auto& [name, text] : rows)
+    std::cout << absl::StrFormat("  %-*s  %s\n", width, printable(name), text);
+}
+
+std::string bytes_text(double bytes) {
+  constexpr std::array kUnits = {"bytes", "KiB", "MiB", "GiB"};
+  std::size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
+}
+
+Rows port_rows(const GraphData& graph, const std::vector<Port>& ports) {
+  return column(
+      ports, [&](const Port& port) { return std::pair(port.name, type_text(graph, port.value)); });
+}
+
+void print_variables(const GraphData& graph) {
+  Rows parameters;
+  std::array<std::int64_t, 2> numbers{};  // Of those that are not trainable, and of those that are.
+  std::size_t updated = 0;
+  for (const VariableSlot& slot : graph.variables) {
+    if (slot.variable.trainable())
+      parameters.emplace_back(slot.name, type_text(graph, slot.before));
+    numbers[slot.variable.trainable() ? 1 : 0] += slot.variable.size();
+    updated += slot.after != kNoValue ? 1 : 0;
+  }
+  print(parameters.empty()
+            ? "Parameters"
+            : to_text("Parameters: ", numbers[1], " in ", parameters.size(), " tensors"),
+        parameters);
+  if (const std::size_t others = graph.variables.size() - parameters.size(); others > 0)
+    std::cout << "Other state: " << numbers[0] << " in " << others << " tensors\n";
+  if (updated > 0) std::cout << "Each call updates " << updated << " Variables\n";
+}
+
+void print_ops(const GraphData& graph) {
+  std::map<std::string_view, std::int64_t> counts;
+  for (const Node& node : graph.nodes) ++counts[node.op->name];
+  std::vector<std::pair<std::string_view, std::int64_t>> order(counts.begin(), counts.end());
+  std::ranges::stable_sort(order, std::greater(), [](const auto& entry) { return entry.second; });
+  print(order.empty() ? "Ops" : to_text("Ops: ", graph.nodes.size()),
+        column(order, [](const auto& entry) {
+          return std::pair(std::string(entry.first), to_text(entry.second));
+        }));
+}
+
+Rows plan_rows(const GraphData& sized) {
+  const Runner runner(sized);
+  double flops = 0;
+  for (const Step& step : runner.plan().steps) flops += describe(step).flops;
+  std::map<Buffer::Kind, double> bytes;
+  for (const Buffer& buffer : runner.plan().buffers)
+    bytes[buffer.kind] += static_cast<double>(buffer.bytes);
+  using enum Buffer::Kind;
+  return {{"kernels", to_text(runner.plan().steps.size())},
+          {"FLOPs", absl::StrFormat("%.0f", flops)},
+          {"planned memory", bytes_text(static_cast<double>(runner.arena_bytes()))},
+          {"Variables and constants", bytes_text(bytes[kVariable] + bytes[kConstant])},
+          {"inputs and outputs", bytes_text(bytes[kInput] + bytes[kOutput])}};
+}
+
+}  // namespace
+
+void show_graph(const ShowFlags& flags) {
+  const Device device = start_machine(flags.machine);
+  const Graph graph = load_either(flags.file, {.device = device, .sizes = flags.sizes});
+  const GraphData& whole = data_of(graph);
+  if (flags.dot && !flags.fused) {
+    std::cout << picture_of(whole, /*is_fused=*/false);
+    return;
+  }
+  // A plan is made for one size of each dimension.
+  Sizes sizes = flags.sizes;
+  for (const Dimension& dimension : whole.dimensions) sizes[dimension.name] = 1;
+  const Graph sized = retrace(graph, sizes);
+  if (flags.dot) {
+    std::cout << picture_of(optimize(data_of(sized)), /*is_fused=*/true);
+    return;
+  }
+  const Rows plan = plan_rows(data_of(sized));
+  print("Inputs", port_rows(whole, whole.inputs));
+  print("Outputs", port_rows(whole, whole.outputs));
+  print_variables(whole);
+  print_ops(whole);
+  print(to_text("One call on ", device, sizes.empty() ? "" : ", with ",
+                absl::StrJoin(sizes, ", ", absl::PairFormatter("="))),
+        plan);
+}
+
+}  // namespace reel::cli

@@ -93,6 +93,11 @@ std::string Emitter::result_shape() {
   return add("Concat", extents, {{"axis", std::int64_t{0}}});
 }
 
+std::string Emitter::empty_result() {
+  return add("Reshape", {constant(zeros({0}, result_type().dtype, Device::cpu())), result_shape()},
+             {{"allowzero", std::int64_t{1}}});
+}
+
 std::string Emitter::attribute_integer(int index) {
   Attributes all = node_->attributes;
   return sized(*integers_of(all)[index], node_->dimension_uses, index);

@@ -38,6 +38,8 @@ class Emitter {
   std::string attribute_integer(int index);
   bool depends_on_dimensions() const { return !node_->dimension_uses.empty(); }
 
+  std::string empty_result();
+
   // The last of `outputs` results.
   std::string add(const std::string& type, Names inputs, AttributeMap attributes = {},
                   int outputs = 1);

@@ -43,7 +43,9 @@ Model model_of(const GraphData& graph) {
   const std::vector<std::string_view> modules = find_modules(graph);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     out.begin(graph.nodes[i], modules[i]);
-    out.end((*find_translation(*graph.nodes[i].op))(out));
+    // Runtimes differ on what their operators do with no elements.
+    out.end(out.result_type().count() == 0 ? out.empty_result()
+                                           : (*find_translation(*graph.nodes[i].op))(out));
   }
   return std::move(out).finish();
 }

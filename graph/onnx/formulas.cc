@@ -83,7 +83,9 @@ Formula formula_for(const Op& op, DType dtype) {
   if (&op == &kRelu && is_integer(dtype))
     return [](const Attributes&, In in) -> Tensors { return {maximum(in[0], 0)}; };
   if (&op == &kRemainder && is_integer(dtype))
-    return [](const Attributes&, In in) -> Tensors { return {in[0] - in[0] / in[1] * in[1]}; };
+    return [](const Attributes&, In in) -> Tensors {
+      return {where(in[1] == 0, 0, in[0] - in[0] / in[1] * in[1])};
+    };
   return find_translation(op) == nullptr ? op.decompose : nullptr;
 }
 

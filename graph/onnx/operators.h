@@ -25,11 +25,15 @@ struct Operator {
   std::function<Outputs(NodeCall& call)> run;
 };
 
+using Operators = std::vector<Operator>;
+
+// In the order of their types.
+const Operators& all_operators();
+
 // Null if Reel lacks it.
 const Operator* find_operator(std::string_view type);
 
 // One for each file of operators/.
-using Operators = std::vector<Operator>;
 Operators elementwise_operators();
 Operators image_operators();
 Operators indexing_operators();

@@ -35,6 +35,15 @@ string iota(Emitter& out) {
   return out.cast(out.add("Range", bounds), out.result_type().dtype);
 }
 
+// An integer over 0 is 0 in Reel, and kills ONNX Runtime.
+string quotient(Emitter& out) {
+  const DType dtype = out.result_type().dtype;
+  if (!is_integer(dtype)) return out.add("Div", out.inputs());
+  const string is_zero = out.add("Equal", {out.input(1), out.number(0, dtype)});
+  const string divisor = out.add("Where", {is_zero, out.number(1, dtype), out.input(1)});
+  return out.add("Where", {is_zero, out.number(0, dtype), out.add("Div", {out.input(0), divisor})});
+}
+
 // Of floats. ONNX gives it the sign of the dividend, and Reel that of the divisor.
 string remainder(Emitter& out) {
   const string rest = out.add("Mod", out.inputs(), {{"fmod", int64_t{1}}});
@@ -69,9 +78,6 @@ string slice(Emitter& out) {
   const string start = out.attribute_integer(1);
   const string step = out.attribute_integer(3);
   const string end = out.add("Add", {start, out.add("Mul", {out.attribute_integer(2), step})});
-  // ONNX would move a start that lies before the first element, so an empty slice is said outright.
-  if (out.attributes().integer(2) == 0)
-    return out.add("Slice", {out.input(0), start, start, out.attribute_integer(0)});
   return out.add("Slice", {out.input(0), start, end, out.attribute_integer(0), step});
 }
 
@@ -192,7 +198,7 @@ OpTable<Translation> make_table() {
       {kCos, as("Cos")},
       {kCumsum,
        [](Emitter& out) { return out.add("CumSum", {out.input(0), out.number(-1, DType::kI64)}); }},
-      {kDivide, as("Div")},
+      {kDivide, quotient},
       {kEqual, as("Equal")},
       {kErf, as("Erf")},
       {kExp, as("Exp")},

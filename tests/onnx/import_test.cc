@@ -1,3 +1,4 @@
+#include "reel/graph/onnx/operators.h"
 #include "tests/onnx/text_models.h"
 
 namespace reel {
@@ -47,6 +48,14 @@ INSTANTIATE_TEST_SUITE_P(, FromPyTorch,
                          testing::Values("cnn_dynamo", "cnn_script", "transformer_dynamo",
                                          "transformer_script"),
                          [](const auto& file) { return file.param; });
+
+TEST(OnnxImport, TheDocsListEveryOperator) {
+  const std::string page = read_text("docs/onnx.md");
+  for (const auto& known : internal::onnx::all_operators()) {
+    const std::string word = ' ' + std::string(known.type);
+    EXPECT_NE(std::min(page.find(word + ','), page.find(word + " |")), std::string::npos) << word;
+  }
+}
 
 TEST(OnnxImport, AnOpMeansWhatItsOpsetSays) {
   const std::string softmax =

@@ -14,18 +14,17 @@ namespace {
 // Each dimension is traced at three sizes, all large enough that slices and top-k behave as they do
 // on any long axis. The neighbour of the example exposes most dependence cheaply, even where the
 // function loops over the axis. The far prime exposes what rounds or clips, such as half the size.
-constexpr std::int64_t kExampleSize = 1000;
 constexpr std::int64_t kFarSize = 100'003;
 static_assert(kFarSize <= kMostAttentionKeys, "attention would take other steps");
 
-std::vector<Dimension> dimensions_of(const std::vector<TensorSpec>& inputs) {
+std::vector<Dimension> dimensions_of(const std::vector<TensorSpec>& inputs, std::int64_t example) {
   std::vector<Dimension> dimensions;
   for (const TensorSpec& input : inputs) {
     for (const Extent& extent : input.shape) {
       if (extent.name.empty() || std::ranges::count(dimensions, extent.name, &Dimension::name) > 0)
         continue;
       check_dimension_name(extent.name);
-      dimensions.push_back({extent.name, kExampleSize + 2 * std::ssize(dimensions)});
+      dimensions.push_back({extent.name, example + 2 * std::ssize(dimensions)});
     }
   }
   return dimensions;
@@ -48,12 +47,12 @@ GraphData trace_at(const FlatFunction& f, const std::vector<TensorSpec>& inputs,
 }  // namespace
 
 Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<TensorSpec>& inputs,
-                  const std::vector<std::string>& output_names) {
+                  const std::vector<std::string>& output_names, std::int64_t example) {
   if (inputs.size() != arity) {
     fail(ErrorKind::kInvalidArgument, "trace: ", inputs.size(),
          " inputs are described, for a function of ", arity);
   }
-  const std::vector<Dimension> dimensions = dimensions_of(inputs);
+  const std::vector<Dimension> dimensions = dimensions_of(inputs, example);
   GraphData graph = trace_at(f, inputs, dimensions);
   graph.dimensions = dimensions;
   for (std::size_t i = 0; i < dimensions.size(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <type_traits>
@@ -13,8 +14,9 @@
 namespace reel {
 namespace internal {
 
+// `example` is the size at which the first named dimension is traced.
 Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<TensorSpec>& inputs,
-                  const std::vector<std::string>& output_names);
+                  const std::vector<std::string>& output_names, std::int64_t example = 1000);
 
 template <typename Result, typename... Args>
 constexpr std::size_t tensor_arity(const std::function<Result(Args...)>& /*f*/) {

@@ -168,6 +168,11 @@ Factor multiply(const Factor& a, const Factor& b, const LabelSet& needed) {
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   using namespace internal;
+  // Choosing the order takes cubic time.
+  constexpr std::size_t kMostOperands = 64;
+  if (operands.size() > kMostOperands)
+    fail(ErrorKind::kInvalidArgument, "einsum: there are ", operands.size(),
+         " operands, and may be ", kMostOperands);
   const Equation parsed = parse_equation(equation, column(operands, &Tensor::shape));
   std::vector<Factor> factors;
   for (const Tensor& operand : operands) {

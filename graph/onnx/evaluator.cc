@@ -65,6 +65,10 @@ Tensor Evaluator::evaluate(const Tensor& tensor) {
   const RecorderScope untraced(nullptr);
   for (const std::size_t step : steps_to(builder_.id_of(tensor))) {
     const Node& node = graph.nodes[step];
+    // These can take far more steps than they have elements.
+    if (node.op->terms != nullptr || (node.op->decompose != nullptr && !is_loop(node.op->kind)))
+      fail(ErrorKind::kFile, "a shape or a setting depends on a ", node.op->name,
+           ", which Reel does not run as it loads");
     Tensors inputs;
     for (const ValueId input : node.inputs) inputs.push_back(known_.at(input));
     for (const Tensor& input : inputs) spend(input.size());

@@ -26,10 +26,12 @@ class Evaluator {
   // The elements, on the CPU. Throws if they depend on an unknown input or on a random draw.
   Tensor evaluate(const Tensor& tensor);
 
+  // Throws once the elements that a load has worked on pass a limit.
+  void spend(std::int64_t elements);
+
  private:
   void catch_up();
   std::vector<std::size_t> steps_to(ValueId goal);
-  void spend(std::int64_t elements);
 
   const GraphBuilder& builder_;
   TensorMap& fixed_;

@@ -2,22 +2,21 @@
 
 #include <algorithm>
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
 #include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/core/no_grad.h"
-#include "reel/core/ops.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/dimensions.h"
+#include "reel/graph/interpret.h"
 #include "reel/graph/limits.h"
-#include "reel/graph/onnx/evaluator.h"
+#include "reel/graph/onnx/node_call.h"
 #include "reel/graph/onnx/onnx.h"
-#include "reel/graph/onnx/operators.h"
+#include "reel/graph/onnx/pass.h"
 #include "reel/graph/onnx/signature.h"
+#include "reel/graph/onnx/weights.h"
 #include "reel/graph/trace.h"
 
 namespace reel {
@@ -27,96 +26,17 @@ namespace {
 // Each costs two traces.
 constexpr std::size_t kMostDimensions = 16;
 
-// A mask holds an infinity, or the largest number of its dtype in place of one.
-bool is_mask(const Tensor& value) {
-  const double limit = value.is<Float16>() ? 65504 : 1e30;
-  return !all(abs(value) < limit).item<bool>();
+// No model's fixed extent is likely to be a multiple of this, or of the sizes just above it.
+constexpr std::int64_t kOddSize = 1009;
+
+// What a number comes to at size 1, from what it is at kOddSize and at the next size. Nothing if
+// it is no multiple of a power of the size.
+std::optional<std::int64_t> at_size_one(std::int64_t here, std::int64_t next) {
+  for (; here != next; here /= kOddSize, next /= kOddSize + 1) {
+    if (here % kOddSize != 0 || next % (kOddSize + 1) != 0) return std::nullopt;
+  }
+  return here;
 }
-
-// ONNX does not tell weights from constants. PyTorch calls what it has worked out itself "val_1"
-// and so on, which is a weight, perhaps transposed, unless all its elements are equal.
-bool is_weight(const Initializer& initializer) {
-  const Tensor& value = initializer.value;
-  if (!is_floating(value.dtype()) || value.rank() == 0 || value.size() == 0 || is_mask(value))
-    return false;
-  return !initializer.name.starts_with("val_") || (max(value) != min(value)).item<bool>();
-}
-
-std::map<std::string, Variable> make_variables(const Model& model) {
-  absl::flat_hash_set<std::string_view> statistics;
-  for (const ModelNode& node : model.nodes) {
-    if (node.type == "BatchNormalization" && node.inputs.size() == 5)
-      statistics.insert(node.inputs.begin() + 3, node.inputs.end());
-  }
-  std::map<std::string, Variable> variables;
-  for (const Initializer& initializer : model.initializers) {
-    const auto& [name, value, trainable] = initializer;
-    if (trainable || is_weight(initializer))
-      variables.emplace(name,
-                        Variable(value, {trainable.value_or(!statistics.contains(name)), name}));
-  }
-  return variables;
-}
-
-// One pass through the nodes, while tracing.
-class Pass {
- public:
-  Pass(const Model& model, bool checks_sizes, TensorMap& fixed)
-      : model_(model), checks_sizes_(checks_sizes), evaluator_(builder_, fixed) {}
-
-  void define(const std::string& name, const Tensor& value) {
-    if (!values_.emplace(name, value).second)
-      refuse("the name ", excerpt(name), " is defined twice");
-  }
-
-  // For an input or a Variable.
-  void define(const std::string& name, const Tensor& traced, const Tensor& known) {
-    define(name, traced);
-    evaluator_.describe(traced, name, known);
-  }
-
-  std::vector<Tensor> run() {
-    for (const ModelNode& node : model_.nodes)
-      with_context([&] { return label_of(node); }, [&] { run(node); });
-    return column(model_.outputs, [&](const Declaration& output) {
-      return with_context([&] { return "output " + excerpt(output.name); },
-                          [&] { return lookup(output.name); });
-    });
-  }
-
- private:
-  Tensor lookup(const std::string& name) const {
-    if (name.empty()) return {};
-    const auto found = values_.find(name);
-    if (found == values_.end())
-      refuse("it reads ", excerpt(name), ", which nothing before it defines");
-    return found->second;
-  }
-
-  void run(const ModelNode& node) {
-    if (node.outputs.empty()) refuse("it has no outputs");
-    const std::vector<Value>& recorded = builder_.recorded().values;
-    const std::size_t first_new = recorded.size();
-    NodeCall call(node, model_.opset,
-                  column(node.inputs, [&](const std::string& name) { return lookup(name); }),
-                  evaluator_);
-    const Outputs results = find_operator(node.type)->run(call);
-    call.finish();
-    for (std::size_t i = first_new; i < recorded.size() && checks_sizes_; ++i)
-      check_size(recorded[i].type);
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i].empty()) continue;
-      if (i >= results.size()) refuse("its output ", i, " is not supported");
-      define(node.outputs[i], results[i]);
-    }
-  }
-
-  const Model& model_;
-  bool checks_sizes_;
-  const GraphBuilder& builder_ = dynamic_cast<const GraphBuilder&>(*active_recorder());
-  Evaluator evaluator_;
-  absl::flat_hash_map<std::string_view, Tensor> values_;
-};
 
 class Importer {
  public:
@@ -133,44 +53,79 @@ class Importer {
   }
 
   GraphData import() {
-    // The limits hold with each dimension at 1.
-    Sizes dimensions;
-    for (const TensorSpec& input : inputs_) {
-      for (const Extent& extent : input.shape) {
-        if (!extent.name.empty()) dimensions[extent.name] = 1;
-      }
-    }
-    check_dimension_count(dimensions.size(), kMostDimensions);
+    const Sizes ones = all_at(1);
+    check_dimension_count(ones.size(), kMostDimensions);
     GraphData graph;
     try {
-      graph = trace(with_sizes(inputs_, dimensions), /*checks_sizes=*/true);
-      if (!dimensions.empty()) graph = trace(inputs_, /*checks_sizes=*/false);
+      graph = trace(ones);
+      if (!ones.empty()) graph = for_any_size(/*at_one=*/std::exchange(settings_, {}));
     } catch (const Error& error) {
-      if (dimensions.empty()) throw;
-      fail(error.kind(), error.what(), "; if the model takes only some sizes of ",
-           absl::StrJoin(column(dimensions, &Sizes::value_type::first), " or "), ", give one");
+      if (ones.empty()) throw;
+      fail(error.kind(), error.what(), "; Reel tries ",
+           absl::StrJoin(column(ones, &Sizes::value_type::first), " and "),
+           " at 1 and at over 1000, so if the model takes only some sizes, give one (--size, or "
+           "OnnxOptions::sizes)");
     }
     make_constants(graph);
     return graph;
   }
 
  private:
-  GraphData trace(const std::vector<TensorSpec>& inputs, bool checks_sizes) {
-    const auto body = [&](const Leaves& arguments) {
-      Pass pass(model_, checks_sizes, fixed_);
-      for (std::size_t i = 0; i < inputs.size(); ++i)
-        pass.define(inputs[i].name, arguments.tensors[i], examples_[inputs[i].name]);
-      for (const auto& [name, value, trainable] : model_.initializers) {
-        if (const auto variable = variables_.find(name); variable != variables_.end()) {
-          pass.define(name, variable->second, value);
-        } else {
-          pass.define(name, value);
-        }
+  Sizes all_at(std::int64_t size) const {
+    Sizes sizes;
+    for (const TensorSpec& input : inputs_) {
+      for (const Extent& extent : input.shape) {
+        if (!extent.name.empty()) sizes[extent.name] = size;
       }
-      return leaves_of(pass.run());
-    };
-    return data_of(
-        trace_graph(body, inputs.size(), inputs, column(model_.outputs, &Declaration::name)));
+    }
+    return sizes;
+  }
+
+  // A trace sees only large sizes, and so would miss the clamp in max(8 - length, 0).
+  GraphData for_any_size(const std::vector<Shape>& at_one) {
+    GraphData graph = trace({});
+    trace(all_at(kOddSize));
+    const std::vector<Shape> at_odd = std::exchange(settings_, {});
+    trace(all_at(kOddSize + 1));
+    for (std::size_t node = 0; node < at_one.size(); ++node) {
+      const std::size_t count =
+          std::min({at_one[node].size(), at_odd[node].size(), settings_[node].size()});
+      for (std::size_t i = 0; i < count; ++i) {
+        if (at_size_one(at_odd[node][i], settings_[node][i]).value_or(at_one[node][i]) !=
+            at_one[node][i])
+          refuse(label_of(model_.nodes[node]), ": its settings follow another rule at small sizes");
+      }
+    }
+    with_context([] { return "at size 1"; }, [&] { retrace(make_graph(graph), all_at(1)); });
+    return graph;
+  }
+
+  GraphData trace(const Sizes& sizes) {
+    const auto body = [&](const Leaves& arguments) { return leaves_of(run(arguments.tensors)); };
+    return data_of(trace_graph(body, inputs_.size(), with_sizes(inputs_, sizes),
+                               column(model_.outputs, &Declaration::name), kOddSize));
+  }
+
+  std::vector<Tensor> run(std::span<const Tensor> arguments) {
+    Sizes sizes;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      for (std::int64_t axis = 0; axis < arguments[i].rank(); ++axis)
+        sizes[inputs_[i].shape[axis].name] = arguments[i].size(axis);
+    }
+    sizes.erase("");
+    Pass pass(model_, column(sizes, &Sizes::value_type::second), fixed_);
+    for (std::size_t i = 0; i < inputs_.size(); ++i)
+      pass.define(inputs_[i].name, arguments[i], examples_[inputs_[i].name]);
+    for (const auto& [name, value, trainable] : model_.initializers) {
+      if (const auto variable = variables_.find(name); variable != variables_.end()) {
+        pass.define(name, variable->second, value);
+      } else {
+        pass.define(name, value);
+      }
+    }
+    std::vector<Tensor> outputs = pass.run();
+    settings_ = pass.settings();
+    return outputs;
   }
 
   // Of the inputs and Variables whose values the trace relied on.
@@ -193,6 +148,7 @@ class Importer {
   std::map<std::string, Variable> variables_ = make_variables(model_);
   TensorMap examples_;
   TensorMap fixed_;
+  std::vector<Shape> settings_;  // Of the latest pass.
 };
 
 GraphData moved_to(Device device, GraphData graph) {

@@ -44,6 +44,8 @@ std::vector<T> NodeCall::elements(std::size_t i) {
   check_length((*this)[i].size());
   const Tensor known = evaluator_.evaluate((*this)[i]);
   const RecorderScope untraced(nullptr);
+  const std::vector<std::int64_t> whole = cast(known, DType::kI64).to_vector<std::int64_t>();
+  settings_.append(whole.begin(), whole.end());
   return cast(known, dtype_of<T>).template to_vector<T>();
 }
 
@@ -60,6 +62,14 @@ std::int64_t NodeCall::integer(std::size_t i) { return only(integers(i), i); }
 Scalar NodeCall::number(std::size_t i) {
   return is_integer((*this)[i].dtype()) ? Scalar(integer(i)) : Scalar(only(reals(i), i));
 }
+
+bool NodeCall::is_symbolic(std::int64_t extent) const {
+  return extent > 0 && std::ranges::any_of(sizes_, [&](std::int64_t size) {
+           return size > 1 && extent % size == 0;
+         });
+}
+
+void NodeCall::spend(std::int64_t elements) { evaluator_.spend(elements); }
 
 const AttributeValue& NodeCall::read(std::string_view name) {
   const auto found = node_.attributes.find(name);

@@ -23,13 +23,14 @@ template <typename... Parts>
 // A node as its operator sees it. It notes what was read, so that nothing is ever ignored.
 class NodeCall {
  public:
-  // An input that is left out is undefined.
+  // An input that is left out is undefined. `sizes` are those of the symbolic dimensions.
   NodeCall(const ModelNode& node, std::int64_t opset, std::vector<Tensor> inputs,
-           Evaluator& evaluator)
+           Evaluator& evaluator, const Shape& sizes)
       : node_(node),
         opset_(opset),
         inputs_(std::move(inputs)),
         evaluator_(evaluator),
+        sizes_(sizes),
         is_read_(inputs_.size()) {}
 
   std::int64_t opset() const { return opset_; }
@@ -46,6 +47,15 @@ class NodeCall {
   std::vector<double> reals(std::size_t i);
   Scalar number(std::size_t i);
   std::int64_t integer(std::size_t i);
+
+  // All that those have given, as integers.
+  const Shape& settings() const { return settings_; }
+
+  // Whether an extent is a multiple of a symbolic dimension, at a size where that shows.
+  bool is_symbolic(std::int64_t extent) const;
+
+  // Counts a table that the operator is about to make toward the model's limit.
+  void spend(std::int64_t elements);
 
   bool has_attribute(std::string_view name) const { return node_.attributes.contains(name); }
   template <typename T>
@@ -81,6 +91,8 @@ class NodeCall {
   std::int64_t opset_;
   std::vector<Tensor> inputs_;
   Evaluator& evaluator_;
+  const Shape& sizes_;
+  Shape settings_;
   std::vector<bool> is_read_;
   std::set<std::string_view> attributes_read_;
 };

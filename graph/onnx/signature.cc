@@ -21,23 +21,37 @@ bool may_be_equal(const Extent& a, const Extent& b) {
   return !is_fixed(a) || !is_fixed(b) || a == b;
 }
 
-// A word for any text. An extent that has none is the batch, or is named for its place.
-std::string dimension_name(std::string text, const std::string& input, std::size_t axis) {
-  if (std::ranges::none_of(text, absl::ascii_isalpha))
-    text = axis == 0 ? "batch" : to_text(input, '_', axis);
-  std::ranges::replace_if(text, std::not_fn(absl::ascii_isalnum), '_');
-  return is_dimension_name(text) ? text : "d" + text;
-}
+// A word for each text. An extent that has none is the batch, or is named for its place.
+class DimensionNames {
+ public:
+  const std::string& of(std::string text, const std::string& input, std::size_t axis) {
+    if (std::ranges::none_of(text, absl::ascii_isalpha))
+      text = axis == 0 ? "batch" : to_text(input, '_', axis);
+    std::string& name = by_text_[text];
+    if (!name.empty()) return name;
+    std::ranges::replace_if(text, std::not_fn(absl::ascii_isalnum), '_');
+    name = is_dimension_name(text) ? text : "d" + text;
+    while (!all_.insert(name).second) name += to_text('_', all_.size());
+    return name;
+  }
+
+  const std::set<std::string>& all() const { return all_; }
+
+ private:
+  std::map<std::string, std::string> by_text_;
+  std::set<std::string> all_;
+};
 
 std::vector<Extent> fixed_extents(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 // The declared shape, with a name for each extent that is not fixed.
-std::vector<Extent> named_shape(const Declaration& input, const Tensor& example) {
+std::vector<Extent> named_shape(const Declaration& input, const Tensor& example,
+                                DimensionNames& names) {
   if (!input.shape && !example.defined())
     refuse("it has no shape, so the model loads only with an example of it");
   std::vector<Extent> shape = input.shape ? *input.shape : fixed_extents(example.shape());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (!is_fixed(shape[axis])) shape[axis] = dimension_name(shape[axis].name, input.name, axis);
+    if (!is_fixed(shape[axis])) shape[axis] = names.of(shape[axis].name, input.name, axis);
   }
   return shape;
 }
@@ -74,7 +88,7 @@ std::vector<TensorSpec> input_specs(const Model& model, const OnnxOptions& optio
   absl::flat_hash_set<std::string_view> weights;
   for (const Initializer& initializer : model.initializers) weights.insert(initializer.name);
   std::vector<TensorSpec> specs;
-  std::set<std::string> dimensions;
+  DimensionNames dimensions;
   Sizes sizes = options.sizes;
   for (const Declaration& input : model.inputs) {
     if (weights.contains(input.name)) continue;
@@ -82,10 +96,7 @@ std::vector<TensorSpec> input_specs(const Model& model, const OnnxOptions& optio
         options.examples.contains(input.name) ? options.examples.at(input.name) : Tensor();
     with_context([&] { return "input " + excerpt(input.name); },
                  [&] {
-                   std::vector<Extent> shape = named_shape(input, example);
-                   for (const Extent& extent : shape) {
-                     if (!is_fixed(extent)) dimensions.insert(extent.name);
-                   }
+                   std::vector<Extent> shape = named_shape(input, example, dimensions);
                    if (example.defined()) fit_to_example(shape, example, sizes);
                    check_size({input.dtype, column(shape, [](const Extent& e) {
                                  return is_fixed(e) ? e.size : 1;
@@ -93,7 +104,7 @@ std::vector<TensorSpec> input_specs(const Model& model, const OnnxOptions& optio
                    specs.push_back({input.name, shape, input.dtype, Device::cpu()});
                  });
   }
-  check_options(options, specs, dimensions);
+  check_options(options, specs, dimensions.all());
   return with_sizes(specs, sizes);
 }
 
@@ -106,6 +117,8 @@ void check_outputs(const Model& model, const std::vector<TensorSpec>& outputs) {
     std::vector<Extent> shape = model.outputs[i].shape.value_or(found.shape);
     // Exporters leave the example's batch here unless they are told otherwise.
     if (has_batch && !shape.empty() && is_fixed(shape[0])) shape[0] = "batch";
+    // A Squeeze with no axes takes a batch of 1 with it.
+    if (has_batch && shape.size() == found.shape.size() + 1) shape.erase(shape.begin());
     if (model.outputs[i].dtype != found.dtype ||
         !std::ranges::equal(shape, found.shape, may_be_equal)) {
       refuse("output ", excerpt(found.name), ": it is declared as ", model.outputs[i].dtype,

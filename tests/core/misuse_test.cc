@@ -78,6 +78,8 @@ TEST(Misuse, OfAShape) {
 TEST(Misuse, OfAnEinsumString) {
   const Tensor& x = kMatrix;
   EXPECT_ERROR(einsum("ij,jk", x), kInvalidArgument, "einsum", "\"ij,jk\"", "2 operands");
+  EXPECT_ERROR(einsum(std::string(64, ','), std::vector(65, ones({}))), kInvalidArgument,
+               "65 operands");
   EXPECT_ERROR(einsum("ijk", x), kShape, "3 letters", "[2,3]");
   EXPECT_ERROR(einsum("ij,jk", x, x), kShape, "'j'", "extent 2", "3");
   EXPECT_ERROR(einsum("ii", x), kShape, "'i'", "[2,3]");

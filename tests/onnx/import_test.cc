@@ -178,18 +178,80 @@ TEST(OnnxImport, ExternalDataStaysInsideItsFileAndItsFolder) {
 }
 
 TEST(OnnxImport, SymbolicDimensionsAreNamedOrFixed) {
-  const std::string last_two = x_of("? seq-len") + integers("start", {-2}) +
-                               integers("end", {std::int64_t{1} << 62}) + integers("axis", {1}) +
-                               node("Slice", "x start end axis", "y");
-  EXPECT_EQ(load(last_two).inputs()[0].shape, (std::vector<Extent>{"batch", "seq_len"}));
-  EXPECT_TRUE(near(load(last_two)(reshape(arange(6.0), {2, 3}))[0], {1, 2, 4, 5}));
+  const std::string last = x_of("? seq-len") + integers("start", {-1}) +
+                           integers("end", {std::int64_t{1} << 62}) + integers("axis", {1}) +
+                           node("Slice", "x start end axis", "y");
+  EXPECT_EQ(load(last).inputs()[0].shape, (std::vector<Extent>{"batch", "seq_len"}));
+  EXPECT_TRUE(near(load(last)(reshape(arange(6.0), {2, 3}))[0], {2, 5}));
+  EXPECT_NO_THROW(load(x_of("n-1 n+1") + node("Relu", "x", "y"))(ones({2, 4})));
 
-  const std::string all_but_one = replaced(last_two, "[-2]", "[1]");
-  EXPECT_ERROR(load(all_but_one), kFile, "only multiples of \"seq_len\"", "give one");
+  const std::string all_but_one = replaced(last, "[-1]", "[1]");
+  EXPECT_ERROR(load(all_but_one), kFile, "only multiples of \"seq_len\"", "--size");
   EXPECT_EQ(load(all_but_one, 18, {.sizes = {{"seq_len", 4}}}).outputs()[0].shape,
             (std::vector<Extent>{"batch", 3}));
   EXPECT_EQ(load(all_but_one, 18, {.examples = {{"x", ones({2, 5})}}}).outputs()[0].shape,
             (std::vector<Extent>{2, 4}));
+  EXPECT_ERROR(load(replaced(last, "[-1]", "[-8]")), kFile, "at size 1", "--size");
+
+  const std::string squeezed =
+      x_of("batch 1") + node("Squeeze", "x", "y") + declare("output", "y", "batch");
+  EXPECT_EQ(load(squeezed, 18, {.sizes = {{"batch", 1}}})(ones({1, 1}))[0].rank(), 0);
+}
+
+TEST(OnnxImport, AClampOnASizeIsNotLost) {
+  const std::string padded_to_eight =
+      x_of("length") + integers("eight", {8}) + integers("zero", {0}) + node("Shape", "x", "n") +
+      node("Sub", "eight n", "lack") + node("Max", "lack zero", "after") +
+      node("Concat", "zero after", "pads", "attribute { name: 'axis' type: INT i: 0 }") +
+      node("Pad", "x pads", "y");
+  EXPECT_ERROR(load(padded_to_eight), kFile, "(Pad)", "another rule at small sizes");
+  EXPECT_EQ(load(padded_to_eight, 18, {.sizes = {{"length", 3}}})(ones({3}))[0].size(), 8);
+}
+
+TEST(OnnxImport, ATableOfPositionsServesAnyLengthThatItHas) {
+  const Graph graph = load(
+      x_of("length") + "initializer { name: 'table' data_type: 1 dims: 3 float_data: [1, 2, 3] }" +
+      integers("zero", {0}) + node("Shape", "x", "n") + node("Slice", "table zero n", "part") +
+      node("Add", "x part", "y"));
+  EXPECT_TRUE(near(graph(ones({2}))[0], {2, 3}));
+  EXPECT_TRUE(near(graph(ones({3}))[0], {2, 3, 4}));
+  EXPECT_ERROR(values(graph(ones({4}))[0]), kIndex, "index 3");
+}
+
+std::string resize(const std::string& from, const std::string& to,
+                   const std::string& attributes = "") {
+  return node("Resize", from, to, "input: '' input: 'scales' " + attributes);
+}
+
+std::string scale_of(const std::string& scale) {
+  return "initializer { name: 'scales' data_type: 1 dims: 1 float_data: " + scale + " }";
+}
+
+TEST(OnnxImport, RefusesWhereOnnxAndItsRuntimesDiffer) {
+  const std::string corners = resize(
+      "x", "y",
+      "attribute { name: 'coordinate_transformation_mode' type: STRING s: 'align_corners' }");
+  EXPECT_NO_THROW(load(x_of("6") + scale_of("1.5") + corners));
+  EXPECT_ERROR(load(x_of("7") + scale_of("1.5") + corners), kFile, "10.5 positions");
+  EXPECT_ERROR(load(x_of("1 1 5") + node("MaxPool", "x", "y",
+                                         "attribute { name: 'kernel_shape' type: INTS ints: 2 }"
+                                         "attribute { name: 'ceil_mode' type: INT i: 1 } attribute "
+                                         "{ name: 'auto_pad' type: STRING s: 'VALID' }")),
+               kFile, "ceil_mode");
+}
+
+TEST(OnnxImport, RefusesWorkThatIsOutOfProportionToTheFile) {
+  EXPECT_ERROR(load(x_of("1") + integers("size", {1, 1, 999, 999}) +
+                    node("ConstantOfShape", "size", "image") +
+                    node("MaxPool", "image", "pooled",
+                         "attribute { name: 'kernel_shape' type: INTS ints: [500, 500] }") +
+                    node("ReduceMax", "pooled", "peak") +
+                    node("Cast", "peak", "count", "attribute { name: 'to' type: INT i: 7 }") +
+                    node("Tile", "x count", "y")),
+               kFile, "(Tile)", "depends on a max_pool");
+  std::string resizes = x_of("8192") + scale_of("2");
+  for (int i = 0; i < 100; ++i) resizes += resize("x", "y" + std::to_string(i));
+  EXPECT_ERROR(load(resizes), kFile, "(Resize)", "4194304 elements");
 }
 
 TEST(OnnxImport, AnInputThatDecidesAShapeNeedsAnExample) {
@@ -213,10 +275,13 @@ TEST(OnnxImport, OnlyWeightsAreTrainable) {
       load(initializer("bias", "dims: 2 float_data: [0, 0]") +
            initializer("val_1", "dims: 2 float_data: [1, 2]") +
            initializer("val_2", "dims: 2 float_data: [1, 1]") +
-           initializer("mask", "dims: 2 float_data: [0, -3.4e38]") +
+           initializer("mask", "dims: 2 float_data: [0, -1e9]") +
            initializer("half", "float_data: 0.5") + node("Sum", "bias val_1 val_2 mask half", "y"));
   EXPECT_TRUE(matches(state(graph), {{"bias", zeros({2})}, {"val_1", floats({1, 2})}}));
   EXPECT_EQ(graph.parameters().size(), 2);
+  const std::string adapter = x_of("2") + initializer("val_1", "dims: [2, 1] float_data: [0, 0]") +
+                              node("MatMul", "x val_1", "y");
+  EXPECT_EQ(load(adapter).parameters().size(), 1);
 }
 
 TEST(OnnxImport, IndicesMayCoverPartOfATensor) {

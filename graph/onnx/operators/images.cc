@@ -122,7 +122,8 @@ Tensor convolved_transposed(NodeCall& call) {
 struct Pooling : Geometry {
   explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(rank, 0) {
     with_auto_pad();
-    if (!call.flag("ceil_mode") || rule != "NOTSET") return;
+    if (!call.flag("ceil_mode") || is_same()) return;
+    if (rule == "VALID") refuse("ONNX and its runtimes differ on \"ceil_mode\" with \"auto_pad\"");
     for (std::int64_t i = 0; i < rank; ++i) {
       const std::int64_t room = extents[i] + before[i] + after[i] - span(i);
       const std::int64_t last = divide_up(room, windows.stride[i]) * windows.stride[i];

@@ -12,6 +12,7 @@ namespace {
 
 // The positions are worked out as the model loads, and stored.
 constexpr std::int64_t kLongestAxis = 1 << 14;
+constexpr std::int64_t kMostTaps = 4;
 
 // One axis. `length` is the result's extent before it is rounded down.
 struct Stretch {
@@ -39,6 +40,11 @@ class Resizer {
   }
 
   Tensor along(const Tensor& x, std::int64_t axis, const Stretch& stretch) const {
+    if (mapping_ == "align_corners" &&
+        static_cast<float>(stretch.length) != static_cast<float>(stretch.to)) {
+      refuse("with \"align_corners\", ONNX and PyTorch differ on a scale that gives ",
+             stretch.length, " positions; export it with sizes");
+    }
     const std::int64_t taps = mode_ == "nearest" ? 1 : (mode_ == "linear" ? 2 : 4);
     std::vector<std::int32_t> positions;
     std::vector<double> weights;
@@ -119,6 +125,7 @@ Tensor resize(NodeCall& call) {
       refuse("cannot resize an axis from ", from, " to ", length, ": each must be from 1 to ",
              kLongestAxis);
     const auto to = static_cast<std::int64_t>(static_cast<float>(length));
+    call.spend(kMostTaps * to);
     x = resizer.along(x, resolve_axis(call.type(), axes[i], x.rank()), {from, to, length});
   }
   return x;

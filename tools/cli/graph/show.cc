@@ -7,6 +7,7 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/column.h"
+#include "reel/core/io/file.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/passes.h"
 #include "reel/graph/profile_log.h"
@@ -103,7 +104,9 @@ void show_graph(const ShowFlags& flags) {
   // A plan is made for one size of each dimension.
   Sizes sizes = flags.sizes;
   for (const Dimension& dimension : whole.dimensions) sizes[dimension.name] = 1;
-  const Graph sized = retrace(graph, sizes);
+  const Graph sized =
+      with_context([&] { return flags.file + " cannot be planned at these sizes (see --size)"; },
+                   [&] { return retrace(graph, sizes); });
   if (flags.dot) {
     std::cout << picture_of(optimize(data_of(sized)), /*is_fused=*/true);
     return;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "reel/graph/onnx/model.h"
+
+namespace reel::internal::onnx {
+
+// A Variable for each initializer that seems to be a weight or a running statistic. ONNX does not
+// tell those from constants.
+std::map<std::string, Variable> make_variables(const Model& model);
+
+}  // namespace reel::internal::onnx

@@ -120,8 +120,8 @@ Tensor TensorReader::read_external(const TensorProto& stored, const TensorType& 
          " takes ", type.bytes(), " from byte ", offset);
   }
   // Otherwise a small file could fill any memory.
-  if ((bytes_read_[path] += type.bytes()) > size)
-    fail(ErrorKind::kFile, "tensors overlap in ", excerpt(location));
+  bytes_read_[path] += type.bytes();
+  if (bytes_read_[path] > size) fail(ErrorKind::kFile, "tensors overlap in ", excerpt(location));
   return read_elements(file.seekg(offset), type, std::endian::little, Device::cpu());
 }
 

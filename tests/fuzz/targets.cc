@@ -75,12 +75,13 @@ void parse_table(const std::string& input) {
 }
 
 Target csv_target() {
-  const Texts seeds = {
-      "size,colour,kind\n1.5,red,a\nNA,\"b,\"\"c\"\"\nd\",b\n-2e3,red,a\n7,blue,b\n",
-      "\xEF\xBB\xBFsize;price\r\n1,5;2\r\n2,25;3,5\r\n4;1\r\n\r\n",
-      "A title\n\nx\ty\tz\n1\t2\t0\n3\t?\t1\n5\t7\t0\n", "sep=|\nx|y\n1|a\n2|b\n",
-      " 1.0  2.5  0\n 3.0  1.5  1\n 2.0  0.5  1\n"};
-  return {"csv", [=] { return seeds; }, parse_table};
+  const auto seeds = [] {
+    return Texts{"size,colour,kind\n1.5,red,a\nNA,\"b,\"\"c\"\"\nd\",b\n-2e3,red,a\n7,blue,b\n",
+                 "\xEF\xBB\xBFsize;price\r\n1,5;2\r\n2,25;3,5\r\n4;1\r\n\r\n",
+                 "A title\n\nx\ty\tz\n1\t2\t0\n3\t?\t1\n5\t7\t0\n", "sep=|\nx|y\n1|a\n2|b\n",
+                 " 1.0  2.5  0\n 3.0  1.5  1\n 2.0  0.5  1\n"};
+  };
+  return {"csv", seeds, parse_table};
 }
 
 // The equation, and then a line for each operand, with a character for each extent.
@@ -101,9 +102,11 @@ void parse_einsum(const std::string& input) {
 }
 
 Target einsum_target() {
-  const Texts seeds = {"ij,jk->ik\n23\n32", "...ij, ...jk\n123\n2132", "ii->i\n33",
-                       "aB,Bc,cd,d->\n23\n31\n12\n2", "i...i,\n232\n\n"};
-  return {"einsum", [=] { return seeds; }, parse_einsum};
+  const auto seeds = [] {
+    return Texts{"ij,jk->ik\n23\n32", "...ij, ...jk\n123\n2132", "ii->i\n33",
+                 "aB,Bc,cd,d->\n23\n31\n12\n2", "i...i,\n232\n\n"};
+  };
+  return {"einsum", seeds, parse_einsum};
 }
 
 struct Folder {

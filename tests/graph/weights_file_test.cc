@@ -94,7 +94,9 @@ TEST_F(WeightsFile, AKilledSaveLeavesAPairThatBelongsTogether) {
   std::set<float> seen;
   for (int round = 1; round <= 40 || seen.size() < 10; ++round) {
     const pid_t child = fork();
-    for (int i = 0; child == 0; ++i) save(static_cast<float>(1000 * round + i));
+    if (child == 0) {
+      for (int i = 0;; ++i) save(static_cast<float>(1000 * round + i));
+    }
     std::this_thread::sleep_for(std::chrono::microseconds(397 * round));
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);

@@ -165,7 +165,7 @@ Tensor likelihood_loss(NodeCall& call, const Tensor& logs) {
   const Tensor labels = where(counts, targets, 0);
   const Tensor weights =
       call.has(2) ? where(counts, take(call[2], labels), 0) : cast(counts, logs.dtype());
-  const Tensor losses =
+  Tensor losses =
       where(counts, -squeeze(take_along_axis(logs, expand_dims(labels, 1), 1), 1) * weights, 0);
   const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;

@@ -56,6 +56,10 @@ Windows windows_for(const Op& op, const Attributes& attributes, const Shape& wei
   return {op, attributes, sub_shape(weight, 0, 2)};
 }
 
+// The kernels keep tables of these lengths, which a graph from a stranger must not inflate.
+constexpr std::int64_t kMostTaps = 1 << 18;
+constexpr std::int64_t kLongestPatch = 1 << 26;
+
 // Of a call of any of the three primitives.
 struct Shapes {
   explicit Shapes(const Call& call) {
@@ -71,6 +75,11 @@ struct Shapes {
     if (x[0] != y[0] || x[3] != weight[2] || y[3] != weight[3])
       call.fail(ErrorKind::kShape, "the batches or the channels of ", a, " and ", b, " differ");
     windows_for(call.op, call.attributes, weight);
+    const std::int64_t taps = weight[0] * weight[1];
+    if (taps > kMostTaps || std::max(weight[2], weight[3]) > kLongestPatch / taps) {
+      call.fail(ErrorKind::kShape, "a weight ", weight, " is too large: it may have ", kMostTaps,
+                " taps, and ", kLongestPatch, " taps times channels");
+    }
   }
 
   Shape x;

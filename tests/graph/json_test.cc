@@ -212,6 +212,16 @@ TEST(GraphJson, RefusesAbsurdSizesByName) {
   EXPECT_ERROR(save_graph(huge, temp_path("huge.json")), kFile, "broadcast_to", "too large");
 }
 
+TEST(GraphJson, RefusesAKernelWhoseTableWouldFillMemory) {
+  const auto convolve = [](const Tensor& x, const Tensor& weight) { return conv2d(x, weight); };
+  const std::vector<Extent> shape = {1, 1, 333, 333};
+  save_graph(trace(convolve, {{"x", shape}, {"weight", shape}}), temp_path("graph.json"));
+  std::string text = read_text(temp_path("graph.json"));
+  while (text.find("333") != std::string::npos) text = replaced(text, "333", "30000");
+  EXPECT_ERROR(load_graph(write_text("wide.json", text)), kFile, "node \"convolution\"",
+               "262144 taps");
+}
+
 TEST(GraphJson, RefusesAShapeThatHoldsOnlyAtTheExampleSize) {
   EXPECT_ERROR(load_with_node(R"("op": "exp", "inputs": ["x"], "attributes": {})", "[1000, 2]"),
                kFile, "node \"new\"", "f32[1000,2]", "f32[1001,2]");

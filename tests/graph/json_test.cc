@@ -214,8 +214,11 @@ TEST(GraphJson, RefusesAbsurdSizesByName) {
 
 TEST(GraphJson, RefusesAKernelWhoseTableWouldFillMemory) {
   const auto convolve = [](const Tensor& x, const Tensor& weight) { return conv2d(x, weight); };
-  const std::vector<Extent> shape = {1, 1, 333, 333};
-  save_graph(trace(convolve, {{"x", shape}, {"weight", shape}}), temp_path("graph.json"));
+  // Where a device has no kernel for it, a trace would hold its decomposition.
+  const auto spec = [](const char* name) {
+    return TensorSpec{name, {1, 1, 333, 333}, DType::kF32, Device::cpu()};
+  };
+  save_graph(trace(convolve, {spec("x"), spec("weight")}), temp_path("graph.json"));
   std::string text = read_text(temp_path("graph.json"));
   while (text.find("333") != std::string::npos) text = replaced(text, "333", "30000");
   EXPECT_ERROR(load_graph(write_text("wide.json", text)), kFile, "node \"convolution\"",

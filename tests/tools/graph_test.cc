@@ -10,7 +10,10 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string graph(const Words& words) {
-  const CommandResult result = run_command(reel_command(Words{"graph"} + words));
+  // As in train_test.cc, a leak check cannot see what holds the Vulkan driver's memory.
+  const Words environment =
+      words.back() == "vulkan" ? Words{"env", "LSAN_OPTIONS=detect_leaks=0"} : Words();
+  const CommandResult result = run_command(environment + reel_command(Words{"graph"} + words));
   EXPECT_EQ(result.status, 0) << result.err;
   return result.out;
 }

@@ -20,11 +20,6 @@ namespace {
 
 constexpr std::int64_t kLargestExample = 1 << 20;
 
-template <typename... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
-  fail(ErrorKind::kFile, parts...);
-}
-
 DType as_dtype(const Json& value) {
   if (const auto dtype = dtype_named(as_string(value, "the dtype"))) return *dtype;
   refuse("unknown dtype ", excerpt(value));

@@ -26,8 +26,6 @@ using Texts = std::vector<std::string>;
 
 constexpr std::int64_t kMostInlineElements = 64;
 
-std::string flag_text(bool value) { return value ? "true" : "false"; }
-
 std::string list(const Texts& items) { return StrCat("[", absl::StrJoin(items, ", "), "]"); }
 
 std::string field(std::string_view key, std::string_view value) {
@@ -117,7 +115,7 @@ class Writer {
 
   std::string variable(const VariableSlot& slot) {
     Texts fields = declare_with_data(slot.before, slot.name, present_value(graph_, slot));
-    fields.push_back(field("trainable", flag_text(slot.variable.trainable())));
+    fields.push_back(field("trainable", json_text(slot.variable.trainable())));
     return object(fields);
   }
 
@@ -154,7 +152,7 @@ class Writer {
       } else if constexpr (std::is_same_v<T, DType>) {
         return json_string(dtype_name(value));
       } else if constexpr (std::is_same_v<T, bool>) {
-        return flag_text(value);
+        return json_text(value);
       } else {
         return real_text(value);
       }

@@ -26,6 +26,17 @@ std::ifstream open_file(const std::filesystem::path& path) {
   return file;
 }
 
+void check_writable(const std::filesystem::path& folder) {
+  if (access(folder.c_str(), W_OK | X_OK) != 0) fail_errno(folder, "cannot write there");
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail_file(folder, "cannot write there: ", error.message());
+  check_writable(folder);
+}
+
 std::filesystem::path folder_of(const std::filesystem::path& file) {
   std::error_code unknown;
   return std::filesystem::weakly_canonical(std::filesystem::absolute(file, unknown), unknown)

@@ -16,6 +16,12 @@ template <typename... Parts>
   fail(ErrorKind::kFile, path.string(), ": ", cause...);
 }
 
+// The same without the path, inside a `with_context` that adds it.
+template <typename... Parts>
+[[noreturn]] void refuse(const Parts&... parts) {
+  fail(ErrorKind::kFile, parts...);
+}
+
 // Throws kFile with "path: action: " and what errno says.
 [[noreturn]] void fail_errno(const std::filesystem::path& path, std::string_view action);
 
@@ -33,6 +39,10 @@ decltype(auto) with_context(const Place& place, const Read& read) {
 
 // Opens a file for reading as bytes.
 std::ifstream open_file(const std::filesystem::path& path);
+
+// These throw kFile unless files can be made in `folder`. The second first makes it, if need be.
+void check_writable(const std::filesystem::path& folder);
+void make_folder(const std::filesystem::path& folder);
 
 // The folder that holds `file`, or what it links to.
 std::filesystem::path folder_of(const std::filesystem::path& file);

@@ -12,7 +12,6 @@
 #include "reel/graph/dimensions.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/limits.h"
-#include "reel/graph/onnx/node_call.h"
 #include "reel/graph/onnx/onnx.h"
 #include "reel/graph/onnx/pass.h"
 #include "reel/graph/onnx/signature.h"

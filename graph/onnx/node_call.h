@@ -7,18 +7,13 @@
 #include <string_view>
 #include <vector>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/core/scalar.h"
 #include "reel/graph/onnx/model.h"
 
 namespace reel::internal::onnx {
 
 class Evaluator;
-
-template <typename... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
-  fail(ErrorKind::kFile, parts...);
-}
 
 // A node as its operator sees it. It notes what was read, so that nothing is ever ignored.
 class NodeCall {

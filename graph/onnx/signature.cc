@@ -11,7 +11,6 @@
 #include "reel/core/io/json.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/limits.h"
-#include "reel/graph/onnx/node_call.h"
 
 namespace reel::internal::onnx {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -41,10 +40,7 @@ std::vector<fs::path> run_files(const fs::path& folder) {
 }
 
 RunFolder::RunFolder(fs::path path, bool resume, bool overwrite) : path_(std::move(path)) {
-  std::error_code error;
-  fs::create_directories(path_, error);
-  if (error) fail_file(path_, "cannot write there: ", error.message());
-  if (access(path_.c_str(), W_OK | X_OK) != 0) fail_errno(path_, "cannot write there");
+  make_folder(path_);
   lock();
 
   const bool has_checkpoint = fs::exists(path_ / kCheckpointFile);

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 #include <iostream>
@@ -57,10 +55,6 @@ std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
   });
 }
 
-void check_folder(const fs::path& folder) {
-  if (access(folder.c_str(), W_OK | X_OK) != 0) fail_errno(folder, "cannot write there");
-}
-
 // Throws now, and not after the steps.
 std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags) {
   std::vector<fs::path> files = column(graph.outputs(), [&](const TensorSpec& output) {
@@ -72,11 +66,8 @@ std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags) {
         fail_file(file, "an output would replace this input; choose another --out");
     }
   }
-  std::error_code error;
-  fs::create_directories(flags.out, error);
-  if (error) fail_file(flags.out, "cannot write there: ", error.message());
-  check_folder(flags.out);
-  if (!flags.save.empty()) check_folder(folder_of(flags.save));
+  make_folder(flags.out);
+  if (!flags.save.empty()) check_writable(folder_of(flags.save));
   return files;
 }
 

@@ -20,9 +20,13 @@ dependencies:
   - libvulkan-loader=1.4.341.0
   - mesa-lavapipe=26.2.3
   - vulkan-validation-layers=1.4.341.0
-  # For //:onnx. Of the second, only the schema is used.
+  # For //:onnx. The second gives the schema, and the test cases.
   - libprotobuf=6.33.5
   - onnx=1.21.0
+  # For //:mpi.
+  - openmpi=5.0.11
+  # For //:package.
+  - patchelf=0.19.2
   # Tests only.
   - gtest=1.17.0
   - rapidjson=1.1.0.post20250205

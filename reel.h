@@ -2,6 +2,10 @@
 
 // All of Reel. What is declared in reel::internal may change without notice.
 
+#if __cplusplus < 202002L
+#error "Reel needs C++20: compile with -std=c++20"
+#endif
+
 #include "reel/autograd/backward.h"
 #include "reel/autograd/check_gradients.h"
 #include "reel/autograd/checkpoint.h"
@@ -22,6 +26,7 @@
 #include "reel/core/shape.h"
 #include "reel/core/tensor.h"
 #include "reel/core/variable.h"
+#include "reel/core/version.h"
 #include "reel/graph/compile.h"
 #include "reel/graph/graph.h"
 #include "reel/graph/profiler.h"
@@ -57,5 +62,7 @@
 #include "reel/training/optim/rmsprop.h"
 #include "reel/training/optim/schedules.h"
 #include "reel/training/optim/sgd.h"
+#include "reel/training/parallel/data_parallel.h"
+#include "reel/training/parallel/process_group.h"
 #include "reel/training/state.h"
 #include "reel/training/trainer.h"

@@ -18,6 +18,7 @@ enum class ErrorKind : std::uint8_t {
   kDevice,            // The device cannot do what was asked.
   kOutOfMemory,       // Host memory ran out.
   kFile,              // A file cannot be read or written, or its content is wrong.
+  kCommunication,     // Another process of a group has ended, or does not answer.
 };
 
 // The one exception type that Reel throws.

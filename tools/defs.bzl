@@ -1,6 +1,7 @@
 """Rules that give every Reel target the same flags and include paths."""
 
-COPTS = [
+_FLAGS = [
+    "-std=c++20",
     "-Wall",
     "-Wextra",
     "-Wshadow",
@@ -9,16 +10,30 @@ COPTS = [
     "-ffp-contract=off",
 ]
 
+# Reel is optimised even in a project that leaves Bazel in its default mode.
+COPTS = _FLAGS + select({
+    Label("//tools:fastbuild"): ["-O2", "-DNDEBUG"],
+    "//conditions:default": [],
+})
+
 # Tests gain nothing from the optimiser, and build three times as fast without it.
-TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
+TEST_COPTS = _FLAGS + ["-O0", "-U_FORTIFY_SOURCE"]
+
+# The same objects make programs and libreel.so.
+SHARED_COPTS = ["-fPIC", "-fno-semantic-interposition"]
 
 def reel_library(name, copts = [], **kwargs):
-    """A library whose headers are included as "reel/<package>/<file>"."""
+    """A library whose headers are included as "reel/<package>/<file>".
+
+    Other projects' libraries go in `implementation_deps`, which keeps their headers from its users.
+    """
     native.cc_library(
         name = name,
-        copts = COPTS + copts,
+        copts = COPTS + SHARED_COPTS + copts,
         include_prefix = ("reel/" + native.package_name()).rstrip("/"),
         linkstatic = True,
+        # Ops and backends register themselves as the program starts, whether or not it names them.
+        alwayslink = True,
         **kwargs
     )
 

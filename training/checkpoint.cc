@@ -7,6 +7,7 @@
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/core/random.h"
+#include "reel/training/parallel/collectives.h"
 #include "reel/training/state.h"
 
 namespace reel::internal {
@@ -15,18 +16,6 @@ namespace {
 constexpr int kVersion = 1;
 constexpr const char* kMetadataKey = "reel.checkpoint";
 constexpr std::string_view kBestPrefix = "best.";
-
-// The caller's settings, and those of the loader that decide its batches.
-Json settings_of(const FitParts& parts) {
-  const data::LoaderOptions& loader = parts.batches.options();
-  Json settings = parts.settings;
-  settings.emplace("the number of examples", to_text(parts.batches.dataset().size()));
-  settings.emplace("the batch size", to_text(loader.batch));
-  settings.emplace("the loader's seed", to_text(loader.seed));
-  settings.emplace("shuffle", loader.shuffle ? "on" : "off");
-  settings.emplace("drop_last", loader.drop_last ? "on" : "off");
-  return settings;
-}
 
 std::vector<std::string> setting_differences(const Json::object_t& saved,
                                              const Json::object_t& now) {
@@ -93,7 +82,7 @@ void restore_from(const FitParts& parts, TensorFile& file) {
   }
   std::vector<std::string> differences =
       setting_differences(as_object(member(saved, "settings"), "the settings"),
-                          as_object(settings_of(parts), "the settings"));
+                          as_object(Json(settings_of(parts)), "the settings"));
   for (std::string& difference : misfits(parts.trainer.variables(), tensors))
     differences.push_back(std::move(difference));
   if (!differences.empty())
@@ -112,6 +101,17 @@ void restore_from(const FitParts& parts, TensorFile& file) {
 }
 
 }  // namespace
+
+std::map<std::string, std::string> settings_of(const FitParts& parts) {
+  const data::LoaderOptions& loader = parts.batches.options();
+  std::map<std::string, std::string> settings = parts.settings;
+  settings.emplace("the number of examples", to_text(parts.batches.dataset().size()));
+  settings.emplace("the batch size", to_text(loader.batch));
+  settings.emplace("the loader's seed", to_text(loader.seed));
+  settings.emplace("shuffle", loader.shuffle ? "on" : "off");
+  settings.emplace("drop_last", loader.drop_last ? "on" : "off");
+  return settings;
+}
 
 void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
   const FitResult& result = parts.progress.result;
@@ -141,9 +141,14 @@ void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
   save_tensor_file(file, path);
 }
 
-void load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
-  TensorFile file = load_tensor_file(path);
+bool load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
+  const ProcessGroup& group = parts.trainer.options.group;
+  const bool is_here = group.rank() == 0 && std::filesystem::exists(path);
+  if (!holds_anywhere(group, is_here)) return false;
+  TensorFile file = is_here ? load_tensor_file(path) : TensorFile();
+  if (group.size() > 1) file = first_ranks(group, file);
   with_context([&] { return path.string(); }, [&] { restore_from(parts, file); });
+  return true;
 }
 
 }  // namespace reel::internal

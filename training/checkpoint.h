@@ -27,9 +27,13 @@ struct FitParts {
   FitProgress& progress;
 };
 
+// The caller's settings, and those of the loader that decide its batches.
+std::map<std::string, std::string> settings_of(const FitParts& parts);
+
 void save_checkpoint(const FitParts& parts, const std::filesystem::path& path);
 
-// Throws kFile, and changes nothing, if it does not fit.
-void load_checkpoint(const FitParts& parts, const std::filesystem::path& path);
+// Rank 0 reads it for all. Returns whether there was one. Throws kFile, and changes nothing, if it
+// does not fit.
+bool load_checkpoint(const FitParts& parts, const std::filesystem::path& path);
 
 }  // namespace reel::internal

@@ -10,6 +10,7 @@
 #include "reel/core/fail.h"
 #include "reel/training/checkpoint.h"
 #include "reel/training/optim/parameters.h"
+#include "reel/training/parallel/collectives.h"
 #include "reel/training/progress.h"
 #include "reel/training/state.h"
 
@@ -36,12 +37,12 @@ class Fitting {
   Fitting(const Trainer& trainer, TrainerState& state, const data::Loader& batches,
           const FitOptions& options)
       : trainer_(trainer), state_(state), batches_(batches), options_(options) {
-    if (options.progress) display_.emplace(options.epochs, batches.size());
+    if (options.progress && group_.rank() == 0) display_.emplace(options.epochs, batches.size());
   }
 
   FitResult run() && {
-    if (options_.resume && std::filesystem::exists(options_.checkpoint)) {
-      load_checkpoint(parts(), options_.checkpoint);
+    if (group_.size() > 1) require_agreement(group_, "fit", facts());
+    if (options_.resume && load_checkpoint(parts(), options_.checkpoint)) {
       result_.resumed_from_step = result_.steps;
     } else {
       batches_.seek({batches_.position().epoch, 0});
@@ -50,7 +51,10 @@ class Fitting {
       const bool ends_epoch = step();
       if (ends_epoch) end_epoch();
       const std::chrono::duration<double> unsaved = Clock::now() - last_saved_;
-      if (ends_epoch || event_.stop || unsaved.count() >= options_.checkpoint_seconds) save();
+      const bool is_due = ends_epoch || unsaved.count() >= options_.checkpoint_seconds;
+      if (is_due) save();
+      event_.stop = holds_anywhere(group_, event_.stop);
+      if (event_.stop && !is_due) save();
     }
     result_.stopped_by_callback = event_.stop;
     result_.stopped_early = is_stale() && std::ssize(result_.history) < options_.epochs;
@@ -62,7 +66,19 @@ class Fitting {
  private:
   FitParts parts() { return {state_, batches_, options_.settings, progress_}; }
 
-  void call(const Callback& callback) {
+  // What ranks must agree on, in order to make the same steps.
+  std::vector<std::string> facts() {
+    std::vector<std::string> all = {
+        to_text("epochs: ", options_.epochs), to_text("patience: ", options_.patience),
+        to_text("resume: ", options_.resume),
+        to_text("the loader's epoch: ", batches_.position().epoch),
+        to_text("test examples: ", options_.test ? options_.test->dataset().size() : 0)};
+    for (const auto& [name, value] : settings_of(parts()))
+      all.push_back(to_text(name, ": ", value));
+    return all;
+  }
+
+  void call(const FitCallback& callback) {
     if (callback) callback(event_);
   }
 
@@ -76,14 +92,13 @@ class Fitting {
   // Returns whether it was the last of its epoch.
   bool step() {
     const std::int64_t done = batches_.position().batch + 1;
-    const auto [input, target] = batches_.next();
-    const auto [loss, applied] =
+    const auto [input, target] = batches_.next(group_);
+    const auto [outcome, rows] =
         state_.step(input, target, /*must_update=*/done == batches_.size());
     ++result_.steps;
-    event_.loss = read_number(loss);
+    event_.loss = read_number(outcome.loss);
     event_.applied =
-        state_.options.check_gradients ? applied.item<bool>() : std::isfinite(event_.loss);
-    const std::int64_t rows = row_count(input);
+        state_.options.check_gradients ? outcome.applied.item<bool>() : std::isfinite(event_.loss);
     if (event_.applied) {
       progress_.loss_sum += event_.loss * static_cast<double>(rows);
       progress_.rows += static_cast<double>(rows);
@@ -133,7 +148,7 @@ class Fitting {
   }
 
   void save() {
-    if (options_.checkpoint.empty()) return;
+    if (options_.checkpoint.empty() || group_.rank() != 0) return;
     save_checkpoint(parts(), options_.checkpoint);
     last_saved_ = Clock::now();
     call(options_.on_checkpoint);
@@ -143,6 +158,7 @@ class Fitting {
   TrainerState& state_;
   const data::Loader& batches_;
   const FitOptions& options_;
+  const ProcessGroup& group_ = state_.options.group;
   FitProgress progress_;
   FitResult& result_ = progress_.result;
   FitEvent event_{result_, 0, true};

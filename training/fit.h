@@ -45,7 +45,7 @@ struct FitEvent {
   // Set this to end the fit, after a checkpoint. To end it without one, throw.
   bool stop = false;
 };
-using Callback = std::function<void(FitEvent& event)>;
+using FitCallback = std::function<void(FitEvent& event)>;
 
 struct FitOptions {
   std::int64_t epochs = 1;  // In all, counting those before a resume.
@@ -67,9 +67,9 @@ struct FitOptions {
   bool resume = false;
   std::map<std::string, std::string> settings;
 
-  Callback on_step;
-  Callback on_epoch;  // Before its checkpoint, so scores that it adds to the history are saved.
-  Callback on_checkpoint;  // After each is written.
+  FitCallback on_step;
+  FitCallback on_epoch;  // Before its checkpoint, so scores that it adds to the history are saved.
+  FitCallback on_checkpoint;  // After each is written, which in a group only rank 0 does.
 
   bool progress = true;  // On stderr: a bar on a terminal, and otherwise occasional lines.
 };

@@ -2,11 +2,13 @@
 
 #include "reel/autograd/backward.h"
 #include "reel/core/assignment_log.h"
+#include "reel/core/column.h"
 #include "reel/core/fail.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/ops.h"
 #include "reel/training/nn/module_state.h"
 #include "reel/training/optim/parameters.h"
+#include "reel/training/parallel/collectives.h"
 #include "reel/training/trainer_state.h"
 
 namespace reel {
@@ -20,10 +22,10 @@ void append(std::vector<NamedVariable>& all, const std::string& prefix,
 
 }  // namespace
 
-TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, Metric objective,
+TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, Metric measure,
                            const optim::Optimizer& updater, TrainerOptions given)
     : forward(std::move(model)),
-      loss(std::move(objective)),
+      loss(std::move(measure)),
       optimizer(updater),
       options(std::move(given)),
       compiled_step([this](const Tensor& input, const Tensor& target, bool updates) {
@@ -35,39 +37,83 @@ TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, Metric ob
          " and accumulate ", options.accumulate, ", expected at least 0 and 1");
   }
   if (options.accumulate > 1) accumulator.emplace(optimizer.parameters());
+  if (options.group.size() == 1) return;
+
+  synchronize(options.group, "Trainer", variables());
+  replica_.emplace(options.group, optimizer.parameters(), weights(),
+                   std::bind_front(&TrainerState::objective, this), options.compile);
+  finish_ = [this](const Tensor& value, Gradients gradients, std::int64_t rows, bool updates) {
+    Tensor condition = is_sound(value, gradients);
+    apply(std::move(gradients), rows, condition, updates);
+    return condition;
+  };
+  if (options.compile) finish_ = compile(finish_);
+}
+
+Tensor TrainerState::objective(const Tensor& input, const Tensor& target) const {
+  const Tensor value = loss(forward(input), target);
+  return options.penalty ? value + options.penalty(input) : value;
+}
+
+Tensor TrainerState::is_sound(const Tensor& value, const Gradients& gradients) const {
+  Tensor is_finite = reshape(isfinite(value), {});
+  if (options.check_gradients) {
+    for (const auto& item : gradients) is_finite = is_finite & all(isfinite(item.gradient));
+  }
+  return is_finite;
+}
+
+void TrainerState::apply(Gradients gradients, std::int64_t rows, const Tensor& condition,
+                         bool updates) const {
+  if (accumulator) {
+    accumulator->add(gradients, rows, condition);
+    if (!updates) return;
+    gradients = accumulator->take(gradients, condition);
+  }
+  if (options.max_gradient_norm > 0) gradients = clip_by_norm(gradients, options.max_gradient_norm);
+  optimizer.step(gradients, condition);
 }
 
 std::pair<Tensor, Tensor> TrainerState::learn(const Tensor& input, const Tensor& target,
                                               bool updates) const {
   Tensor value;
-  Tensor is_finite;
+  Tensor condition;
   Gradients gradients;
   {
     // The forward pass may move running statistics before anything is known to be wrong.
     AssignmentLog log;
-    value = loss(forward(input), target);
-    if (options.penalty) value += options.penalty(input);
+    value = objective(input, target);
     gradients = backward(value, optimizer.parameters());
     value = stop_gradient(value);
-    is_finite = reshape(isfinite(value), {});
-    if (options.check_gradients) {
-      for (const auto& item : gradients) is_finite = is_finite & all(isfinite(item.gradient));
-    }
-    log.undo_unless(is_finite);
+    condition = is_sound(value, gradients);
+    log.undo_unless(condition);
   }
-  if (accumulator) {
-    accumulator->add(gradients, row_count(input), is_finite);
-    if (!updates) return {value, is_finite};
-    gradients = accumulator->take(gradients, is_finite);
-  }
-  if (options.max_gradient_norm > 0) gradients = clip_by_norm(gradients, options.max_gradient_norm);
-  optimizer.step(gradients, is_finite);
-  return {value, is_finite};
+  apply(std::move(gradients), row_count(input), condition, updates);
+  return {value, condition};
 }
 
-StepResult TrainerState::step(const Tensor& input, const Tensor& target, bool must_update) {
+TrainerState::Step TrainerState::learn_alone(const Tensor& input, const Tensor& target,
+                                             bool updates) const {
   if (const Device here = device(); input.device() != here || target.device() != here)
-    return step(input.to(here), target.to(here), must_update);
+    return learn_alone(input.to(here), target.to(here), updates);
+  auto [value, applied] =
+      options.compile ? compiled_step(input, target, updates) : learn(input, target, updates);
+  return {{std::move(value), std::move(applied)}, row_count(input)};
+}
+
+TrainerState::Step TrainerState::learn_together(const Replica& replica, const Tensor& input,
+                                                const Tensor& target, bool updates) const {
+  const std::vector<Tensor> before = column(replica.buffers(), &Variable::value);
+  auto [value, gradients, rows] = replica.differentiate(input, target);
+  // Only an accumulation needs the rows, and each count of them has a plan of its own.
+  const Tensor applied = finish_(value, std::move(gradients), accumulator ? rows : 0, updates);
+  if (!before.empty() && !applied.item<bool>()) {
+    for (std::size_t i = 0; i < before.size(); ++i) replica.buffers()[i].assign(before[i]);
+  }
+  return {{value, applied}, rows};
+}
+
+TrainerState::Step TrainerState::step(const Tensor& input, const Tensor& target, bool must_update) {
   const bool is_traced = is_tracing();
   if (is_traced && (options.schedule || accumulator)) {
     fail(ErrorKind::kTrace, "Trainer: with a schedule or accumulation, steps differ from each ",
@@ -75,13 +121,13 @@ StepResult TrainerState::step(const Tensor& input, const Tensor& target, bool mu
   }
   if (options.schedule) optimizer.set_learning_rate_factor(options.schedule(steps));
   const bool updates = must_update || steps_since_update + 1 >= options.accumulate;
-  auto [value, applied] =
-      options.compile ? compiled_step(input, target, updates) : learn(input, target, updates);
+  Step done = replica_ ? learn_together(*replica_, input, target, updates)
+                       : learn_alone(input, target, updates);
   if (!is_traced) {
     ++steps;
     steps_since_update = updates ? 0 : steps_since_update + 1;
   }
-  return {std::move(value), std::move(applied)};
+  return done;
 }
 
 std::vector<NamedVariable> TrainerState::weights() const {
@@ -109,7 +155,7 @@ void Trainer::start(std::function<Tensor(const Tensor&)> forward, Metric loss,
 }
 
 StepResult Trainer::train_step(const Tensor& input, const Tensor& target) const {
-  return state_->step(input, target, /*must_update=*/false);
+  return state_->step(input, target, /*must_update=*/false).result;
 }
 
 StepResult Trainer::train_step(const data::LocalSample& sample) const {
@@ -134,18 +180,24 @@ Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) co
   const NoGrad no_grad;
   Metrics all = metrics;
   all.emplace("loss", std::ref(state_->loss));
-  Scores scores;
-  double rows = 0;
+  const ProcessGroup& group = state_->options.group;
+  std::vector<double> totals(all.size() + 1);  // Of each metric, and then of the rows.
   batches.seek({batches.position().epoch, 0});
-  for (const auto& [input, target] : batches) {
+  for (std::int64_t i = 0; i < batches.size(); ++i) {
+    const auto [input, target] = batches.next(group);
+    const auto rows = static_cast<double>(internal::row_count(input));
+    if (rows == 0) continue;
     const Tensor output = predict(input);
     const Tensor wanted = target.to(state_->device());
-    const auto count = static_cast<double>(internal::row_count(input));
+    auto total = totals.begin();
     for (const auto& [name, metric] : all)
-      scores[name] += count * internal::read_number(metric(output, wanted));
-    rows += count;
+      *total++ += rows * internal::read_number(metric(output, wanted));
+    *total += rows;
   }
-  for (auto& [name, total] : scores) total /= rows;
+  totals = internal::sum_over(group, totals);
+  Scores scores;
+  auto total = totals.begin();
+  for (const auto& [name, metric] : all) scores[name] = *total++ / totals.back();
   return scores;
 }
 
@@ -153,8 +205,9 @@ std::int64_t Trainer::steps() const { return state_->steps; }
 
 Graph Trainer::graph() const {
   if (state_->compiled_step.misses() == 0) {
-    internal::fail(ErrorKind::kTrace,
-                   "Trainer: there is no graph until a step has run with .compile = true");
+    internal::fail(
+        ErrorKind::kTrace,
+        "Trainer: there is no graph until a step has run with .compile = true, in a group of one");
   }
   return state_->compiled_step.graph();
 }

@@ -37,6 +37,9 @@ struct TrainerOptions {
   // Where `forward` is a function, the module behind it: what evaluation puts in eval mode, and
   // what a checkpoint holds. With neither, a checkpoint holds the optimizer's parameters.
   std::optional<nn::Module> model;
+  // The processes that train together, from rank 0's weights and optimizer state. Each makes the
+  // same calls. `train_step` takes this rank's rows, and `fit` and `evaluate` shard their batches.
+  ProcessGroup group;
 };
 
 struct StepResult {

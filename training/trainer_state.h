@@ -8,21 +8,25 @@
 
 #include "reel/graph/compile.h"
 #include "reel/training/optim/accumulator.h"
+#include "reel/training/parallel/replica.h"
 #include "reel/training/trainer.h"
 
 namespace reel::internal {
 
-inline std::int64_t row_count(const Tensor& input) { return input.rank() > 0 ? input.size(0) : 1; }
-
 // What stands behind a Trainer. Its compiled functions refer to it, so it stays where it is.
 struct TrainerState {
-  TrainerState(std::function<Tensor(const Tensor&)> model, Metric objective,
+  TrainerState(std::function<Tensor(const Tensor&)> model, Metric measure,
                const optim::Optimizer& updater, TrainerOptions given);
   TrainerState(const TrainerState&) = delete;
   TrainerState& operator=(const TrainerState&) = delete;
 
+  struct Step {
+    StepResult result;
+    std::int64_t rows;  // On all ranks together.
+  };
+
   // With `must_update` it ends an accumulation, however short.
-  StepResult step(const Tensor& input, const Tensor& target, bool must_update);
+  Step step(const Tensor& input, const Tensor& target, bool must_update);
 
   Device device() const { return optimizer.parameters().front().device(); }
 
@@ -42,8 +46,20 @@ struct TrainerState {
   Compiled<Tensor(Tensor)> compiled_forward;
 
  private:
+  Tensor objective(const Tensor& input, const Tensor& target) const;
+  Tensor is_sound(const Tensor& value, const Gradients& gradients) const;
+  void apply(Gradients gradients, std::int64_t rows, const Tensor& condition, bool updates) const;
+
   // The loss, and whether it was applied.
   std::pair<Tensor, Tensor> learn(const Tensor& input, const Tensor& target, bool updates) const;
+  Step learn_alone(const Tensor& input, const Tensor& target, bool updates) const;
+  Step learn_together(const Replica& replica, const Tensor& input, const Tensor& target,
+                      bool updates) const;
+
+  // In a group, a step is the replica's gradients, and then this, which says whether it was
+  // applied.
+  std::optional<Replica> replica_;
+  std::function<Tensor(Tensor value, Gradients gradients, std::int64_t rows, bool updates)> finish_;
 };
 
 }  // namespace reel::internal

@@ -24,8 +24,13 @@ VkBool32 stop_at_message(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
 PFN_vkGetInstanceProcAddr open_loader() {
   const char* chosen = std::getenv("REEL_VULKAN_LOADER");
   void* library = dlopen(chosen != nullptr ? chosen : "libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
+  // The package brings one, for machines that have a driver alone.
+  if (library == nullptr && chosen == nullptr)
+    library = dlopen("libreel_vulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) fail(ErrorKind::kDevice, "vulkan: there is no Vulkan loader: ", dlerror());
+  if (entry == nullptr)
+    fail(ErrorKind::kDevice,
+         "vulkan: there is no Vulkan loader, such as libvulkan.so.1: ", dlerror());
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 

@@ -70,7 +70,9 @@ std::vector<Slot> parse_slots(const Json& header, std::int64_t data_bytes) {
   return slots;
 }
 
-TensorFile read_contents(std::ifstream& file) {
+}  // namespace
+
+TensorFile internal::read_tensor_file(std::istream& file) {
   const std::int64_t file_bytes = bytes_left(file);
   std::uint64_t length = 0;
   read_bytes(file, &length, sizeof length);
@@ -93,8 +95,6 @@ TensorFile read_contents(std::ifstream& file) {
   }
   return contents;
 }
-
-}  // namespace
 
 bool internal::fits_tensor_file(std::string_view name, DType dtype) {
   return name != kMetadataKey && dtype != DType::kComplex128;
@@ -138,7 +138,7 @@ void internal::save_tensor_file(const TensorFile& contents, const std::filesyste
 
 TensorFile internal::load_tensor_file(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_contents(file); });
+  return with_context([&] { return path.string(); }, [&] { return read_tensor_file(file); });
 }
 
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {

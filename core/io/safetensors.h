@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <map>
 #include <string>
 #include <string_view>
@@ -27,6 +28,7 @@ struct TensorFile {
 };
 void write_tensor_file(const TensorFile& contents,
                        const std::function<void(std::string_view bytes)>& write);
+TensorFile read_tensor_file(std::istream& file);
 void save_tensor_file(const TensorFile& contents, const std::filesystem::path& path);
 TensorFile load_tensor_file(const std::filesystem::path& path);
 

@@ -2,14 +2,15 @@
 
 #include <charconv>
 #include <functional>
-#include <iostream>
 #include <limits>
+#include <sstream>
 #include <string_view>
 
 #include <CLI/CLI.hpp>
 #include <absl/strings/str_join.h>
 
 #include "reel/core/fail.h"
+#include "reel/core/version.h"
 
 namespace reel::cli {
 namespace {
@@ -191,10 +192,10 @@ void add_recipe_flags(CLI::App& command, RecipeFlags& recipe) {
   Section flags(command, "Training");
   flags.whole("--epochs", recipe.epochs, 1, kMostInt,
               "Passes over the data, in all [5, or more for little data]");
-  flags.whole("--batch", recipe.batch, 1, kMostInt, "Rows to a step [64]");
+  flags.whole("--batch", recipe.batch, 1, kMostInt, "Rows to a step, over all ranks [64]");
   flags.choice("--optimizer", recipe.optimizer, {"adamw", "adam", "sgd", "rmsprop"}, "[adamw]");
   flags.real("--learning-rate,--lr", recipe.learning_rate, 0, kMostReal,
-             "[0.001, or 0.01 for sgd, and less at a batch under 16]");
+             "[0.001, or 0.01 for sgd, and less under 16 rows to an update]");
   flags.real("--weight-decay", recipe.weight_decay, 0, kMostReal, "[0.01 for adamw, otherwise 0]");
   flags.real("--momentum", recipe.momentum, 0, 0.9999, "For sgd [0.9] and rmsprop [0]");
   flags.on("--nesterov", recipe.nesterov, "For sgd");
@@ -286,6 +287,7 @@ void add_convert_flags(CLI::App& command, ConvertFlags& convert) {
 
 Command parse_flags(int argc, char** argv) {
   CLI::App app("Reel trains models, fast.", "reel");
+  app.set_version_flag("--version", to_text("reel ", version()), "Print the version and exit");
   TrainFlags train;
   PredictFlags predict;
   add_train_flags(*app.add_subcommand("train", "Train a model on samples, a table or arrays"),
@@ -305,11 +307,12 @@ Command parse_flags(int argc, char** argv) {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command, such as train,");
   } catch (const CLI::Success& help) {
-    return Exit{app.exit(help)};
+    std::ostringstream text;
+    return Exit{app.exit(help, text), text.str()};
   } catch (const CLI::ParseError& error) {
     const std::string_view cause = error.what();
-    std::cerr << (cause.starts_with("reel: ") ? "" : "reel: ") << cause << " (see reel --help)\n";
-    return Exit{2};
+    return Exit{
+        2, to_text(cause.starts_with("reel: ") ? "" : "reel: ", cause, " (see reel --help)\n")};
   }
   if (app.got_subcommand("train")) return train;
   if (app.got_subcommand("predict")) return predict;

@@ -104,9 +104,10 @@ struct ConvertFlags {
 
 struct DevicesFlags {};
 
-// There is nothing more to do: the help, or a mistake, has been printed.
+// There is nothing to do but print the help, the version or a mistake.
 struct Exit {
   int status;
+  std::string message;
 };
 
 using Command =

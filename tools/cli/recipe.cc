@@ -67,7 +67,7 @@ optim::Schedule make_schedule(const RecipeFlags& flags, std::int64_t epochs,
 }  // namespace
 
 Recipe make_recipe(const RecipeFlags& flags, const Model& model, std::int64_t steps_per_epoch,
-                   Settings& settings) {
+                   const ProcessGroup& group, Settings& settings) {
   const std::int64_t epochs =
       flags.epochs.value_or(std::max(kLeastEpochs, divide_up(kLeastSteps, steps_per_epoch)));
   Recipe recipe{epochs,
@@ -77,7 +77,8 @@ Recipe make_recipe(const RecipeFlags& flags, const Model& model, std::int64_t st
                  .schedule = make_schedule(flags, epochs, steps_per_epoch, settings),
                  .check_gradients = flags.check_gradients,
                  .penalty = model.penalty,
-                 .model = model.module}};
+                 .model = model.module,
+                 .group = group}};
   const std::string optimizer = "--optimizer " + flags.optimizer;
   settings.refuse_unused("--momentum", flags.momentum.has_value(), optimizer);
   settings.refuse_unused("--nesterov", flags.nesterov, optimizer);

@@ -17,6 +17,6 @@ struct Recipe {
 };
 
 Recipe make_recipe(const RecipeFlags& flags, const Model& model, std::int64_t steps_per_epoch,
-                   Settings& settings);
+                   const ProcessGroup& group, Settings& settings);
 
 }  // namespace reel::cli

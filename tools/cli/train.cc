@@ -8,8 +8,10 @@
 #include <ranges>
 
 #include "reel/core/io/file.h"
+#include "reel/core/tensor_data.h"
 #include "reel/reel.h"
 #include "reel/training/nn/module_state.h"
+#include "reel/training/parallel/collectives.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/json_line.h"
@@ -92,17 +94,19 @@ data::Subset some_of(const data::SharedDataset& examples) {
 
 class Run {
  public:
-  Run(const TrainFlags& flags, const Problem& problem) : flags_(flags), problem_(problem) {}
+  Run(const TrainFlags& flags, const Problem& problem, const ProcessGroup& group)
+      : flags_(flags), problem_(problem), group_(group) {}
 
-  // Throws if a step or a score is not finite. Without a folder, nothing is written.
-  FitResult fit(const std::optional<RunFolder>& folder) {
+  // Throws if a step or a score is not finite.
+  FitResult fit() {
     FitOptions options{.epochs = recipe_.epochs,
                        .test = in_order(problem_.test),
                        .metrics = problem_.metrics(),
                        .patience = settings_.note("--patience", flags_.recipe.patience),
                        .on_step = check_step,
                        .on_epoch = [&](FitEvent& event) { add_scores_to(event.result); }};
-    if (folder) keep_checkpoints(options, *folder);
+    if (!flags_.out.empty() || group_.size() > 1) options.settings = identity();
+    if (!flags_.out.empty()) keep_checkpoints(options, flags_.out);
     FitResult result = trainer_.fit(batches_, options);
     if (result.steps > recipe_.epochs * batches_.size()) {
       fail(ErrorKind::kInvalidArgument, "the checkpoint is past the end of epoch ", recipe_.epochs,
@@ -132,6 +136,16 @@ class Run {
     write_text(folder / kMetricsFile, metrics_text(result));
   }
 
+  // Ranks apply the same gradients, so only processors that round differently can part them.
+  bool ranks_agree() const {
+    bool differs = false;
+    for (const auto& [name, variable] : model_.module.variables()) {
+      const Tensor mine = variable.value();
+      differs |= bytes_of(group_.broadcast(mine), "train") != bytes_of(mine, "train");
+    }
+    return !holds_anywhere(group_, differs);
+  }
+
  private:
   static void check_step(FitEvent& event) {
     if (!event.applied)
@@ -154,16 +168,21 @@ class Run {
     }
   }
 
-  void keep_checkpoints(FitOptions& options, const RunFolder& folder) const {
+  // What a resumed run must repeat, and every rank must share.
+  std::map<std::string, std::string> identity() const {
+    std::map<std::string, std::string> all(settings_.entries().begin(), settings_.entries().end());
+    all["the training data"] = fingerprint(problem_.train);
+    all["the test data"] = fingerprint(problem_.test);
+    return all;
+  }
+
+  void keep_checkpoints(FitOptions& options, const fs::path& folder) const {
     options.checkpoint = folder / kCheckpointFile;
     options.checkpoint_seconds = flags_.checkpoint_seconds;
     options.resume = flags_.resume;
-    options.settings = {settings_.entries().begin(), settings_.entries().end()};
-    options.settings["the training data"] = fingerprint(problem_.train);
-    options.settings["the test data"] = fingerprint(problem_.test);
-    if (options.resume && !fs::exists(options.checkpoint))
+    if (options.resume && group_.rank() == 0 && !fs::exists(options.checkpoint))
       std::cerr << "there is no checkpoint in " << flags_.out << ", so this starts at step 0\n";
-    options.on_checkpoint = [&](FitEvent& event) {
+    options.on_checkpoint = [folder](FitEvent& event) {
       write_text(folder / kMetricsFile, metrics_text(event.result));
     };
     catch_signals();
@@ -171,6 +190,7 @@ class Run {
 
   const TrainFlags& flags_;
   const Problem& problem_;
+  const ProcessGroup& group_;
   data::TargetEncoding target_ = target_of(problem_.encoding);
   Settings settings_;
   Model model_ = make_model(flags_.model, problem_, settings_);
@@ -180,7 +200,7 @@ class Run {
                          .seed = settings_.note("--seed", flags_.seed),
                          .prefetch = 0}};
   data::Loader scored_ = in_order(some_of(problem_.train));
-  Recipe recipe_ = make_recipe(flags_.recipe, model_, batches_.size(), settings_);
+  Recipe recipe_ = make_recipe(flags_.recipe, model_, batches_.size(), group_, settings_);
   Trainer trainer_{model_.forward, problem_.loss(), recipe_.optimizer, recipe_.options};
 };
 
@@ -193,19 +213,27 @@ void introduce(const DataFlags& flags, const Problem& problem) {
 
 }  // namespace
 
-int train(const TrainFlags& flags) {
+int train(const TrainFlags& flags, const ProcessGroup& group) {
+  const bool is_first = group.rank() == 0;
   const Device device = start_machine(flags.machine);
   const Problem problem = load_problem(flags.data, flags.seed);
-  set_default_device(device);
+  set_default_device(flags.machine.device == "vulkan" ? group.gpu() : device);
   manual_seed(flags.seed);
-  Run run(flags, problem);
+  Run run(flags, problem, group);
   std::optional<RunFolder> folder;
-  if (!flags.out.empty()) folder.emplace(flags.out, flags.resume, flags.overwrite);
-  introduce(flags.data, problem);
+  if (is_first && !flags.out.empty()) folder.emplace(flags.out, flags.resume, flags.overwrite);
+  if (is_first) introduce(flags.data, problem);
 
   std::optional<Profiler> profiler;
   if (flags.profile) profiler.emplace();
-  const FitResult result = run.fit(folder);
+  const FitResult result = run.fit();
+  const bool ranks_agree = group.size() == 1 || run.ranks_agree();
+  // A status other than 0 would have mpirun stop rank 0 as it writes.
+  if (!is_first) return 0;
+  if (group.size() > 1) {
+    std::cerr << "the weights " << (ranks_agree ? "are identical on" : "differ between") << " the "
+              << group.size() << " ranks\n";
+  }
   if (profiler) {
     for (const Profile& profile : profiler->profiles() | std::views::take(1)) std::cerr << profile;
     if (folder) profiler->save_trace(*folder / kTraceFile);
@@ -213,7 +241,7 @@ int train(const TrainFlags& flags) {
   if (result.stopped_by_callback) {
     std::cerr << "reel: stopped after step " << result.steps << ", with a checkpoint in "
               << flags.out << "; repeat the command with --resume to carry on\n";
-    return kStatusOfSignals + caught_signal;
+    return kStatusOfSignals + (caught_signal != 0 ? caught_signal.load() : SIGTERM);
   }
   if (result.best_epoch)
     std::cerr << "kept the model of epoch " << *result.best_epoch

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "reel/training/parallel/process_group.h"
 #include "tools/cli/flags.h"
 
 namespace reel::cli {
 
 // `reel train`. Progress goes to stderr, and the result to stdout as one line of JSON. Returns the
-// exit status.
-int train(const TrainFlags& flags);
+// exit status. In a group, only rank 0 prints and writes.
+int train(const TrainFlags& flags, const ProcessGroup& group);
 
 }  // namespace reel::cli

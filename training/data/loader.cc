@@ -11,7 +11,9 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "reel/core/fail.h"
+#include "reel/core/ops/slicing.h"
 #include "reel/core/random.h"
+#include "reel/training/parallel/collectives.h"
 
 namespace reel::data {
 namespace {
@@ -43,17 +45,20 @@ class BatchMaker {
   const LoaderOptions& options() const { return options_; }
   std::int64_t size() const { return size_; }
 
-  Batch make(std::int64_t number) {
+  Batch make(std::int64_t number, const Part& part) {
     if (epoch_ != number / size_) arrange(number / size_);
     const Generator& generator = default_generator();
     const absl::Cleanup restore = [&, seed = generator.seed(), position = generator.position()] {
       generator.reset(seed, position);
     };
-    generator.reset(options_.seed, kFirstBatchDraw | static_cast<std::uint64_t>(number)
-                                                         << kDrawBitsToABatch);
+    generator.reset(part.seed_from(options_.seed),
+                    kFirstBatchDraw | static_cast<std::uint64_t>(number) << kDrawBitsToABatch);
     const std::int64_t first = number % size_ * options_.batch;
-    return dataset_->get_batch(
-        std::span(order_).subspan(first, std::min(options_.batch, examples_ - first)));
+    const auto [offset, count] = part.of(std::min(options_.batch, examples_ - first));
+    if (count > 0) return dataset_->get_batch(std::span(order_).subspan(first + offset, count));
+    // Only an example shows what shape no examples have.
+    const Batch one = dataset_->get_batch(std::span(order_).subspan(first, 1));
+    return {slice(one.input, 0, 0, 0), slice(one.target, 0, 0, 0)};
   }
 
  private:
@@ -78,8 +83,11 @@ class BatchMaker {
 // A thread that makes the batches from `first` on, and stops at one that fails.
 class Prefetcher {
  public:
-  Prefetcher(BatchMaker& maker, std::int64_t first)
-      : thread_([this, &maker, first](const std::stop_token& stop) { run(maker, first, stop); }) {}
+  Prefetcher(BatchMaker& maker, std::int64_t first, const Part& part)
+      : part_(part),
+        thread_([this, &maker, first](const std::stop_token& stop) { run(maker, first, stop); }) {}
+
+  const Part& part() const { return part_; }
 
   Batch take() {
     std::unique_lock lock(mutex_);
@@ -96,7 +104,7 @@ class Prefetcher {
     const auto has_room = [&] { return std::ssize(ready_) < maker.options().prefetch; };
     try {
       while (!stop.stop_requested()) {
-        Batch batch = maker.make(number++);
+        Batch batch = maker.make(number++, part_);
         std::unique_lock lock(mutex_);
         ready_.push_back(std::move(batch));
         changed_.notify_all();
@@ -109,6 +117,7 @@ class Prefetcher {
     }
   }
 
+  Part part_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Batch> ready_;
@@ -122,6 +131,20 @@ class Loader::State {
  public:
   State(SharedDataset dataset, const LoaderOptions& options) : maker(std::move(dataset), options) {}
 
+  Batch next(const Part& part) {
+    if (prefetcher && prefetcher->part() != part) prefetcher.reset();
+    if (!prefetcher && maker.options().prefetch > 0)
+      prefetcher = std::make_unique<Prefetcher>(maker, number, part);
+    try {
+      Batch batch = prefetcher ? prefetcher->take() : maker.make(number, part);
+      ++number;
+      return batch;
+    } catch (...) {
+      prefetcher.reset();
+      throw;
+    }
+  }
+
   BatchMaker maker;
   std::int64_t number = 0;
   std::unique_ptr<Prefetcher> prefetcher;  // Started by the first batch that is asked for.
@@ -134,18 +157,10 @@ const Dataset& Loader::dataset() const { return state_->maker.dataset(); }
 const LoaderOptions& Loader::options() const { return state_->maker.options(); }
 std::int64_t Loader::size() const { return state_->maker.size(); }
 
-Batch Loader::next() const {
-  auto& [maker, number, prefetcher] = *state_;
-  if (!prefetcher && options().prefetch > 0)
-    prefetcher = std::make_unique<Prefetcher>(maker, number);
-  try {
-    Batch batch = prefetcher ? prefetcher->take() : maker.make(number);
-    ++number;
-    return batch;
-  } catch (...) {
-    prefetcher.reset();
-    throw;
-  }
+Batch Loader::next() const { return state_->next({}); }
+
+Batch Loader::next(const ProcessGroup& group) const {
+  return state_->next({group.rank(), group.size()});
 }
 
 LoaderPosition Loader::position() const {

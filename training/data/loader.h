@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "reel/training/data/dataset.h"
+#include "reel/training/parallel/process_group.h"
 
 namespace reel::data {
 
@@ -42,6 +43,8 @@ class Loader {
   // The next batch, which is the first of the next epoch after the last of this one. What the data
   // set throws comes out here, and leaves the position as it was.
   Batch next() const;
+  // This rank's shard of it, which may have no rows. The other ranks' examples are not fetched.
+  Batch next(const ProcessGroup& group) const;
 
   // Of the batch that comes next.
   LoaderPosition position() const;

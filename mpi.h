@@ -1,0 +1,5 @@
+#pragma once
+
+// Training on several processes. This is the target //:mpi, which brings in Open MPI.
+
+#include "reel/mpi/world.h"

@@ -1,0 +1,6 @@
+// The `reel_mpi` command, for mpirun to start.
+
+#include "reel/mpi.h"
+#include "tools/cli/command.h"
+
+int main(int argc, char** argv) { return reel::cli::run_command(argc, argv, reel::mpi_world()); }

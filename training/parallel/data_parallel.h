@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "reel/autograd/gradients.h"
+#include "reel/training/nn/module.h"
+#include "reel/training/parallel/process_group.h"
+
+namespace reel {
+
+namespace internal {
+class Replica;
+}  // namespace internal
+
+// The loss and the gradients of a batch whose rows are spread over a group, for a training loop of
+// your own. A Trainer needs only `TrainerOptions::group`. Every rank makes one, and calls it in
+// step.
+class DataParallel {
+ public:
+  // Gives `model` rank 0's weights. `loss` is a mean over rows, and is compiled.
+  DataParallel(const ProcessGroup& group, const nn::Module& model,
+               std::function<Tensor(const Tensor& input, const Tensor& target)> loss);
+
+  // Takes this rank's rows, which may be none. Every rank gets the mean over the rows of them all,
+  // and the model's buffers as rank 0 left them.
+  std::pair<Tensor, Gradients> operator()(const Tensor& input, const Tensor& target) const;
+
+ private:
+  std::shared_ptr<const internal::Replica> replica_;
+};
+
+}  // namespace reel

@@ -25,6 +25,7 @@
 #include "reel/core/random.h"
 #include "reel/core/shape.h"
 #include "reel/core/tensor.h"
+#include "reel/core/threads.h"
 #include "reel/core/variable.h"
 #include "reel/core/version.h"
 #include "reel/graph/compile.h"

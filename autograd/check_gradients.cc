@@ -10,7 +10,6 @@
 #include "reel/core/no_grad.h"
 #include "reel/core/ops.h"
 #include "reel/core/random.h"
-#include "reel/core/tensor_data.h"
 
 namespace reel::internal {
 namespace {

@@ -6,13 +6,14 @@
 
 namespace reel {
 
+// For `check_gradients`.
 struct GradientCheckOptions {
   int order = 2;        // The highest derivative to check.
   bool forward = true;  // Whether to check forward mode as well as reverse.
   // Of the finite differences, and of the error relative to them. Unless given, they are 1e-5 and
   // 1e-6 in f64, and 5e-3 and 1e-2 in f32, which finds only gross errors.
-  std::optional<double> step;
-  std::optional<double> tolerance;
+  std::optional<double> step = {};
+  std::optional<double> tolerance = {};
 };
 
 namespace internal {

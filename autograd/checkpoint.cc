@@ -32,11 +32,10 @@ class Recipe {
     absl::flat_hash_map<const Origin*, int> numbers;
     absl::flat_hash_map<std::tuple<const Origin*, int, const TensorData*>, int> places;
     const auto source_of = [&](const Tensor& x) -> Source {
-      const auto maker = numbers.find(TensorAccess::origin(x).get());
+      const auto maker = numbers.find(origin_of(x));
       if (maker != numbers.end()) return {maker->second, TensorAccess::output(x)};
       const auto [place, is_new] = places.try_emplace(
-          {TensorAccess::origin(x).get(), TensorAccess::output(x), TensorAccess::data(x).get()},
-          given.size());
+          {origin_of(x), TensorAccess::output(x), TensorAccess::data(x).get()}, given.size());
       if (is_new) given.push_back(x);
       return {kGiven, place->second};
     };

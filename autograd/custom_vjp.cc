@@ -18,6 +18,7 @@ using Backward = std::function<Tensors(std::span<const Tensor> known)>;
 Backward batched(Backward backward, std::vector<bool> varies) {
   return
       [backward = std::move(backward), varies = std::move(varies)](std::span<const Tensor> known) {
+        const TransformScope transform;
         const BatchScope scope(known.back().size(0));
         Tensors examples;
         for (std::size_t i = 0; i < known.size(); ++i) {

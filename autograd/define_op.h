@@ -35,11 +35,14 @@ struct OpAttribute {
 // One call of a user's op, as its shape rule sees it.
 class OpContext {
  public:
+  // Both throw kInvalidArgument if there is no such one.
   const TensorType& input_type(std::size_t i) const;
   double attribute(std::string_view name) const;
 
- protected:
+ private:
   friend class internal::UserOp;
+  friend class KernelContext;
+  friend class DerivativeContext;
 
   // Throws unless `i` is below `count`.
   std::size_t checked(const char* role, std::size_t i, std::size_t count) const;
@@ -86,28 +89,29 @@ class DerivativeContext : public OpContext {
   std::vector<Tensor> outputs_;
 };
 
+// All that `define_op` needs to know.
 struct OpDefinition {
   // Returns a tensor, or a vector of them. An undefined one stands for zeros.
   using Rule = std::function<internal::OneOrMany<Tensor>(const DerivativeContext& call,
                                                          const std::vector<Tensor>& derivatives)>;
 
   // Letters, digits, '_' and '.'. Graphs and errors call the op "user.<name>".
-  std::string name;
+  std::string name = {};
   int inputs = 1;
-  std::vector<OpAttribute> attributes;  // With their default values.
+  std::vector<OpAttribute> attributes = {};  // With their default values.
 
   // Checks a call, throwing if it is wrong, and gives the type of the output, or a vector of them.
-  std::function<internal::OneOrMany<TensorType>(const OpContext& call)> shape;
+  std::function<internal::OneOrMany<TensorType>(const OpContext& call)> shape = {};
 
   // Fills the outputs. They must depend on the inputs and attributes alone, because calls may be
   // merged, dropped or made ahead of time. Any thread may run it, and several at once.
-  std::function<void(const KernelContext& call)> cpu;
+  std::function<void(const KernelContext& call)> cpu = {};
 
   // The inputs' gradients from the outputs', and the outputs' tangents from the inputs'. Either
   // one, if it is written with ops that have derivatives, gives the other and all higher
   // derivatives.
-  Rule vjp;
-  Rule jvp;
+  Rule vjp = {};
+  Rule jvp = {};
 
   // Whether, given one more leading axis on every input, the op works on each position of it apart.
   // If so `vmap` calls the kernel once, and otherwise once for each example.

@@ -13,6 +13,7 @@ namespace reel {
 // A gradient for each of some Variables, in the order in which they were first set.
 class Gradients {
  public:
+  // What iteration gives.
   struct Item {
     Variable variable;
     Tensor gradient;
@@ -20,11 +21,13 @@ class Gradients {
 
   // Zeros where there is none.
   Tensor operator[](const Variable& variable) const;
+  // Whether it has one.
   bool contains(const Variable& variable) const;
 
   // The gradient must have the Variable's shape and dtype. Its history is dropped.
   void set(const Variable& variable, const Tensor& gradient);
 
+  // As a range of Items.
   std::size_t size() const { return items_.size(); }
   bool empty() const { return items_.empty(); }
   std::vector<Item>::const_iterator begin() const { return items_.begin(); }

@@ -10,15 +10,9 @@
 namespace reel::internal {
 namespace {
 
-Origin* origin_of(const Tensor& tensor) { return TensorAccess::origin(tensor).get(); }
-
 std::span<const Tensor> inputs_of(const Origin& origin) {
   if (origin.kind() != Origin::Kind::kEntry) return {};
   return static_cast<const Entry&>(origin).inputs();
-}
-
-std::uint64_t epoch_of(const Origin& origin) {
-  return origin.kind() == Origin::Kind::kEntry ? static_cast<const Entry&>(origin).epoch() : 0;
 }
 
 std::uint64_t first_epoch_of(std::span<const Tensor> marked) {

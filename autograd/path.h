@@ -9,6 +9,13 @@
 
 namespace reel::internal {
 
+inline Origin* origin_of(const Tensor& tensor) { return TensorAccess::origin(tensor).get(); }
+
+// 0 for a Variable, which comes before every entry.
+inline std::uint64_t epoch_of(const Origin& origin) {
+  return origin.kind() == Origin::Kind::kEntry ? static_cast<const Entry&>(origin).epoch() : 0;
+}
+
 // The part of history that leads from some origins, the targets, to some tensors. Reverse mode
 // walks it backwards and forward mode forwards, each leaving derivatives along it.
 class Path {
@@ -33,9 +40,6 @@ class Path {
 
   bool contains(const Tensor& tensor) const { return position_of(tensor) != kOffPath; }
 
-  // Whether the outputs depend on anything but the targets that could be differentiated by.
-  bool sees_past_targets() const { return sees_past_targets_; }
-
   // Whether derivatives that start from `seeds` need history of their own.
   bool needs_history(std::span<const Tensor> seeds) const;
 
@@ -49,6 +53,7 @@ class Path {
 
   absl::flat_hash_map<const Origin*, int> positions_;
   std::vector<Stop> stops_;
+  // Whether the outputs depend on anything but the targets that could be differentiated by.
   bool sees_past_targets_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "reel/autograd/path.h"
 #include "reel/autograd/sweeps.h"
 #include "reel/core/ops/composite.h"
 
@@ -54,7 +55,7 @@ bool SliceGradients::hold(const Entry& entry, const Tensor& gradient) {
   if (entry.op() != &kSlice ||
       (entry.attributes().integer(3) != 1 && entry.attributes().integer(2) != 1))
     return false;
-  pieces_[TensorAccess::origin(entry.input(0)).get()].push_back({&entry, gradient});
+  pieces_[origin_of(entry.input(0))].push_back({&entry, gradient});
   return true;
 }
 

@@ -21,9 +21,10 @@ Tensors pull_back(std::span<const Tensor> marked, std::span<const Tensor> output
 Tensors push_forward(std::span<const Tensor> marked, std::span<const Tensor> outputs,
                      std::span<const Tensor> tangents);
 
+using Mask = SmallVector<bool, 8>;
+
 // The gradients of an entry's inputs, from those of its results. Only the `wanted` ones need be
 // made.
-using Mask = SmallVector<bool, 8>;
 Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const Tensor> incoming);
 
 // An entry's op, taken apart into simpler ones, on marked copies of the `wanted` inputs.

@@ -12,10 +12,11 @@
 
 namespace reel {
 
+// For `vmap`.
 struct VmapOptions {
   // The axis along which each argument holds its examples, or std::nullopt for one that they all
   // share. Left empty, it is 0 for every argument.
-  std::vector<std::optional<std::int64_t>> in_axes;
+  std::vector<std::optional<std::int64_t>> in_axes = {};
   // The axis along which each result holds them.
   std::int64_t out_axis = 0;
 };

@@ -28,7 +28,7 @@ void run() {
   measure("multiply_broadcast", [&](const Tensor& x) { return x * row; });
   measure("multiply_number", [](const Tensor& x) { return x * 1.001; });
   measure("tanh", [](const Tensor& x) { return tanh(x); });
-  measure("sum", [](const Tensor& x) { return sum(x, 0, /*keepdims=*/true); });
+  measure("sum", [&](const Tensor& /*x*/) { return sum(weight, 0, /*keepdims=*/true); });
   measure("transpose", [](const Tensor& x) { return transpose(x); });
   measure("matmul", [&](const Tensor& x) { return matmul(x, weight); });
   measure("softmax", [](const Tensor& x) { return softmax(x); });

@@ -15,19 +15,23 @@ inline double seconds_since(Clock::time_point start) {
 inline constexpr double kRoundSeconds = 0.3;
 
 // The median of five rounds, after one to warm up.
-template <typename Action>
-double seconds_per_call(Action action, double round_seconds = kRoundSeconds) {
-  const auto round = [&] {
-    const Clock::time_point start = Clock::now();
-    int calls = 0;
-    for (; seconds_since(start) < round_seconds || calls < 2; ++calls) action();
-    return seconds_since(start) / calls;
-  };
+template <typename Round>
+double median_round(Round round) {
   round();
   std::array<double, 5> rounds{};
   std::ranges::generate(rounds, round);
   std::ranges::sort(rounds);
   return rounds[rounds.size() / 2];
+}
+
+template <typename Action>
+double seconds_per_call(Action action, double round_seconds = kRoundSeconds) {
+  return median_round([&] {
+    const Clock::time_point start = Clock::now();
+    int calls = 0;
+    for (; seconds_since(start) < round_seconds || calls < 2; ++calls) action();
+    return seconds_since(start) / calls;
+  });
 }
 
 }  // namespace reel::benchmarks

@@ -85,7 +85,8 @@ Workload make_workload(const std::string& name, const Sizes& sizes) {
   const std::size_t dash = name.find('-');
   const std::string kind = name.substr(0, dash);
   std::int64_t rows = 0;
-  if (dash != std::string::npos) std::from_chars(&name[dash + 1], name.data() + name.size(), rows);
+  const char* end = name.data() + name.size();
+  if (dash != std::string::npos && std::from_chars(&name[dash + 1], end, rows).ptr != end) rows = 0;
   const auto workload = [&](const auto& model, Tensor (*loss)(const Tensor&, const Tensor&),
                             data::Batch (*make_batch)(std::int64_t)) {
     if (rows < 1)

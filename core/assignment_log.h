@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "reel/core/recorder.h"
@@ -16,21 +17,22 @@ class AssignmentLog {
   AssignmentLog(const AssignmentLog&) = delete;
   AssignmentLog& operator=(const AssignmentLog&) = delete;
 
+  static bool is_active();
+
   // Call just before `variable` is assigned.
   static void note(const Variable& variable);
 
   // Gives each Variable its first value again, unless the bool `condition` holds.
   void undo_unless(const Tensor& condition);
 
- private:
-  struct Entry {
-    Variable variable;
-    Tensor before;
-  };
+  // Each assignment's Variable, with the value that it replaced.
+  using Entries = std::vector<std::pair<Variable, Tensor>>;
+  const Entries& entries() const { return entries_; }
 
+ private:
   AssignmentLog* outer_;
   const Recorder* recorder_ = active_recorder();
-  std::vector<Entry> entries_;
+  Entries entries_;
 };
 
 }  // namespace reel::internal

@@ -10,7 +10,7 @@ namespace reel::internal {
 using DataRefs = SmallVector<const TensorData*, 4>;
 
 // What one kind of device does for eager code. The gate has checked every call, so a backend checks
-// none.
+// only indices and its own limits.
 class Backend {
  public:
   virtual ~Backend() = default;

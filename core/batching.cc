@@ -20,7 +20,7 @@ Tensors batch_elementwise(const BatchCall& call) {
   Tensors inputs(call.examples.begin(), call.examples.end());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!call.varies(i)) continue;
-    Shape shape(call.results[0].shape.size() - inputs[i].shape().size(), 1);
+    Shape shape = repeated(call.results[0].shape.size() - inputs[i].shape().size(), 1);
     shape.append(inputs[i].shape().begin(), inputs[i].shape().end());
     inputs[i] = reshape(call.batch(i), call.batched(shape));
   }
@@ -86,9 +86,7 @@ Tensor as_batch(const BatchLevel& level, const Tensor& x) {
     const Tensor& values = data_of(x).batch->values;
     return has_history(x) ? values : without_history(values);
   }
-  Shape shape = x.shape();
-  shape.insert(shape.begin(), level.size);
-  return broadcast_to(x, shape);
+  return broadcast_to(x, joined({{level.size}, x.shape()}));
 }
 
 Tensors BatchCall::batches() const {

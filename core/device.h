@@ -12,12 +12,14 @@ namespace reel {
 // it is first used.
 class Device {
  public:
+  // The host.
   static constexpr Device cpu() { return {Kind::kCpu, 0}; }
   // Discrete GPUs are numbered first, then integrated ones, and software last.
   static constexpr Device vulkan(int index = 0) { return {Kind::kVulkan, index}; }
   // From "cpu", "vulkan" or "vulkan:1". Throws kInvalidArgument for other text.
   static Device named(std::string_view name);
 
+  // Its kind, and its number among the Vulkan devices.
   constexpr bool is_cpu() const { return kind_ == Kind::kCpu; }
   constexpr int index() const { return index_; }
 
@@ -35,6 +37,7 @@ class Device {
 // Writes "cpu" or "vulkan:0".
 std::ostream& operator<<(std::ostream& out, Device device);
 
+// What `vulkan_devices` says of one.
 struct DeviceInfo {
   enum class Type : std::uint8_t { kDiscrete, kIntegrated, kOther, kSoftware };
 
@@ -46,21 +49,12 @@ struct DeviceInfo {
   std::vector<std::string> features;
 };
 
-// Throws kDevice, with the cause, if there is none.
+// In the order of their numbers. Throws kDevice, with the cause, if there is none.
 std::vector<DeviceInfo> vulkan_devices();
 
 // Where tensors, layers and graphs are made or loaded when no device is given. It is the CPU at
 // first, and is one for the whole program.
 Device default_device();
 void set_default_device(Device device);
-
-// How many threads CPU work may use, the caller's included. The default is the number of cores
-// that the process's affinity and cgroup quota allow. Results do not depend on it.
-int num_threads();
-void set_num_threads(int count);
-
-namespace internal {
-inline constexpr int kMaxThreads = 256;
-}  // namespace internal
 
 }  // namespace reel

@@ -27,6 +27,7 @@ enum class DType : std::uint8_t {
   kComplex128,
 };
 
+// The three kinds of number. Bool is none of them.
 constexpr bool is_integer(DType dtype) { return dtype >= DType::kU8 && dtype <= DType::kI64; }
 constexpr bool is_floating(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }
 constexpr bool is_complex(DType dtype) { return dtype >= DType::kComplex64; }
@@ -63,6 +64,9 @@ constexpr DType real_dtype(DType dtype) {
   if (!is_complex(dtype)) return dtype;
   return dtype == DType::kComplex64 ? DType::kF32 : DType::kF64;
 }
+
+// The real dtype that its arithmetic is done in.
+constexpr DType working_dtype(DType dtype) { return wide_dtype(real_dtype(dtype)); }
 
 std::string_view dtype_name(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
@@ -109,6 +113,7 @@ inline constexpr std::optional<DType> kDTypeOf<T> =
 template <typename T>
 concept Element = internal::kDTypeOf<T>.has_value();
 
+// The dtype whose element it is.
 template <Element T>
 inline constexpr DType dtype_of = *internal::kDTypeOf<T>;
 

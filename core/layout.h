@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "reel/core/error.h"
+#include "reel/core/fail.h"
 #include "reel/core/tensor_type.h"
 
 namespace reel::internal {
@@ -13,6 +13,13 @@ inline ErrorKind mismatch_kind(const TensorType& given, const TensorType& expect
   return given.dtype != expected.dtype ? ErrorKind::kDTypeMismatch : ErrorKind::kShape;
 }
 
+// Throws "... is f32[2], expected f32[3]" unless they are the same.
+template <typename... Parts>
+void check_type(const TensorType& given, const TensorType& expected, const Parts&... what) {
+  if (given != expected)
+    fail(mismatch_kind(given, expected), what..., " is ", given, ", expected ", expected);
+}
+
 // Where a tensor's elements lie in a buffer. Strides and the offset count elements.
 struct Layout : TensorType {
   Strides strides;
@@ -20,6 +27,8 @@ struct Layout : TensorType {
 
   // Row-major, from the start of the buffer.
   static Layout dense(const TensorType& type) { return {type, dense_strides(type.shape)}; }
+
+  std::int64_t byte_offset() const { return offset * item_size(dtype); }
 
   // Whether the elements follow one another in row-major order, from any offset.
   bool is_dense() const;

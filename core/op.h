@@ -121,7 +121,7 @@ struct OpSpec {
   Domain domain = Domain::kAny;
   Linearity linearity = Linearity::kNone;
 
-  // Checks a call, and gives its results' types. Kernels rely on it, and check nothing.
+  // Checks a call, and gives its results' types. Kernels rely on it, and check only indices.
   Types (*infer)(const Call& call) = nullptr;
 
   // Of a view: the result's layout, or nothing where the input must be made dense first.
@@ -138,7 +138,7 @@ struct OpSpec {
   // derivative rule.
   Tensors (*decompose)(const Attributes&, std::span<const Tensor> inputs) = nullptr;
 
-  // Of an op made of products: how many multiplications it takes, for the profiler.
+  // Of an op made of products: how many multiplications it takes.
   double (*terms)(const Call& call) = nullptr;
 
   // Of a user's op: its kernel, which takes the inputs and then the results.

@@ -21,6 +21,7 @@
 #include "reel/core/ops/product.h"
 #include "reel/core/ops/reduction.h"
 #include "reel/core/ops/rounding.h"
+#include "reel/core/ops/sampling.h"
 #include "reel/core/ops/scan.h"
 #include "reel/core/ops/shaping.h"
 #include "reel/core/ops/slicing.h"

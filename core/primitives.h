@@ -3,7 +3,7 @@
 #include "reel/core/op.h"
 
 // Every built-in primitive, with its inputs and then its attributes. Each is defined in the file of
-// its family under ops/.
+// its family: under ops/, or random.cc.
 namespace reel::internal {
 
 // creation
@@ -130,5 +130,8 @@ struct AdamWInput {
     kRow,
   };
 };
+
+// What a kernel, or a device's next read, throws for a bad index.
+[[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
 
 }  // namespace reel::internal

@@ -3,6 +3,7 @@
 #include "reel/core/apply.h"
 #include "reel/core/batching.h"
 #include "reel/core/ops.h"
+#include "reel/core/per_thread.h"
 #include "reel/core/primitives.h"
 #include "reel/core/recorder.h"
 
@@ -73,11 +74,13 @@ void Generator::reset(std::uint64_t seed, std::uint64_t position) const {
 }
 
 const Generator& default_generator() {
-  thread_local const Generator generator = [] {
-    const internal::RecorderScope unrecorded(nullptr);
-    return Generator();
-  }();
-  return generator;
+  struct Own {
+    Generator generator = [] {
+      const internal::RecorderScope unrecorded(nullptr);
+      return Generator();
+    }();
+  };
+  return internal::per_thread<Own>().generator;
 }
 
 void manual_seed(std::uint64_t seed) { default_generator().reset(seed); }

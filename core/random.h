@@ -25,6 +25,7 @@ class Generator {
  public:
   explicit Generator(std::uint64_t seed = 0, std::uint64_t position = 0);
 
+  // The seed, how many draws have been made, and the way to set both.
   std::uint64_t seed() const { return state_->seed; }
   std::uint64_t position() const { return state_->position; }
   void reset(std::uint64_t seed, std::uint64_t position = 0) const;

@@ -31,6 +31,7 @@ class Scalar {
   // Whether it was made from an integer, or a bool, that `integer()` holds exactly.
   bool is_integer() const { return dtype_ <= DType::kI32; }
   std::int64_t integer() const { return integer_; }
+  // Its two parts.
   double real() const { return real_; }
   double imag() const { return imag_; }
 
@@ -41,6 +42,7 @@ class Scalar {
   DType dtype_ = DType::kF32;
 };
 
+// Writes the number.
 std::ostream& operator<<(std::ostream& out, const Scalar& value);
 
 }  // namespace reel

@@ -140,7 +140,7 @@ bool broadcasts_to(const Shape& shape, const Shape& target) {
 }
 
 Strides stretch_strides(const Shape& shape, const Strides& strides, const Shape& target) {
-  Strides stretched(target.size(), 0);
+  Strides stretched = repeated(target.size(), 0);
   const std::size_t added = target.size() - shape.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == target[added + axis]) stretched[added + axis] = strides[axis];
@@ -178,7 +178,7 @@ Shape resolve_axes(std::string_view op, const Axes& axes, std::size_t rank) {
 }
 
 Shape all_axes(std::size_t rank) {
-  Shape axes(rank);
+  Shape axes = repeated(rank, 0);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
 }

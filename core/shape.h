@@ -13,10 +13,13 @@
 
 namespace reel {
 
-// A short list of integers, one to an axis, with the members of a std::vector.
+// A short list of integers, one to an axis, with the common members of a std::vector.
 class Shape : public internal::SmallVector<std::int64_t, 4> {
  public:
   using SmallVector::SmallVector;
+  // Write `Shape{2, 3}`. A vector would take these for a length and a value.
+  explicit Shape(std::integral auto extent) = delete;
+  Shape(std::integral auto first, std::integral auto second) = delete;
   template <std::integral Integer>
   Shape(const std::vector<Integer>& extents) : SmallVector(extents.begin(), extents.end()) {}
 
@@ -47,6 +50,7 @@ class Axes {
   Axes(const std::vector<Integer>& axes) : axes_(axes) {}
   Axes(Shape axes) : axes_(std::move(axes)) {}
 
+  // As they were given.
   const std::int64_t* begin() const { return axes_.begin(); }
   const std::int64_t* end() const { return axes_.end(); }
   std::size_t size() const { return axes_.size(); }
@@ -55,10 +59,12 @@ class Axes {
   Shape axes_;
 };
 
-// These two throw kShape for a negative extent, or a result that overflows.
+// How many elements and bytes a tensor has. Both throw kShape for a negative extent, or a result
+// that overflows.
 std::int64_t element_count(const Shape& shape);
 std::int64_t byte_count(const Shape& shape, DType dtype);
 
+// Those of a dense tensor whose last axis varies fastest.
 Strides row_major_strides(const Shape& shape);
 
 // The shape that `a` and `b` broadcast to. Throws kNotBroadcastable.
@@ -101,6 +107,13 @@ inline Strides dense_strides(const Shape& shape) {
   return strides;
 }
 
+// `count` times `value`.
+inline Shape repeated(std::size_t count, std::int64_t value) {
+  Shape shape;
+  shape.resize(count, value);
+  return shape;
+}
+
 // The extents from axis `first` up to `last`, and those of several lists in turn.
 Shape sub_shape(const Shape& shape, std::int64_t first, std::int64_t last);
 Shape joined(std::initializer_list<Shape> parts);
@@ -123,8 +136,11 @@ std::int64_t resolve_axis(std::string_view op, std::int64_t axis, std::size_t ra
 // The same for several, sorted. None may be repeated.
 Shape resolve_axes(std::string_view op, const Axes& axes, std::size_t rank);
 
-// 0, 1, ..., rank - 1.
+// 0, 1, ..., rank - 1, and the same from `first` on.
 Shape all_axes(std::size_t rank);
+inline Shape axes_from(std::int64_t first, std::int64_t rank) {
+  return sub_shape(all_axes(rank), first, rank);
+}
 
 }  // namespace internal
 }  // namespace reel

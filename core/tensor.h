@@ -29,6 +29,12 @@ void copy_to_host(const Tensor& tensor, DType dtype, void* out, std::size_t coun
 Tensor copy_from_host(DType dtype, const void* values, std::size_t count, const Shape& shape,
                       Device device);
 
+// A std::array, a built-in array, or a span of elements that are not const.
+template <typename Array>
+using ElementOf = std::remove_cvref_t<decltype(*std::data(std::declval<const Array&>()))>;
+template <typename Array>
+concept ElementArray =
+    Element<ElementOf<Array>> && requires(const Array& values) { std::span(values); };
 }  // namespace internal
 
 // An immutable n-dimensional array. Copies are cheap, and share their elements.
@@ -42,8 +48,10 @@ class Tensor {
   // Only a named Tensor can be assigned to, since `x[0] = y` would change nothing. Use `scatter`.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
+  // False for one that was made with no arguments.
   bool defined() const { return static_cast<bool>(data_); }
 
+  // The extent of each axis, the type of the elements, and where they live.
   const Shape& shape() const;
   DType dtype() const;
   Device device() const;
@@ -54,7 +62,7 @@ class Tensor {
   std::int64_t size(std::int64_t axis) const;
 
   // A copy on `device`, through which gradients flow back, or the tensor itself if it is there.
-  Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(Device device) const;
 
   // One position of the first axis, without that axis.
   Tensor operator[](std::int64_t index) const;
@@ -110,6 +118,10 @@ template <Element T>
 Tensor tensor(std::span<const T> values, const Shape& shape, Device device = default_device()) {
   return internal::copy_from_host(dtype_of<T>, values.data(), values.size(), shape, device);
 }
+template <internal::ElementArray Array>
+Tensor tensor(const Array& values, const Shape& shape, Device device = default_device()) {
+  return tensor<internal::ElementOf<Array>>(std::span(values), shape, device);
+}
 template <Element T>
 Tensor tensor(std::initializer_list<T> values, const Shape& shape,
               Device device = default_device()) {
@@ -136,6 +148,11 @@ Tensor tensor(std::initializer_list<T> values) {
 }
 template <Element T>
 Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, {std::ssize(values)});
+}
+
+template <internal::ElementArray Array>
+Tensor tensor(const Array& values) {
   return tensor(values, {std::ssize(values)});
 }
 

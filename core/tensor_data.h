@@ -30,7 +30,7 @@ struct TensorData final : Counted {
   bool is_traced() const { return !storage; }
 
   // The first element, on a device that the host can address.
-  std::byte* host() const { return storage->host() + layout.offset * item_size(layout.dtype); }
+  std::byte* host() const { return storage->host() + layout.byte_offset(); }
 
   Ref<Storage> storage;
   Ref<Batch> batch;  // Only in a vmap.

@@ -13,6 +13,7 @@ struct TensorType {
   DType dtype = DType::kF32;
   Shape shape;
 
+  // How many elements and bytes such a tensor has.
   std::int64_t count() const { return element_count(shape); }
   std::int64_t bytes() const { return byte_count(shape, dtype); }
   bool operator==(const TensorType&) const = default;

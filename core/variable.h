@@ -18,11 +18,12 @@ VariableState& state_of(const Variable& variable);
 Variable variable_of(VariableState& state);
 }  // namespace internal
 
+// How a Variable starts.
 struct VariableOptions {
   // Whether `backward` gives it a gradient. Only floating-point and complex ones can be trainable.
   bool trainable = true;
   // What graphs and error messages call it. A module names its Variables by their paths.
-  std::string name;
+  std::string name = {};
 };
 
 // A tensor that can be replaced: the only thing in Reel that changes. It is usable wherever a
@@ -30,6 +31,9 @@ struct VariableOptions {
 class Variable {
  public:
   explicit Variable(const Tensor& value, const VariableOptions& options = {});
+
+  // Use `assign`. Assigning another Variable makes this handle refer to that one.
+  Variable& operator=(const Tensor& value) = delete;
 
   // The current value, through which gradients reach this Variable if it is trainable.
   operator Tensor() const;
@@ -40,6 +44,7 @@ class Variable {
   // Replaces the value by one of the same shape, dtype and device, whose history is dropped.
   void assign(const Tensor& value) const;
 
+  // Its options, and the ways to change them.
   bool trainable() const;
   void set_trainable(bool trainable) const;
 

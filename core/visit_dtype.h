@@ -2,6 +2,8 @@
 
 #include <complex>
 #include <cstdint>
+#include <limits>
+#include <utility>
 
 #include "reel/core/dtype.h"
 
@@ -49,6 +51,16 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   if (dtype == DType::kComplex64) return visitor.template operator()<std::complex<float>>();
   if (dtype == DType::kComplex128) return visitor.template operator()<std::complex<double>>();
   return visit_real(dtype, visitor);
+}
+
+// The lowest and the highest value of an integer dtype, or of bool.
+inline std::pair<std::int64_t, std::int64_t> integer_range(DType dtype) {
+  return visit_native(dtype, []<typename T>() -> std::pair<std::int64_t, std::int64_t> {
+    if constexpr (std::integral<T>) {
+      return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+    }
+    return {};
+  });
 }
 
 }  // namespace reel::internal

@@ -44,9 +44,6 @@ class GraphBuilder final : public Recorder {
   // constant.
   GraphData finish(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
 
-  // Every Variable that was touched, even one that the graph turns out not to need.
-  const std::vector<VariableSlot>& variables() const { return graph_.variables; }
-
   // The flags that were read before being set, and the last value of each that was set.
   const std::vector<FlagValue>& flags_read() const { return flags_read_; }
   const std::vector<FlagValue>& flags_set() const { return flags_set_; }

@@ -7,6 +7,7 @@
 #include "reel/core/column.h"
 #include "reel/core/history.h"
 #include "reel/core/no_grad.h"
+#include "reel/core/threads.h"
 #include "reel/graph/compare.h"
 #include "reel/graph/runner.h"
 #include "reel/graph/tracer.h"

@@ -22,6 +22,7 @@ enum class Audit : std::uint8_t {
   kEveryCall,
 };
 
+// For `compile`.
 struct CompileOptions {
   Audit audit = Audit::kEarlyCalls;
   // How many plans to keep. The one that was used least recently makes room for a new one.
@@ -57,6 +58,7 @@ class Compiled;
 template <typename Result, typename... Args>
 class Compiled<Result(Args...)> {
  public:
+  // What `compile(f, options)` gives.
   explicit Compiled(std::function<Result(Args...)> f, const CompileOptions& options = {})
       : function_(internal::flatten_function(std::move(f)), options) {}
 
@@ -71,6 +73,7 @@ class Compiled<Result(Args...)> {
     requires(std::same_as<std::decay_t<Others>, std::decay_t<Args>> && ...)
   Compiled(const Compiled<Result(Others...)>& other) : function_(other.function_) {}
 
+  // Runs the plan for arguments like these, which it first makes if there is none.
   Result operator()(const std::decay_t<Args>&... arguments) const {
     const internal::Leaves results = function_.call(flatten(arguments...));
     return internal::assemble<Result>(results);

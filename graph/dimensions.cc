@@ -152,7 +152,7 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
     fail(ErrorKind::kInvalidArgument, "the graph takes ", graph.inputs.size(), " inputs, not ",
          inputs.size());
   }
-  Shape sizes(graph.dimensions.size(), -1);
+  Shape sizes = repeated(graph.dimensions.size(), -1);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const auto& [name, id] = graph.inputs[i];
     const TensorType& given = type_of(inputs[i]);

@@ -38,8 +38,9 @@ std::string type_text(const GraphData& graph, ValueId value);
 std::int64_t from_extent(const GraphData& graph, std::string_view text, int index,
                          std::vector<DimensionUse>& uses);
 
-// `inputs`, with a number for each dimension that `sizes` names.
 using Sizes = std::map<std::string, std::int64_t>;
+
+// `inputs`, with a number for each dimension that `sizes` names.
 std::vector<TensorSpec> with_sizes(std::vector<TensorSpec> inputs, const Sizes& sizes);
 
 // Checks a call's inputs against the graph's, and returns the size that they give each dimension.

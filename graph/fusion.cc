@@ -1,7 +1,5 @@
 #include "reel/graph/fusion.h"
 
-#include "reel/graph/plan.h"
-
 namespace reel::internal {
 namespace {
 

@@ -36,12 +36,13 @@ struct Extent {
 
 // An input or output of a graph.
 struct TensorSpec {
-  std::string name;
-  std::vector<Extent> shape;
+  std::string name = {};
+  std::vector<Extent> shape = {};
   DType dtype = DType::kF32;
   Device device = default_device();
 };
 
+// An input or output for `Tape::to_graph`.
 struct NamedTensor {
   std::string name;
   Tensor tensor;
@@ -51,6 +52,7 @@ struct NamedTensor {
 // Variables. It never changes, and copies share it.
 class Graph {
  public:
+  // In the order of a call's arguments and results.
   std::vector<TensorSpec> inputs() const;
   std::vector<TensorSpec> outputs() const;
 

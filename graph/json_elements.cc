@@ -7,7 +7,7 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/core/visit_dtype.h"
 
 namespace reel::internal {
@@ -99,7 +99,7 @@ std::string elements_text(const Tensor& tensor) {
 Tensor as_elements(const Json& list, const TensorType& type, Device device) {
   const Json::array_t& elements = as_array(list, "its data");
   if (std::ssize(elements) != type.count())
-    fail(ErrorKind::kFile, type, " takes ", type.count(), " values, not ", elements.size());
+    refuse(type, " takes ", type.count(), " values, not ", elements.size());
   return visit_dtype(type.dtype, [&]<typename T>() {
     std::vector<T> values;
     values.reserve(elements.size());

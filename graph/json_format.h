@@ -2,7 +2,8 @@
 
 #include <string_view>
 
-// What the writer and the reader of graph files agree on. docs/graphs.md describes the format.
+// What the writer and the reader of graph files agree on. docs/graph_format.md describes the
+// format.
 namespace reel::internal {
 
 inline constexpr std::string_view kGraphFormat = "reel-graph";

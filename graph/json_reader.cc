@@ -25,11 +25,6 @@ DType as_dtype(const Json& value) {
   refuse("unknown dtype ", excerpt(value));
 }
 
-std::uint64_t as_unsigned(const Json& value, std::string_view role) {
-  if (!value.is_number_unsigned()) fail_expected(value, role, "an integer of 0 or more");
-  return value.get<std::uint64_t>();
-}
-
 // What to call an item of a section in an error: its name, or that of its first result.
 std::string label_of(const Json& item, std::size_t index) {
   for (const char* path : {"/name", "/variable", "/results/0/name"}) {
@@ -79,12 +74,7 @@ class Reader {
     if (!document_.contains("format") || document_["format"] != kGraphFormat) {
       refuse("not a Reel graph: \"format\" is not \"", kGraphFormat, '"');
     }
-    const std::int64_t version = as_integer(member(document_, "version"), "the version");
-    if (version > kGraphVersion) {
-      refuse("format version ", version, " is newer than this Reel, which reads up to version ",
-             kGraphVersion);
-    }
-    if (version < 1) refuse("there is no format version ", version);
+    expect_version(document_, kGraphVersion);
   }
 
   void read_weights(const Json& item, const std::filesystem::path& path) {

@@ -223,7 +223,7 @@ void save_graph(const Graph& graph, const std::filesystem::path& path) {
     if (weights) remove_unused_weights(path, weights->name);
   };
   if (!writer.large_tensors().empty()) weights = save_weights(writer.large_tensors(), path);
-  write_file(path, [&](const WriteBytes& write) { write(writer.document(weights)); });
+  write_file(path, writer.document(weights));
 }
 
 }  // namespace reel

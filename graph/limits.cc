@@ -25,7 +25,7 @@ void check_size(const TensorType& type) {
 }
 
 void check_size(const GraphData& graph, ValueId value) {
-  check_size(type_for(graph, value, Shape(graph.dimensions.size(), 1)));
+  check_size(type_for(graph, value, repeated(graph.dimensions.size(), 1)));
 }
 
 void check_dimension_count(std::size_t count, std::size_t most) {

@@ -134,8 +134,7 @@ class Lowering {
     }
     std::vector<Operand> inputs;
     for (const ValueId input : numbered) {
-      inputs.push_back(
-          {operands_[input].buffer, operands_[input].layout.broadcast(loop_shape(graph_, root))});
+      inputs.push_back(operands_[input].broadcast(loop_shape(graph_, root)));
     }
     numbered.append(made.begin(), made.end());
 

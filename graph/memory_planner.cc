@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "reel/core/fail.h"
+#include "reel/core/shape.h"
 
 namespace reel::internal {
 namespace {
@@ -79,7 +80,7 @@ Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment) {
     if (buffers[i].bytes > kLargestArena || gaps.end() > kLargestArena) {
       fail(ErrorKind::kOutOfMemory, "a plan needs more than ", kLargestArena, " bytes");
     }
-    const std::int64_t bytes = (buffers[i].bytes + alignment - 1) / alignment * alignment;
+    const std::int64_t bytes = divide_up(buffers[i].bytes, alignment) * alignment;
     if (is_release) {
       gaps.give_back(offsets[i], bytes);
     } else {

@@ -14,6 +14,10 @@ namespace reel::internal {
 struct Operand {
   int buffer;
   Layout layout;
+
+  Operand broadcast(const Shape& shape) const { return {buffer, layout.broadcast(shape)}; }
+  // With its last two axes swapped.
+  Operand transposed() const;
 };
 
 // One op of a fused elementwise program. Arguments count the step's inputs first, and then the
@@ -24,8 +28,8 @@ struct Instruction {
   SmallVector<int, 3> arguments;
 };
 
-// One kernel. Its results are dense, and each fills a buffer, which an elementwise step may also
-// read.
+// One kernel. In a plan its results are dense, and each fills a buffer, which an elementwise step
+// may also read.
 struct Step {
   // Where this is elementwise or a reduction, the step is a loop: every input has been broadcast to
   // one shape, over which `program` runs. Its last value, or the only input if it is empty, is then
@@ -36,6 +40,10 @@ struct Step {
   std::vector<Operand> inputs;
   std::vector<Operand> results;
 };
+
+// One op as a step, whose buffers are its inputs and then its results.
+Step step_of(const Op& op, const Attributes& attributes, std::span<const Layout* const> inputs,
+             std::span<const Layout* const> results);
 
 struct Buffer {
   enum class Kind : std::uint8_t { kInput, kVariable, kConstant, kOutput, kTemporary };
@@ -82,13 +90,16 @@ class Executable {
 };
 
 // What a device does for compiled code.
-class PlanBackend {
- public:
-  virtual ~PlanBackend() = default;
-  virtual std::unique_ptr<Executable> prepare(const Plan& plan) const = 0;
-};
+using Prepare = std::unique_ptr<Executable> (*)(const Plan& plan);
+void register_plans(Device device, const Prepare* prepare);
 
 // Called as the program starts.
-void register_plan_backend(Device device, const PlanBackend* backend);
+template <std::derived_from<Executable> Type>
+void register_executable(Device device) {
+  static constexpr Prepare kPrepare = [](const Plan& plan) -> std::unique_ptr<Executable> {
+    return std::make_unique<Type>(plan);
+  };
+  register_plans(device, &kPrepare);
+}
 
 }  // namespace reel::internal

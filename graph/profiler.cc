@@ -94,7 +94,7 @@ void Profiler::save_trace(const std::filesystem::path& path) const {
       }
     }
   }
-  write_file(path, [&](const WriteBytes& write) { write(json_text({{"traceEvents", events}})); });
+  write_file(path, json_text({{"traceEvents", events}}));
 }
 
 }  // namespace reel

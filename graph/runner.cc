@@ -1,5 +1,6 @@
 #include "reel/graph/runner.h"
 
+#include "reel/core/assignment_log.h"
 #include "reel/core/per_device.h"
 #include "reel/core/variable_state.h"
 #include "reel/graph/passes.h"
@@ -8,13 +9,11 @@
 namespace reel::internal {
 namespace {
 
-constinit PerDevice<PlanBackend> plan_backends;
+constinit PerDevice<Prepare> preparers;
 
 }  // namespace
 
-void register_plan_backend(Device device, const PlanBackend* backend) {
-  plan_backends.add(device, backend);
-}
+void register_plans(Device device, const Prepare* prepare) { preparers.add(device, prepare); }
 
 Runner::Runner(const GraphData& graph) {
   const GraphData optimized = optimize(graph);
@@ -26,7 +25,7 @@ Runner::Runner(const GraphData& graph) {
   for (const Constant& constant : optimized.constants)
     constants_.push_back(densify(constant.tensor));
   for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
-  executable_ = plan_backends[plan_->device].prepare(*plan_);
+  executable_ = preparers[plan_->device](*plan_);
 }
 
 SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
@@ -49,7 +48,9 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
     }
   }
   for (const Draw& draw : draws_) bind_new(made, draw.next(device));
+  const bool is_logged = AssignmentLog::is_active();
   for (const auto& [state, is_written] : variables_) {
+    if (is_written && is_logged) AssignmentLog::note(variable_of(*state));
     if (is_written) state->unshare();
     bound.push_back(state->value.get());
   }

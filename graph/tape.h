@@ -20,7 +20,8 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
 
   // The work that leads from `inputs` to `outputs`, and every assignment to a Variable. Any other
-  // tensor that it used becomes a constant, and so does a number that was read with `item`.
+  // tensor that it used becomes a constant, and so does what was read with `item` or moved with
+  // `to`.
   Graph to_graph(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
   Graph to_graph(const std::vector<NamedTensor>& inputs, const std::vector<NamedTensor>& outputs);
 

@@ -8,7 +8,7 @@ namespace reel::internal {
 
 Guards::Guards(const GraphBuilder& builder)
     : flags_(builder.flags_read()), grad_enabled_(GradMode::enabled()) {
-  for (const VariableSlot& slot : builder.variables()) {
+  for (const VariableSlot& slot : builder.recorded().variables) {
     VariableState& state = state_of(slot.variable);
     variables_.push_back(
         {Ref(&state), state.value->layout.dtype, state.value->device, state.trainable});

@@ -12,7 +12,6 @@ namespace reel::internal {
 // What a trace assumed of the world outside its arguments.
 class Guards {
  public:
-  Guards() = default;
   explicit Guards(const GraphBuilder& builder);
 
   // Whether the trace still holds. If not, and `reason` is given, it says why.
@@ -28,7 +27,7 @@ class Guards {
 
   std::vector<VariableGuard> variables_;
   std::vector<FlagValue> flags_;
-  bool grad_enabled_ = true;
+  bool grad_enabled_;
 };
 
 // All that a trace knows of a tensor argument.

@@ -69,9 +69,8 @@ TensorMap load_weights(const WeightsFile& file, const fs::path& graph) {
     for (std::ifstream stream = open_file(path); stream;) write(next_bytes(stream, kChunkBytes));
   });
   if (found != file.checksum) {
-    fail(ErrorKind::kFile, excerpt(file.name),
-         " is damaged, or belongs to another graph: its CRC-32 is ", found, ", expected ",
-         excerpt(file.checksum));
+    refuse(excerpt(file.name), " is damaged, or belongs to another graph: its CRC-32 is ", found,
+           ", expected ", excerpt(file.checksum));
   }
   return tensors;
 }
@@ -91,8 +90,7 @@ void remove_unused_weights(const fs::path& graph, const std::string& name) {
   std::error_code error;
   fs::directory_iterator file(folder_of(graph), error);
   for (; !error && file != fs::directory_iterator(); file.increment(error)) {
-    if (absl::StrContains(file->path().filename().string(), ".json") && names(head_of(*file), name))
-      return;
+    if (names(head_of(*file), name)) return;
   }
   if (!error) fs::remove(folder_of(graph) / name, error);
 }

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "reel/core/error.h"
+#include "reel/core/threads.h"
 
 namespace reel {
 namespace {
@@ -40,8 +41,8 @@ void share_cores(MPI_Comm machine) {
   if (sharing > 1) set_num_threads(std::max(num_threads() / static_cast<int>(sharing), 1));
 }
 
-// mpirun stops the job when a rank dies. The other ways to hang are seen to here: every wait has a
-// time limit, and a rank that ends early tells the next one.
+// mpirun stops the job when a rank dies. The other ways to hang are seen to here: every exchange
+// has a time limit, and a rank that ends early tells the next one.
 class MpiTransport final : public internal::Transport {
  public:
   explicit MpiTransport(const MpiOptions& options) : timeout_(options.timeout_seconds) {

@@ -4,8 +4,9 @@
 
 namespace reel {
 
+// For `mpi_world`.
 struct MpiOptions {
-  // How long a rank waits for the others before it throws kCommunication.
+  // How long a rank waits for the others in an exchange before it throws kCommunication.
   double timeout_seconds = 600;
 };
 

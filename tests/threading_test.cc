@@ -134,5 +134,18 @@ TEST(Threading, TapesTracesAndTransformsStayOnTheirThread) {
   EXPECT_TRUE(state(tape.to_graph({x}, {f(x)})).empty());
 }
 
+TEST(Threading, ADestructorMayDrawAsItsThreadEnds) {
+  struct Late {
+    ~Late() { *result = rand({3}); }
+    Tensor* result;
+  };
+  Tensor drawn;
+  std::thread([&] {
+    thread_local const Late late{&drawn};
+    rand({3});
+  }).join();
+  EXPECT_EQ(drawn.size(), 3);
+}
+
 }  // namespace
 }  // namespace reel

@@ -1,6 +1,7 @@
 #include "reel/training/checkpoint.h"
 
 #include <limits>
+#include <sstream>
 
 #include <absl/strings/str_join.h>
 
@@ -43,12 +44,6 @@ std::int64_t count_in(const Json& object, const char* key) {
   return count;
 }
 
-std::uint64_t word_in(const Json& object, const char* key) {
-  const Json& value = member(object, key);
-  if (!value.is_number_unsigned()) fail_expected(value, key, "an unsigned integer");
-  return value.get<std::uint64_t>();
-}
-
 FitProgress read_progress(const Json& saved) {
   FitProgress progress{.result = {.steps = count_in(saved, "steps"),
                                   .skipped_steps = count_in(saved, "skipped_steps")},
@@ -69,10 +64,9 @@ FitProgress read_progress(const Json& saved) {
 
 void restore_from(const FitParts& parts, TensorFile& file) {
   if (!file.metadata.contains(kMetadataKey))
-    fail(ErrorKind::kFile, "it holds tensors, but is not a checkpoint of a fit");
+    refuse("it holds tensors, but is not a checkpoint of a fit");
   const Json saved = parse_json(file.metadata.at(kMetadataKey));
-  if (const Json& version = member(saved, "version"); version != kVersion)
-    fail_expected(version, "the checkpoint's version", to_text(kVersion));
+  expect_version(saved, kVersion);
 
   FitProgress progress = read_progress(saved);
   TensorMap tensors;
@@ -86,10 +80,10 @@ void restore_from(const FitParts& parts, TensorFile& file) {
   for (std::string& difference : misfits(parts.trainer.variables(), tensors))
     differences.push_back(std::move(difference));
   if (!differences.empty())
-    fail(ErrorKind::kFile,
-         "it is the checkpoint of another run: ", absl::StrJoin(differences, "; "));
+    refuse("it is the checkpoint of another run: ", absl::StrJoin(differences, "; "));
 
-  const Generator generator(word_in(saved, "seed"), word_in(saved, "draws"));
+  const Generator generator(as_unsigned(member(saved, "seed"), "seed"),
+                            as_unsigned(member(saved, "draws"), "draws"));
   const std::int64_t trainer_steps = count_in(saved, "trainer_steps");
   const std::int64_t steps_since_update = count_in(saved, "steps_since_update");
   parts.batches.seek({count_in(saved, "loader_epoch"), count_in(saved, "loader_batch")});
@@ -98,6 +92,14 @@ void restore_from(const FitParts& parts, TensorFile& file) {
   parts.trainer.steps = trainer_steps;
   parts.trainer.steps_since_update = steps_since_update;
   parts.progress = std::move(progress);
+}
+
+// Every rank parses rank 0's bytes, so that all throw if they are damaged or could not be read.
+TensorFile share_file(const ProcessGroup& group, const std::filesystem::path& path) {
+  std::ostringstream bytes;
+  if (group.rank() == 0) bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  std::istringstream file(first_ranks(group, std::move(bytes).str()));
+  return in_file(path, [&] { return read_tensor_file(file); });
 }
 
 }  // namespace
@@ -143,11 +145,9 @@ void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
 
 bool load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
   const ProcessGroup& group = parts.trainer.options.group;
-  const bool is_here = group.rank() == 0 && std::filesystem::exists(path);
-  if (!holds_anywhere(group, is_here)) return false;
-  TensorFile file = is_here ? load_tensor_file(path) : TensorFile();
-  if (group.size() > 1) file = first_ranks(group, file);
-  with_context([&] { return path.string(); }, [&] { restore_from(parts, file); });
+  if (!holds_anywhere(group, group.rank() == 0 && std::filesystem::exists(path))) return false;
+  TensorFile file = group.size() == 1 ? load_tensor_file(path) : share_file(group, path);
+  in_file(path, [&] { restore_from(parts, file); });
   return true;
 }
 

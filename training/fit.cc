@@ -8,8 +8,8 @@
 #include <limits>
 
 #include "reel/core/fail.h"
+#include "reel/core/ops/conversion.h"
 #include "reel/training/checkpoint.h"
-#include "reel/training/optim/parameters.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/progress.h"
 #include "reel/training/state.h"
@@ -44,6 +44,7 @@ class Fitting {
     if (group_.size() > 1) require_agreement(group_, "fit", facts());
     if (options_.resume && load_checkpoint(parts(), options_.checkpoint)) {
       result_.resumed_from_step = result_.steps;
+      unwatched_epochs_ = std::ssize(result_.history);
     } else {
       batches_.seek({batches_.position().epoch, 0});
     }
@@ -68,11 +69,12 @@ class Fitting {
 
   // What ranks must agree on, in order to make the same steps.
   std::vector<std::string> facts() {
-    std::vector<std::string> all = {
-        to_text("epochs: ", options_.epochs), to_text("patience: ", options_.patience),
-        to_text("resume: ", options_.resume),
-        to_text("the loader's epoch: ", batches_.position().epoch),
-        to_text("test examples: ", options_.test ? options_.test->dataset().size() : 0)};
+    std::vector<std::string> all = {to_text("epochs: ", options_.epochs),
+                                    to_text("patience: ", options_.patience),
+                                    to_text("min_improvement: ", options_.min_improvement),
+                                    to_text("resume: ", options_.resume),
+                                    to_text("test: ", options_.test.has_value()),
+                                    to_text("the loader's epoch: ", batches_.position().epoch)};
     for (const auto& [name, value] : settings_of(parts()))
       all.push_back(to_text(name, ": ", value));
     return all;
@@ -86,7 +88,8 @@ class Fitting {
 
   bool is_stale() const {
     return options_.patience > 0 &&
-           std::ssize(result_.history) - result_.best_epoch.value_or(0) >= options_.patience;
+           std::ssize(result_.history) - result_.best_epoch.value_or(unwatched_epochs_) >=
+               options_.patience;
   }
 
   // Returns whether it was the last of its epoch.
@@ -97,8 +100,8 @@ class Fitting {
         state_.step(input, target, /*must_update=*/done == batches_.size());
     ++result_.steps;
     event_.loss = read_number(outcome.loss);
-    event_.applied =
-        state_.options.check_gradients ? outcome.applied.item<bool>() : std::isfinite(event_.loss);
+    event_.applied = state_.options.require_finite_gradients ? outcome.applied.item<bool>()
+                                                             : std::isfinite(event_.loss);
     if (event_.applied) {
       progress_.loss_sum += event_.loss * static_cast<double>(rows);
       progress_.rows += static_cast<double>(rows);
@@ -162,6 +165,7 @@ class Fitting {
   FitProgress progress_;
   FitResult& result_ = progress_.result;
   FitEvent event_{result_, 0, true};
+  std::int64_t unwatched_epochs_ = 0;  // Before a resume, early stopping may have been off.
   std::optional<Progress> display_;
   Clock::time_point last_saved_ = Clock::now();
 };

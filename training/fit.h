@@ -8,16 +8,19 @@
 #include <string>
 #include <vector>
 
+#include "reel/core/arguments.h"
 #include "reel/training/data/loader.h"
 
 // What Trainer::fit takes and gives.
 namespace reel {
 
 // A batch's mean of something, from the output and the target, as `accuracy` is.
-using Metric = std::function<Tensor(const Tensor& output, const Tensor& target)>;
+using Metric = internal::AnyFunction<Tensor, const Tensor&, const Tensor&>;
+// Metrics by name, and their values.
 using Metrics = std::map<std::string, Metric>;
 using Scores = std::map<std::string, double>;
 
+// One finished epoch.
 struct EpochRecord {
   std::int64_t epoch = 0;  // From 1.
   std::int64_t steps = 0;  // The total at its end.
@@ -26,6 +29,7 @@ struct EpochRecord {
   Scores scores;
 };
 
+// How a fit has gone.
 struct FitResult {
   std::int64_t steps = 0;
   std::int64_t skipped_steps = 0;  // Those that changed nothing, because they were not finite.
@@ -45,14 +49,16 @@ struct FitEvent {
   // Set this to end the fit, after a checkpoint. To end it without one, throw.
   bool stop = false;
 };
+// What FitOptions calls after a step, an epoch or a checkpoint.
 using FitCallback = std::function<void(FitEvent& event)>;
 
+// For `Trainer::fit`.
 struct FitOptions {
   std::int64_t epochs = 1;  // In all, counting those before a resume.
 
   // Evaluated after each epoch.
-  std::optional<data::Loader> test;
-  Metrics metrics;
+  std::optional<data::Loader> test = {};
+  Metrics metrics = {};
 
   // If above 0, the fit ends once this many epochs in a row have not lowered the test loss by more
   // than `min_improvement`. However its epochs end, the model is then put back to its best.
@@ -60,16 +66,17 @@ struct FitOptions {
   double min_improvement = 0;
 
   // A file that is replaced after each epoch, and within one every so many seconds.
-  std::filesystem::path checkpoint;
+  std::filesystem::path checkpoint = {};
   double checkpoint_seconds = 60;
   // Whether to carry on from that file, if there is one. If it is of another model, optimizer or
   // loader, or was saved with other `settings`, the error lists what differs and nothing changes.
   bool resume = false;
-  std::map<std::string, std::string> settings;
+  std::map<std::string, std::string> settings = {};
 
-  FitCallback on_step;
-  FitCallback on_epoch;  // Before its checkpoint, so scores that it adds to the history are saved.
-  FitCallback on_checkpoint;  // After each is written, which in a group only rank 0 does.
+  FitCallback on_step = {};
+  // Before its checkpoint, so scores that it adds to the history are saved.
+  FitCallback on_epoch = {};
+  FitCallback on_checkpoint = {};  // After each is written, and so in a group on rank 0 alone.
 
   bool progress = true;  // On stderr: a bar on a terminal, and otherwise occasional lines.
 };

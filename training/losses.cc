@@ -63,11 +63,8 @@ void check_options(const Tensor& logits, std::int64_t classes, const CrossEntrop
          ", expected 0 to 1");
   }
   if (!options.weight.defined()) return;
-  const TensorType expected{logits.dtype(), {classes}};
-  if (const TensorType& given = type_of(options.weight); given != expected) {
-    fail(mismatch_kind(given, expected), "cross_entropy: the class weights are ", given,
-         ", expected ", expected);
-  }
+  check_type(type_of(options.weight), {logits.dtype(), {classes}},
+             "cross_entropy: the class weight");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 // with two arguments, so that it can be passed by name.
 namespace reel {
 
+// How the losses of the elements or rows become the result.
 enum class Reduction : std::uint8_t {
   kMean,
   kSum,
@@ -15,8 +16,9 @@ enum class Reduction : std::uint8_t {
   kNone,
 };
 
+// For `cross_entropy`.
 struct CrossEntropyOptions {
-  Tensor weight;                     // One to a class.
+  Tensor weight = {};                // One to a class.
   std::int64_t ignore_index = -100;  // A label whose rows count neither in the sum nor in the mean.
   double label_smoothing = 0;
   // Give -1 for `[batch, time, classes]`. Logits with one axis have only classes.
@@ -34,34 +36,41 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
 // Rows with the label -100 do not count.
 Tensor accuracy(const Tensor& logits, const Tensor& target);
 
+// For `binary_cross_entropy_with_logits`.
 struct BinaryCrossEntropyOptions {
   // Both broadcast to the logits. The second weighs only the positive side.
-  Tensor weight;
-  Tensor positive_weight;
+  Tensor weight = {};
+  Tensor positive_weight = {};
   Reduction reduction = Reduction::kMean;
 };
 
+// The cross-entropy of `sigmoid(logits)` against probabilities.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target);
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyOptions& options);
 
+// For `mse_loss` and `l1_loss`.
 struct LossOptions {
   Reduction reduction = Reduction::kMean;
 };
 
+// The squared error, and the absolute one.
 Tensor mse_loss(const Tensor& output, const Tensor& target);
 Tensor mse_loss(const Tensor& output, const Tensor& target, const LossOptions& options);
 Tensor l1_loss(const Tensor& output, const Tensor& target);
 Tensor l1_loss(const Tensor& output, const Tensor& target, const LossOptions& options);
 
+// For `huber_loss`.
 struct HuberOptions {
   double delta = 1;  // Where the parabola becomes a line.
   Reduction reduction = Reduction::kMean;
 };
 
+// Half the squared error near 0, and linear beyond `delta`.
 Tensor huber_loss(const Tensor& output, const Tensor& target);
 Tensor huber_loss(const Tensor& output, const Tensor& target, const HuberOptions& options);
 
+// For `kl_div`.
 struct KLDivOptions {
   bool log_target = false;
   // kBatchMean is the divergence of a row. kMean divides that by the number of classes too.

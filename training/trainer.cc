@@ -2,12 +2,10 @@
 
 #include "reel/autograd/backward.h"
 #include "reel/core/assignment_log.h"
-#include "reel/core/column.h"
 #include "reel/core/fail.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/ops.h"
 #include "reel/training/nn/module_state.h"
-#include "reel/training/optim/parameters.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/trainer_state.h"
 
@@ -39,6 +37,11 @@ TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, Metric me
   if (options.accumulate > 1) accumulator.emplace(optimizer.parameters());
   if (options.group.size() == 1) return;
 
+  require_agreement(options.group, "Trainer",
+                    {to_text("max_gradient_norm: ", options.max_gradient_norm),
+                     to_text("accumulate: ", options.accumulate),
+                     to_text("schedule: ", options.schedule != nullptr),
+                     to_text("require_finite_gradients: ", options.require_finite_gradients)});
   synchronize(options.group, "Trainer", variables());
   replica_.emplace(options.group, optimizer.parameters(), weights(),
                    std::bind_front(&TrainerState::objective, this), options.compile);
@@ -57,7 +60,7 @@ Tensor TrainerState::objective(const Tensor& input, const Tensor& target) const 
 
 Tensor TrainerState::is_sound(const Tensor& value, const Gradients& gradients) const {
   Tensor is_finite = reshape(isfinite(value), {});
-  if (options.check_gradients) {
+  if (options.require_finite_gradients) {
     for (const auto& item : gradients) is_finite = is_finite & all(isfinite(item.gradient));
   }
   return is_finite;
@@ -103,12 +106,11 @@ TrainerState::Step TrainerState::learn_alone(const Tensor& input, const Tensor& 
 
 TrainerState::Step TrainerState::learn_together(const Replica& replica, const Tensor& input,
                                                 const Tensor& target, bool updates) const {
-  const std::vector<Tensor> before = column(replica.buffers(), &Variable::value);
-  auto [value, gradients, rows] = replica.differentiate(input, target);
+  auto [value, gradients, rows, replaced] = replica.differentiate(input, target);
   // Only an accumulation needs the rows, and each count of them has a plan of its own.
   const Tensor applied = finish_(value, std::move(gradients), accumulator ? rows : 0, updates);
-  if (!before.empty() && !applied.item<bool>()) {
-    for (std::size_t i = 0; i < before.size(); ++i) replica.buffers()[i].assign(before[i]);
+  if (!replaced.empty() && !applied.item<bool>()) {
+    for (const auto& [variable, before] : replaced) variable.assign(before);
   }
   return {{value, applied}, rows};
 }
@@ -148,6 +150,22 @@ std::vector<NamedVariable> TrainerState::variables() const {
 
 }  // namespace internal
 
+namespace {
+
+// What ranks must agree on, in order to score each row once.
+std::vector<std::string> facts_of(const data::Loader& batches, const Metrics& metrics) {
+  using internal::to_text;
+  const data::LoaderOptions& options = batches.options();
+  std::vector<std::string> facts = {
+      to_text(batches.dataset().size(), " examples in batches of ", options.batch),
+      options.shuffle ? to_text("seed ", options.seed, " at epoch ", batches.position().epoch)
+                      : "no shuffle"};
+  for (const auto& [name, metric] : metrics) facts.push_back("the metric " + name);
+  return facts;
+}
+
+}  // namespace
+
 void Trainer::start(std::function<Tensor(const Tensor&)> forward, Metric loss,
                     const optim::Optimizer& optimizer, TrainerOptions options) {
   state_ = std::make_shared<internal::TrainerState>(std::move(forward), std::move(loss), optimizer,
@@ -163,7 +181,8 @@ StepResult Trainer::train_step(const data::LocalSample& sample) const {
 }
 
 StepResult Trainer::train_step(std::span<const data::LocalSample> samples) const {
-  if (samples.empty()) internal::fail(ErrorKind::kShape, "train_step: there are no samples");
+  if (samples.empty() && state_->options.group.size() == 1)
+    internal::fail(ErrorKind::kShape, "train_step: there are no samples");
   return train_step(data::to_input_tensor(samples, Device::cpu()),
                     data::to_target_tensor(samples, Device::cpu()));
 }
@@ -181,6 +200,7 @@ Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) co
   Metrics all = metrics;
   all.emplace("loss", std::ref(state_->loss));
   const ProcessGroup& group = state_->options.group;
+  if (group.size() > 1) internal::require_agreement(group, "evaluate", facts_of(batches, all));
   std::vector<double> totals(all.size() + 1);  // Of each metric, and then of the rows.
   batches.seek({batches.position().epoch, 0});
   for (std::int64_t i = 0; i < batches.size(); ++i) {

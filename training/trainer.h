@@ -21,6 +21,7 @@ namespace internal {
 struct TrainerState;
 }  // namespace internal
 
+// How a Trainer makes a step.
 struct TrainerOptions {
   // Whether a step runs as one fused plan, or op by op.
   bool compile = true;
@@ -29,19 +30,21 @@ struct TrainerOptions {
   // How many steps make one update, from the mean of their gradients weighted by their rows.
   int accumulate = 1;
   // Sets the optimizer's learning rate factor before each step.
-  optim::Schedule schedule;
+  optim::Schedule schedule = {};
   // Whether a step is also skipped if any gradient is not finite.
-  bool check_gradients = false;
+  bool require_finite_gradients = false;
   // A term that training adds to the loss, such as MixtureOfExperts::load_balancing_loss.
-  std::function<Tensor(const Tensor& input)> penalty;
+  std::function<Tensor(const Tensor& input)> penalty = {};
   // Where `forward` is a function, the module behind it: what evaluation puts in eval mode, and
   // what a checkpoint holds. With neither, a checkpoint holds the optimizer's parameters.
-  std::optional<nn::Module> model;
+  std::optional<nn::Module> model = {};
   // The processes that train together, from rank 0's weights and optimizer state. Each makes the
   // same calls. `train_step` takes this rank's rows, and `fit` and `evaluate` shard their batches.
-  ProcessGroup group;
+  // The loss must be a mean over rows, and may assign only the Variables of `model`.
+  ProcessGroup group = {};
 };
 
+// What `train_step` gives.
 struct StepResult {
   Tensor loss;  // Before the update.
   // A bool. False if the loss was not finite, and then the step changed no Variable.
@@ -54,11 +57,8 @@ struct StepResult {
 // the parameters. Copies share everything.
 class Trainer {
  public:
-  // The default type lets an overloaded function be passed by name.
-  template <std::invocable<const Tensor&> Forward,
-            std::invocable<const Tensor&, const Tensor&> Loss = Tensor (*)(const Tensor&,
-                                                                           const Tensor&)>
-  Trainer(Forward forward, Loss loss, const optim::Optimizer& optimizer,
+  template <std::invocable<const Tensor&> Forward>
+  Trainer(Forward forward, Metric loss, const optim::Optimizer& optimizer,
           TrainerOptions options = {}) {
     if constexpr (std::derived_from<Forward, nn::Module>) {
       if (!options.model) options.model.emplace(forward);
@@ -66,6 +66,7 @@ class Trainer {
     start(std::move(forward), std::move(loss), optimizer, std::move(options));
   }
 
+  // One step on a batch, a sample, or several samples.
   StepResult train_step(const Tensor& input, const Tensor& target) const;
   StepResult train_step(const data::LocalSample& sample) const;
   StepResult train_step(std::span<const data::LocalSample> samples) const;

@@ -12,7 +12,7 @@ namespace {
 class Placement {
  public:
   Placement(const Layout& from, const Layout& to)
-      : copy_(make_copy_kernel(from, to)), offset_(to.offset * item_size(to.dtype)) {}
+      : copy_(make_copy_kernel(from, to)), offset_(to.byte_offset()) {}
 
   const Work& work() const { return copy_->work(); }
 

@@ -10,18 +10,10 @@
 #include "reel/backends/cpu/schedule.h"
 #include "reel/backends/cpu/thread_state.h"
 #include "reel/core/column.h"
+#include "reel/core/threads.h"
 
 namespace reel::internal::cpu {
 namespace {
-
-Ref<Kernel> make_step_kernel(const Step& step) {
-  LayoutRefs inputs;
-  LayoutRefs results;
-  for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
-  for (const Operand& result : step.results) results.push_back(&result.layout);
-  const KernelCall call{*step.op, step.attributes, inputs, results};
-  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program) : make_op_kernel(call);
-}
 
 class CpuExecutable final : public Executable {
  public:
@@ -97,7 +89,7 @@ class CpuExecutable final : public Executable {
     const Step& step = plan.steps[index];
     for (const auto* operands : {&step.inputs, &step.results}) {
       for (const auto& [buffer, layout] : *operands) {
-        const std::int64_t offset = layout.offset * item_size(layout.dtype);
+        const std::int64_t offset = layout.byte_offset();
         const bool in_arena = plan.buffers[buffer].kind == Buffer::Kind::kTemporary;
         sequence.addresses.push_back(in_arena ? Address{0, arena.offsets[buffer] + offset}
                                               : Address{buffer + 1, offset});
@@ -148,16 +140,7 @@ class CpuExecutable final : public Executable {
   mutable std::atomic<void*> spare_arena_ = nullptr;  // A second caller at once makes its own.
 };
 
-class CpuPlanBackend final : public PlanBackend {
- public:
-  std::unique_ptr<Executable> prepare(const Plan& plan) const override {
-    return std::make_unique<CpuExecutable>(plan);
-  }
-};
-
-REEL_AT_START void register_cpu_plans() {
-  register_plan_backend(Device::cpu(), new CpuPlanBackend);
-}
+REEL_AT_START void register_cpu_plans() { register_executable<CpuExecutable>(Device::cpu()); }
 
 }  // namespace
 }  // namespace reel::internal::cpu

@@ -3,29 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <memory>
 
 #include "reel/backends/cpu/loop_kernel.h"
+#include "reel/core/per_thread.h"
 
 namespace reel::internal::cpu {
 namespace {
 
-Ref<Kernel> make_elementwise_kernel(const KernelCall& call) {
-  SmallVector<Layout, 3> broadcast;
-  LayoutRefs inputs;
-  Instruction instruction{&call.op, call.result().dtype};
-  for (const Layout* input : call.inputs) {
-    instruction.arguments.push_back(static_cast<int>(inputs.size()));
-    broadcast.push_back(input->broadcast(call.result().shape));
-    inputs.push_back(&broadcast.back());
-  }
-  return make_loop_kernel({call.op, call.attributes, inputs, call.results}, {&instruction, 1});
-}
-
 Ref<Kernel> make_eager_kernel(const KernelCall& call) {
-  if (call.op.kind == OpKind::kElementwise) return make_elementwise_kernel(call);
-  if (call.op.kind == OpKind::kReduction) return make_loop_kernel(call, {});
-  return make_op_kernel(call);
+  if (!is_loop(call.op.kind)) return make_op_kernel(call);
+  return make_step_kernel(step_of(call.op, call.attributes, call.inputs, call.results));
 }
 
 // All that a kernel is made from, as a list of words. One that does not fit is not kept.
@@ -80,35 +67,19 @@ struct Slot {
 constexpr int kSlotBits = 10;
 using Slots = std::array<Slot, 1 << kSlotBits>;
 
-// Apart from their owner, so that an op run by a later destructor finds null, not freed slots.
-constinit thread_local Slots* slots = nullptr;
-constinit thread_local bool has_started = false;
-
-[[gnu::noinline]] void start() {
-  const auto release = [](Slots* owned) {
-    slots = nullptr;
-    delete owned;
-  };
-  thread_local const std::unique_ptr<Slots, decltype(release)> owner(new Slots);
-  slots = owner.get();
-  has_started = true;
-}
-
 }  // namespace
 
 void run_eagerly(const KernelCall& call, Buffers buffers) {
-  if (!has_started) start();
   const Key key(call);
   const std::span<const std::int64_t> words = key.words();
   // What a user's op gives is up to its shape rule, which need not answer the same twice.
-  if (slots == nullptr || words.empty() || call.op.run_on_host != nullptr)
-    return make_eager_kernel(call)->run(buffers);
+  if (words.empty() || call.op.run_on_host != nullptr) return make_eager_kernel(call)->run(buffers);
 
   std::uint64_t hash = 0;
   for (const std::int64_t word : words)
     hash = std::rotl(hash, 7) + static_cast<std::uint64_t>(word);
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  Slot& slot = (*slots)[(hash ^ hash >> 32) * kGoldenRatio >> (64 - kSlotBits)];
+  Slot& slot = per_thread<Slots>()[(hash ^ hash >> 32) * kGoldenRatio >> (64 - kSlotBits)];
   if (!std::ranges::equal(slot.key, words, [](auto a, auto b) { return a == b; }))
     slot = {{words.begin(), words.end()}, make_eager_kernel(call)};
   slot.kernel->run(buffers);

@@ -220,4 +220,13 @@ Ref<Kernel> make_copy_kernel(const Layout& from, const Layout& to) {
   return make_loop_kernel({kCopy, {}, {&from}, {&to}}, {});
 }
 
+Ref<Kernel> make_step_kernel(const Step& step) {
+  LayoutRefs inputs;
+  LayoutRefs results;
+  for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
+  for (const Operand& result : step.results) results.push_back(&result.layout);
+  const KernelCall call{*step.op, step.attributes, inputs, results};
+  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program) : make_op_kernel(call);
+}
+
 }  // namespace reel::internal::cpu

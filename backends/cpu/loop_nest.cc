@@ -56,7 +56,7 @@ LoopNest::Axis LoopNest::take_innermost(bool reduced) {
     outer_.erase(&outer_[i]);
     return axis;
   }
-  return {1, reduced, Strides(item_sizes_.size(), 1)};
+  return {1, reduced, repeated(item_sizes_.size(), 1)};
 }
 
 void LoopNest::cut(std::int64_t capacity) {

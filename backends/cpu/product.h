@@ -57,15 +57,17 @@ using ProductRoutine = void (*)(const Product<T>& product);
 template <typename T>
 ProductRoutine<T> vector_product();
 
-// Whether `a` has too few rows to pay for packing `b`, and one of the two has dense rows.
 inline constexpr std::int64_t kMostThinRows = 2;
+
+// Whether `a` has too few rows to pay for packing `b`, and one of the two has dense rows.
 template <typename T>
 bool is_thin(const Product<T>& p) {
   return p.rows <= kMostThinRows && (p.b.column_stride == 1 || p.a.column_stride == 1);
 }
 
-// Adds to the `count` elements of `sums` each of `parts` such runs in `partials`, on any threads.
 inline constexpr std::int64_t kMostPartialSums = 16;
+
+// Adds to the `count` elements of `sums` each of `parts` such runs in `partials`, on any threads.
 template <typename T>
 void add_partial_sums(T* sums, const T* partials, std::int64_t count, std::int64_t parts);
 

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "reel/backends/cpu/kernel.h"
-#include "reel/core/philox.h"
+#include "reel/backends/cpu/philox.h"
 #include "reel/core/primitives.h"
 #include "reel/core/visit_dtype.h"
 

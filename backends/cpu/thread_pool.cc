@@ -17,6 +17,7 @@
 #include "reel/backends/cpu/thread_state.h"
 #include "reel/core/device.h"
 #include "reel/core/memory_pool.h"
+#include "reel/core/threads.h"
 
 namespace reel::internal::cpu {
 namespace {

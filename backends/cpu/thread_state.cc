@@ -1,28 +1,22 @@
 #include "reel/backends/cpu/thread_state.h"
 
-#include <memory>
-
 #include "reel/core/memory_pool.h"
+#include "reel/core/per_thread.h"
 
 namespace reel::internal::cpu {
 namespace {
 
-// Apart from its owner, so that a kernel run by a later destructor finds null, not a freed block.
-constinit thread_local std::byte* scratch = nullptr;
+struct Scratch {
+  Scratch() = default;
+  ~Scratch() { pool_free(block, kScratchBytes + kPanelBytes); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
 
-void release(std::byte* block) {
-  scratch = nullptr;
-  pool_free(block, kScratchBytes + kPanelBytes);
-}
+  void* block = pool_allocate(kScratchBytes + kPanelBytes);
+};
 
 }  // namespace
 
-std::byte* thread_scratch() {
-  if (scratch == nullptr) {
-    scratch = static_cast<std::byte*>(pool_allocate(kScratchBytes + kPanelBytes));
-    thread_local const std::unique_ptr<std::byte, decltype(&release)> owner(scratch, release);
-  }
-  return scratch;
-}
+std::byte* thread_scratch() { return static_cast<std::byte*>(per_thread<Scratch>().block); }
 
 }  // namespace reel::internal::cpu

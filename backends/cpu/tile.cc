@@ -46,7 +46,8 @@ TileOp find_tile_op(const Op& op, DType last_argument, DType result) {
   if (&op == &kCopy) return copy_tile(result);
   if (&op == &kCast) return cast_tile(last_argument, result);
   const TileOps* ops = tiles.find(op);
-  return ops != nullptr ? (*ops)[last_argument] : TileOp();
+  if (ops == nullptr) fail(ErrorKind::kDevice, op.name, ": the CPU has no kernel");
+  return (*ops)[last_argument];
 }
 
 }  // namespace reel::internal::cpu

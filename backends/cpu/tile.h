@@ -53,7 +53,6 @@ TileOp cast_tile(DType from, DType to);
 TileOp vector_cast_tile(DType from, DType to);  // Its `map` is null for most pairs.
 TileOp copy_tile(DType dtype);
 
-// Its `map` is null where the CPU has none.
 TileOp find_tile_op(const Op& op, DType last_argument, DType result);
 
 }  // namespace reel::internal::cpu

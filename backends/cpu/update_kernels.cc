@@ -49,7 +49,7 @@ struct Coefficients {
   }
 };
 
-// A dense gradient is one row to a unit of work, and an outer product one row to each of `column`.
+// A unit of work is kDenseUnit elements, or one row of an outer product.
 template <typename T, bool kOuter>
 struct AdamW {
   static constexpr int kFirstResult = kOuter ? In::kRow + 1 : In::kGradient + 1;

@@ -22,7 +22,7 @@ HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile of sums fills three quarters of the registers, and the rest hold its operands.
+// A tile of sums fills up to three quarters of the registers, and the rest hold its operands.
 constexpr int kTileRows = HWY_NATIVE_FMA ? 6 : 4;
 constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 template <typename T>

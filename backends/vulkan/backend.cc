@@ -14,28 +14,11 @@ namespace {
 // Enough to make a submission worth its cost, and few enough that the device starts early.
 constexpr int kLaunchesToABatch = 64;
 
-// The op as a step whose buffers are its inputs, and then its results.
-Step step_of(const Op& op, const Attributes& attributes, const DataRefs& inputs,
-             const DataRefs& results) {
-  Step step{&op, attributes};
-  const Layout& first = results[0]->layout;
-  const bool is_elementwise = op.kind == OpKind::kElementwise;
-  if (is_elementwise) step.program = {{&op, first.dtype}};
-  int buffer = 0;
-  for (const TensorData* input : inputs) {
-    if (is_elementwise) step.program[0].arguments.push_back(buffer);
-    step.inputs.push_back(
-        {buffer++, is_elementwise ? input->layout.broadcast(first.shape) : input->layout});
-  }
-  for (const TensorData* result : results) step.results.push_back({buffer++, result->layout});
-  return step;
-}
-
 void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
   Stream& stream = gpu.stream;
   VkPipeline pipeline = gpu.pipelines.find(launch.source);
   const auto must_wait = [&](const Access& access) {
-    return access.reads && stream.is_being_written(*blocks[access.buffer]);
+    return !access.writes && stream.is_being_written(*blocks[access.buffer]);
   };
   // Reports of a bad index may come in any order, but not while the last is being fetched.
   if (std::ranges::any_of(launch.accesses, must_wait) ||
@@ -44,8 +27,7 @@ void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
   for (const Access& access : launch.accesses) {
     Block& block = *blocks[access.buffer];
     write_address(&launch.record[access.word], block.address);
-    if (access.reads) stream.mark_read(block);
-    if (access.writes) stream.mark_written(block);
+    access.writes ? stream.mark_written(block) : stream.mark_read(block);
   }
   if (launch.can_fail) gpu.note_risk(/*is_eager=*/true);
   const VkDeviceAddress staged = stream.stage(launch.record);
@@ -66,7 +48,7 @@ class VulkanBackend final : public Backend {
   void upload(const void* from, const TensorData& to) const override {
     Gpu& gpu = Gpu::of(to.device);
     const auto lock = gpu.lock();
-    gpu.stream.upload(from, *DeviceStorage::of(to).block, byte_offset(to.layout),
+    gpu.stream.upload(from, *DeviceStorage::of(to).block, to.layout.byte_offset(),
                       to.layout.bytes());
   }
 
@@ -97,7 +79,10 @@ class VulkanBackend final : public Backend {
         blocks.push_back(DeviceStorage::of(*data).block.get());
     }
     Work work(results[0]->device, gpu.adapter.features, static_cast<int>(blocks.size()));
-    add_launches(work, step_of(op, attributes, inputs, results));
+    const auto layouts = [](const DataRefs& tensors) {
+      return column(tensors, [](const TensorData* data) { return &data->layout; });
+    };
+    add_launches(work, step_of(op, attributes, layouts(inputs), layouts(results)));
 
     const auto lock = gpu.lock();
     const auto scratch =

@@ -24,6 +24,10 @@ class VulkanExecutable final : public Executable {
     for (const Buffer& buffer : plan.buffers) {
       if (buffer.kind != Buffer::Kind::kTemporary) bindings_.push_back({buffer.kind});
     }
+    for (const Step& step : plan.steps) {
+      for (const Operand& result : step.results)
+        writes_variables_ |= plan.buffers[result.buffer].kind == Buffer::Kind::kVariable;
+    }
 
     const auto lock = gpu_.lock();
     arena_ = gpu_.allocate(schedule.arena.bytes);
@@ -140,7 +144,7 @@ class VulkanExecutable final : public Executable {
     SmallVector<std::size_t, kMostPatches> changed;
     for (std::size_t i = 0; i < bound.size(); ++i) {
       const VkDeviceAddress address =
-          DeviceStorage::of(*bound[i]).block->address + byte_offset(bound[i]->layout);
+          DeviceStorage::of(*bound[i]).block->address + bound[i]->layout.byte_offset();
       if (std::exchange(bindings_[i].address, address) == address) continue;
       for (const std::size_t word : bindings_[i].words) write_address(&records_[word], address);
       changed.append(bindings_[i].words.begin(), bindings_[i].words.end());
@@ -156,7 +160,7 @@ class VulkanExecutable final : public Executable {
   }
 
   void submit(std::span<const TensorData* const> bound) const {
-    if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
+    if (can_fail_) gpu_.note_risk(/*is_eager=*/!writes_variables_);
     gpu_.stream.barrier();
     for (std::size_t i = 0; i < bound.size(); ++i) {
       const std::int64_t bytes = bound[i]->layout.bytes();
@@ -175,20 +179,14 @@ class VulkanExecutable final : public Executable {
   Memory::Lease table_;
   Commands commands_;
   bool can_fail_;
+  bool writes_variables_ = false;
   // As the table will be once the stream has run. The device's lock guards them.
   mutable std::vector<std::uint32_t> records_;
   mutable std::vector<Binding> bindings_;
 };
 
-class VulkanPlanBackend final : public PlanBackend {
- public:
-  std::unique_ptr<Executable> prepare(const Plan& plan) const override {
-    return std::make_unique<VulkanExecutable>(plan);
-  }
-};
-
 REEL_AT_START void register_vulkan_plans() {
-  register_plan_backend(Device::vulkan(), new VulkanPlanBackend);
+  register_executable<VulkanExecutable>(Device::vulkan());
 }
 
 }  // namespace

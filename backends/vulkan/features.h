@@ -12,8 +12,8 @@ struct Features {
   bool subgroups = false;      // Their arithmetic, in compute shaders.
   bool keeps_nan_f32 = false;
   bool keeps_nan_f64 = false;
-  std::uint32_t most_groups = 65535;  // To a dispatch.
-  std::int64_t largest_allocation = std::int64_t{1} << 30;
+  std::uint32_t most_groups = 0;  // To a dispatch.
+  std::int64_t largest_allocation = 0;
 };
 
 }  // namespace reel::internal::vulkan

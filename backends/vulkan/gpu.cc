@@ -5,8 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "reel/core/op.h"
-#include "reel/core/ops/indexing.h"
+#include "reel/core/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -146,7 +145,7 @@ bool Gpu::collect_prefetch(const TensorData& from, void* to) {
   if (bytes == nullptr) return false;
   if (early->fault && Fault::at(stream.collect(*early->fault)).op != 0) return false;
   checked_risks_ = risks_;
-  std::memcpy(to, bytes + byte_offset(from.layout), from.layout.bytes());
+  std::memcpy(to, bytes + from.layout.byte_offset(), from.layout.bytes());
   return true;
 }
 
@@ -170,7 +169,7 @@ void Gpu::download(const TensorData& from, void* to) {
   for (std::int64_t done = 0; done < bytes; done += Stream::kStagingBytes) {
     const std::int64_t part = std::min(bytes - done, Stream::kStagingBytes);
     const auto ticket =
-        stream.request(*DeviceStorage::of(from).block, byte_offset(from.layout) + done, part);
+        stream.request(*DeviceStorage::of(from).block, from.layout.byte_offset() + done, part);
     if (report && done == 0) raise(*report);
     std::memcpy(static_cast<std::byte*>(to) + done, stream.collect(ticket), part);
   }

@@ -25,13 +25,9 @@ class DeviceStorage final : public Storage {
   }
 
   Memory::Lease block;
-  std::optional<Prefetch>
-      prefetch;  // Of a small result of a plan, so that reading it needs no submission.
+  // Of a small result of a plan, so that reading it needs no submission.
+  std::optional<Prefetch> prefetch;
 };
-
-inline std::int64_t byte_offset(const Layout& layout) {
-  return layout.offset * item_size(layout.dtype);
-}
 
 // An open device. It stays so until the program ends.
 class Gpu {
@@ -45,9 +41,10 @@ class Gpu {
   // Throws kDevice if there is no room.
   Memory::Lease allocate(std::int64_t bytes);
 
-  // Notes that the commands just recorded may report a bad index.
+  // Notes that the commands just recorded may report a bad index. They are eager unless they are
+  // a plan that writes Variables, which holds those writes back by itself.
   void note_risk(bool is_eager);
-  // Waits for any eager op that may have, and throws kIndex if one did.
+  // Waits for any eager ones that may have, and throws kIndex if one did.
   void raise_eager_fault();
   // Starts the copy of a small dense tensor that fills its storage.
   void prefetch(const TensorData& data);

@@ -46,12 +46,11 @@ std::vector<int> earliest_stages(const std::vector<Launch>& launches,
   for (const Launch& launch : launches) {
     int stage = writes_variable(launch, buffers) ? checked : 0;
     for (const Access& access : launch.accesses) {
-      if (access.reads) stage = std::max(stage, readable[access.buffer]);
-      if (access.writes) stage = std::max(stage, writable[access.buffer]);
+      stage = std::max(stage, (access.writes ? writable : readable)[access.buffer]);
     }
     for (const Access& access : launch.accesses) {
-      if (access.reads) writable[access.buffer] = std::max(writable[access.buffer], stage + 1);
-      if (access.writes) readable[access.buffer] = std::max(readable[access.buffer], stage + 1);
+      int& other = (access.writes ? readable : writable)[access.buffer];
+      other = std::max(other, stage + 1);
     }
     if (launch.can_fail) checked = std::max(checked, stage + 1);
     stages.push_back(stage);
@@ -71,13 +70,12 @@ void delay_updates(const std::vector<Launch>& launches, const std::vector<Buffer
     if (writes_variable(launches[i], buffers)) {
       stages[i] = last;
       for (const Access& access : launches[i].accesses) {
-        if (access.reads) stages[i] = std::min(stages[i], readable[access.buffer]);
-        if (access.writes) stages[i] = std::min(stages[i], writable[access.buffer]);
+        stages[i] = std::min(stages[i], (access.writes ? writable : readable)[access.buffer]);
       }
     }
     for (const Access& access : launches[i].accesses) {
-      if (access.reads) writable[access.buffer] = std::min(writable[access.buffer], stages[i] - 1);
-      if (access.writes) readable[access.buffer] = std::min(readable[access.buffer], stages[i] - 1);
+      int& other = (access.writes ? readable : writable)[access.buffer];
+      other = std::min(other, stages[i] - 1);
     }
   }
 }

@@ -30,8 +30,11 @@ std::uint32_t checksum_of(std::string_view bytes) {
 // Empty where there is to be no cache.
 fs::path folder() {
   if (const char* chosen = std::getenv("REEL_SHADER_CACHE")) return chosen;
-  if (const char* cache = std::getenv("XDG_CACHE_HOME")) return fs::path(cache) / "reel/shaders";
-  if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache/reel/shaders";
+  for (const auto& [variable, below] :
+       {std::pair("XDG_CACHE_HOME", "reel/shaders"), {"HOME", ".cache/reel/shaders"}}) {
+    if (const char* root = std::getenv(variable); root != nullptr && *root != '\0')
+      return fs::path(root) / below;
+  }
   return {};
 }
 
@@ -69,8 +72,7 @@ void store_shader(const std::string& key, const CachedShader& shader) {
                            bytes_of(shader.spirv) + shader.pipeline;
   try {
     fs::create_directories(folder());
-    write_file(path_of(key),
-               [&](const WriteBytes& write) { write(bytes_of({{checksum_of(body)}}) + body); });
+    write_file(path_of(key), bytes_of({{checksum_of(body)}}) + body);
   } catch (const std::runtime_error&) {
     return;  // It is compiled again next time.
   }

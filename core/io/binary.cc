@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <span>
 
-#include "reel/core/fail.h"
 #include "reel/core/host_memory.h"
+#include "reel/core/io/file.h"
 
 namespace reel::internal {
 
 std::int64_t bytes_left(std::istream& file) {
   const std::streampos here = file.tellg();
   const std::streampos end = file.seekg(0, std::ios::end).tellg();
-  if (!file.seekg(here)) fail(ErrorKind::kFile, "it is not a regular file");
+  if (!file.seekg(here)) refuse("it is not a regular file");
   return end - here;
 }
 
 void read_bytes(std::istream& file, void* into, std::int64_t count) {
-  if (!file.read(static_cast<char*>(into), count)) fail(ErrorKind::kFile, "the file ends early");
+  if (!file.read(static_cast<char*>(into), count)) refuse("the file ends early");
 }
 
 Tensor read_elements(std::istream& file, const TensorType& type, std::endian order, Device device) {

@@ -1,5 +1,6 @@
 #include "reel/core/io/file.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,10 +50,10 @@ std::filesystem::path file_beside(const std::filesystem::path& model, const std:
   std::filesystem::path file = std::filesystem::weakly_canonical(folder / name, error);
   if (std::filesystem::path(name).is_absolute() || name.find('\0') != std::string::npos ||
       (!error && std::ranges::mismatch(folder, file).in1 != folder.end())) {
-    fail(ErrorKind::kFile, "the path ", excerpt(name), " leaves the model's folder");
+    refuse("the path ", excerpt(name), " leaves the model's folder");
   }
   if (!std::filesystem::is_regular_file(file, error))
-    fail(ErrorKind::kFile, "there is no file ", excerpt(name), " beside it; copy the two together");
+    refuse("there is no file ", excerpt(name), " beside it; copy the two together");
   return file;
 }
 
@@ -62,9 +63,9 @@ void write_file(const std::filesystem::path& path,
   // A pipe or a device has no earlier contents to keep, and a link stays a link.
   std::error_code unknown;
   const bool is_stream = std::filesystem::is_other(path, unknown);
-  const std::filesystem::path target = std::filesystem::is_symlink(path, unknown)
-                                           ? std::filesystem::weakly_canonical(path, unknown)
-                                           : path;
+  std::filesystem::path target = path;
+  for (int links = 0; links < MAXSYMLINKS && std::filesystem::is_symlink(target, unknown); ++links)
+    target = target.parent_path() / std::filesystem::read_symlink(target, unknown);
   const std::string draft = to_text(target.string(), ".", getpid(), "-", serial++, ".tmp");
   std::FILE* file = std::fopen(is_stream ? path.c_str() : draft.c_str(), "wbe");
   const auto check = [&](bool succeeded) {
@@ -75,6 +76,8 @@ void write_file(const std::filesystem::path& path,
     std::fclose(file);
     if (!is_stream) std::remove(draft.c_str());
   };
+  if (const auto earlier = std::filesystem::status(target, unknown); is_regular_file(earlier))
+    std::filesystem::permissions(draft, earlier.permissions(), unknown);
   produce([&](std::string_view bytes) {
     check(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file) == 1);
   });

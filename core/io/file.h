@@ -37,6 +37,12 @@ decltype(auto) with_context(const Place& place, const Read& read) {
   }
 }
 
+// The same with a file for the place.
+template <typename Read>
+decltype(auto) in_file(const std::filesystem::path& path, const Read& read) {
+  return with_context([&] { return path.string(); }, read);
+}
+
 // Opens a file for reading as bytes.
 std::ifstream open_file(const std::filesystem::path& path);
 
@@ -51,9 +57,13 @@ std::filesystem::path folder_of(const std::filesystem::path& file);
 // or below it, once links are followed.
 std::filesystem::path file_beside(const std::filesystem::path& model, const std::string& name);
 
-// Replaces the file at `path` with all that `produce` passes to `write`, or else leaves it whole.
 using WriteBytes = std::function<void(std::string_view bytes)>;
+
+// Replaces the file at `path` with all that `produce` passes to `write`, or else leaves it whole.
 void write_file(const std::filesystem::path& path,
                 const std::function<void(const WriteBytes& write)>& produce);
+inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  write_file(path, [&](const WriteBytes& write) { write(bytes); });
+}
 
 }  // namespace reel::internal

@@ -7,7 +7,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 
 namespace reel::internal {
 namespace {
@@ -43,7 +43,7 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   bool key(std::string& name) override {
     const auto [entry, is_new] = open_.back()->emplace(name, nullptr);
-    if (!is_new) fail(ErrorKind::kFile, "the key ", excerpt(name), " appears twice in one object");
+    if (!is_new) refuse("the key ", excerpt(name), " appears twice in one object");
     next_ = &*entry;
     return true;
   }
@@ -59,15 +59,13 @@ class Builder final : public nlohmann::json_sax<Json> {
     const std::string_view word = word_at(text_, before.size());
     const bool overflows = dynamic_cast<const Json::out_of_range*>(&error) != nullptr;
     if (double number = 0; overflows || absl::SimpleAtod(word, &number)) {
-      fail(ErrorKind::kFile,
-           (overflows ? std::string_view(token) : word).substr(0, kLongestExcerpt), " at ", place,
-           " is not a finite number");
+      refuse((overflows ? std::string_view(token) : word).substr(0, kLongestExcerpt), " at ", place,
+             " is not a finite number");
     }
     // The library's message is its own account of the place, the cause, and then raw bytes.
     std::string_view cause = error.what();
     cause = cause.substr(cause.find(": ") + 2);
-    fail(ErrorKind::kFile, "broken JSON at ", place, ": ",
-         cause.substr(0, cause.find("; last read")));
+    refuse("broken JSON at ", place, ": ", cause.substr(0, cause.find("; last read")));
   }
 
  private:
@@ -77,7 +75,7 @@ class Builder final : public nlohmann::json_sax<Json> {
     return true;
   }
   bool open(Json container) {
-    if (open_.size() == kDeepest) fail(ErrorKind::kFile, "JSON is nested over ", kDeepest, " deep");
+    if (open_.size() == kDeepest) refuse("JSON is nested over ", kDeepest, " deep");
     add(std::move(container));
     open_.push_back(next_);
     return true;
@@ -97,7 +95,7 @@ class Builder final : public nlohmann::json_sax<Json> {
 Json parse_json(std::string_view text) {
   // The parser would take a zero byte for the end, and drop whatever follows it.
   if (text.find('\0') != std::string_view::npos)
-    fail(ErrorKind::kFile, "broken JSON: it has a zero byte, so it is not UTF-8 text");
+    refuse("broken JSON: it has a zero byte, so it is not UTF-8 text");
   Json root;
   Builder builder(text, root);
   Json::sax_parse(text, &builder);
@@ -122,19 +120,27 @@ std::string json_text(const Json& value, int indent) {
 }
 
 void fail_expected(const Json& value, std::string_view role, std::string_view expected) {
-  fail(ErrorKind::kFile, role, " is ", excerpt(value), ", expected ", expected);
+  refuse(role, " is ", excerpt(value), ", expected ", expected);
+}
+
+void expect_version(const Json& object, int newest) {
+  const std::int64_t version = as_integer(member(object, "version"), "the version");
+  if (version > newest)
+    refuse("format version ", version, " is newer than this Reel, which reads up to version ",
+           newest);
+  if (version < 1) refuse("there is no format version ", version);
 }
 
 void expect_only(const Json& object, std::initializer_list<std::string_view> keys) {
   for (const auto& [key, value] : as_object(object, "it")) {
-    if (std::ranges::count(keys, key) == 0) fail(ErrorKind::kFile, "unknown member ", excerpt(key));
+    if (std::ranges::count(keys, key) == 0) refuse("unknown member ", excerpt(key));
   }
 }
 
 const Json& member(const Json& object, const char* key) {
-  if (!object.is_object()) fail(ErrorKind::kFile, "expected an object, not ", excerpt(object));
+  if (!object.is_object()) refuse("expected an object, not ", excerpt(object));
   const auto found = object.find(key);
-  if (found == object.end()) fail(ErrorKind::kFile, '"', key, "\" is missing");
+  if (found == object.end()) refuse('"', key, "\" is missing");
   return *found;
 }
 
@@ -163,6 +169,11 @@ std::int64_t as_integer(const Json& value, std::string_view role) {
                          value.get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max();
   if (!value.is_number_integer() || too_large) fail_expected(value, role, "a 64-bit integer");
   return value.get<std::int64_t>();
+}
+
+std::uint64_t as_unsigned(const Json& value, std::string_view role) {
+  if (!value.is_number_unsigned()) fail_expected(value, role, "an integer of 0 or more");
+  return value.get<std::uint64_t>();
 }
 
 double as_real(const Json& value, std::string_view role) {

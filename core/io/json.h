@@ -30,12 +30,16 @@ std::string json_text(const Json& value, int indent = -1);
 // Throws if `object` has any other member.
 void expect_only(const Json& object, std::initializer_list<std::string_view> keys);
 
+// Throws unless its "version" is from 1 to `newest`.
+void expect_version(const Json& object, int newest);
+
 const Json& member(const Json& object, const char* key);
 const Json::array_t& as_array(const Json& value, std::string_view role);
 const Json::object_t& as_object(const Json& value, std::string_view role);
 const std::string& as_string(const Json& value, std::string_view role);
 bool as_bool(const Json& value, std::string_view role);
 std::int64_t as_integer(const Json& value, std::string_view role);
+std::uint64_t as_unsigned(const Json& value, std::string_view role);
 double as_real(const Json& value, std::string_view role);
 Shape as_integers(const Json& value, std::string_view role);
 

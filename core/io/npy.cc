@@ -45,21 +45,21 @@ class HeaderParser {
     read_items("}", [&] {
       const std::string_view key = read_string();
       if (std::erase(missing, key) == 0) {
-        fail(ErrorKind::kFile, "the header has an unknown or repeated key ", excerpt(key));
+        refuse("the header has an unknown or repeated key ", excerpt(key));
       }
       expect(":");
       if (key == "descr") read_dtype();
       if (key == "fortran_order") read_order();
       if (key == "shape") read_shape();
     });
-    if (skip_spaces(); !rest_.empty()) refuse("its end");
-    if (!missing.empty()) fail(ErrorKind::kFile, "the header has no ", excerpt(missing[0]));
+    if (skip_spaces(); !rest_.empty()) fail_expecting("its end");
+    if (!missing.empty()) refuse("the header has no ", excerpt(missing[0]));
     return header_;
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view expected) const {
-    fail(ErrorKind::kFile, "broken header: expected ", expected, " at ", excerpt(rest_));
+  [[noreturn]] void fail_expecting(std::string_view expected) const {
+    refuse("broken header: expected ", expected, " at ", excerpt(rest_));
   }
 
   void skip_spaces() {
@@ -74,7 +74,7 @@ class HeaderParser {
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) refuse(token);
+    if (!accept(token)) fail_expecting(token);
   }
 
   // Items between commas, of which one may trail.
@@ -94,18 +94,17 @@ class HeaderParser {
       expect(quote);
       return text;
     }
-    refuse("a string");
+    fail_expecting("a string");
   }
 
   void read_dtype() {
-    if (accept("["))
-      fail(ErrorKind::kFile, "it holds a structured array; save one field at a time");
+    if (accept("[")) refuse("it holds a structured array; save one field at a time");
     const std::string_view written = read_string();
     const std::string_view code = written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0);
     const auto* known = std::ranges::find(kCodes, code);
     if (code.empty() || known == kCodes.end()) {
-      fail(ErrorKind::kFile, "Reel has no dtype for NumPy's ", excerpt(written),
-           "; convert the array with astype first");
+      refuse("Reel has no dtype for NumPy's ", excerpt(written),
+             "; convert the array with astype first");
     }
     header_.type.dtype = static_cast<DType>(known - kCodes.begin());
     if (written.starts_with('>')) header_.order = std::endian::big;
@@ -113,7 +112,7 @@ class HeaderParser {
 
   void read_order() {
     header_.is_fortran = accept("True");
-    if (!header_.is_fortran && !accept("False")) refuse("True or False");
+    if (!header_.is_fortran && !accept("False")) fail_expecting("True or False");
   }
 
   void read_shape() {
@@ -121,7 +120,7 @@ class HeaderParser {
     read_items(")", [&] {
       std::int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      if (error != std::errc()) refuse("a 64-bit extent");
+      if (error != std::errc()) fail_expecting("a 64-bit extent");
       rest_.remove_prefix(end - rest_.data());
       accept("L");  // Python 2 wrote this after each.
       header_.type.shape.push_back(extent);
@@ -135,19 +134,17 @@ class HeaderParser {
 Header read_header(std::istream& file) {
   std::string start(std::min<std::int64_t>(bytes_left(file), kMagic.size() + 2), '\0');
   read_bytes(file, start.data(), std::ssize(start));
-  if (start.starts_with("PK"))
-    fail(ErrorKind::kFile, "it is a zip archive, such as .npz; unzip it");
+  if (start.starts_with("PK")) refuse("it is a zip archive, such as .npz; unzip it");
   if (!start.starts_with(kMagic) || start.size() < kMagic.size() + 2) {
-    fail(ErrorKind::kFile, "not a .npy file: it does not start with NumPy's magic string");
+    refuse("not a .npy file: it does not start with NumPy's magic string");
   }
   const int version = static_cast<unsigned char>(start[kMagic.size()]);
-  if (version < 1 || version > 3) fail(ErrorKind::kFile, "unknown .npy version ", version);
+  if (version < 1 || version > 3) refuse("unknown .npy version ", version);
 
   std::uint32_t length = 0;
   read_bytes(file, &length, version == 1 ? 2 : 4);
   if (length > kLongestHeader) {
-    fail(ErrorKind::kFile, "it claims a header of ", length, " bytes, over the limit of ",
-         kLongestHeader);
+    refuse("it claims a header of ", length, " bytes, over the limit of ", kLongestHeader);
   }
   std::string text(length, ' ');
   read_bytes(file, text.data(), length);
@@ -159,8 +156,7 @@ Header read_header(std::istream& file) {
 Tensor internal::read_npy(std::istream& file) {
   auto [type, order, is_fortran] = read_header(file);
   if (const std::int64_t left = bytes_left(file); type.bytes() != left) {
-    fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but ", left,
-         " follow the header");
+    refuse(type, " takes ", type.bytes(), " bytes, but ", left, " follow the header");
   }
   if (!is_fortran) return read_elements(file, type, order);
   std::ranges::reverse(type.shape);
@@ -196,7 +192,7 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
 
 Tensor load_npy(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_npy(file); });
+  return in_file(path, [&] { return read_npy(file); });
 }
 
 }  // namespace reel

@@ -35,13 +35,13 @@ struct Slot {
 Slot parse_slot(const std::string& name, const Json& entry) {
   const Json& code = member(entry, "dtype");
   const auto* known = std::ranges::find(kCodes, as_string(code, "the dtype"));
-  if (known == kCodes.end()) fail(ErrorKind::kFile, "Reel has no dtype ", excerpt(code));
+  if (known == kCodes.end()) refuse("Reel has no dtype ", excerpt(code));
   const TensorType type{static_cast<DType>(known - kCodes.begin()),
                         as_integers(member(entry, "shape"), "the shape")};
   const Shape offsets = as_integers(member(entry, "data_offsets"), "data_offsets");
   if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0] ||
       offsets[1] - offsets[0] != type.bytes()) {
-    fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but its offsets are ", offsets);
+    refuse(type, " takes ", type.bytes(), " bytes, but its offsets are ", offsets);
   }
   return {name, type, offsets[0], offsets[1]};
 }
@@ -58,14 +58,13 @@ std::vector<Slot> parse_slots(const Json& header, std::int64_t data_bytes) {
   std::int64_t covered = 0;
   for (const Slot& slot : slots) {
     if (slot.begin != covered) {
-      fail(ErrorKind::kFile, "tensor ", excerpt(slot.name), " starts at byte ", slot.begin,
-           " of the data, expected ", covered);
+      refuse("tensor ", excerpt(slot.name), " starts at byte ", slot.begin,
+             " of the data, expected ", covered);
     }
     covered = slot.end;
   }
   if (covered != data_bytes) {
-    fail(ErrorKind::kFile, "the header describes ", covered, " bytes of data, but the file has ",
-         data_bytes);
+    refuse("the header describes ", covered, " bytes of data, but the file has ", data_bytes);
   }
   return slots;
 }
@@ -78,8 +77,8 @@ TensorFile internal::read_tensor_file(std::istream& file) {
   read_bytes(file, &length, sizeof length);
   const std::int64_t rest = file_bytes - std::int64_t{sizeof length};
   if (length > kLongestHeader || std::cmp_greater(length, rest)) {
-    fail(ErrorKind::kFile, "not a safetensors file, or cut short: it claims a header of ", length,
-         " bytes, and has ", file_bytes, " in all");
+    refuse("not a safetensors file, or cut short: it claims a header of ", length,
+           " bytes, and has ", file_bytes, " in all");
   }
   std::string text(length, ' ');
   read_bytes(file, text.data(), std::ssize(text));
@@ -138,7 +137,7 @@ void internal::save_tensor_file(const TensorFile& contents, const std::filesyste
 
 TensorFile internal::load_tensor_file(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_tensor_file(file); });
+  return in_file(path, [&] { return read_tensor_file(file); });
 }
 
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {

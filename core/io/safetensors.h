@@ -11,6 +11,7 @@
 
 namespace reel {
 
+// Tensors by name.
 using TensorMap = std::map<std::string, Tensor>;
 
 // Writes a safetensors file. If that fails, or the program is killed, an earlier file stays whole.

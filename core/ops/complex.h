@@ -9,6 +9,7 @@ namespace reel {
 
 // From f32 parts complex64, and from f64 parts complex128. Not `complex`, which is std's.
 Tensor make_complex(const TensorOrScalar& real, const TensorOrScalar& imag);
+// magnitude * exp(i * angle).
 Tensor polar(const Tensor& magnitude, const Tensor& angle);
 
 // These take real tensors too.

@@ -6,8 +6,8 @@
 
 namespace reel::internal {
 
-// Computes an op on complex tensors from real ops on their parts. So no kernel or derivative rule
-// but those of `real`, `imag` and `make_complex` ever meets a complex number.
+// Computes an op on complex tensors from real ops on their parts. So the only kernels that meet a
+// complex number are those of `real`, `imag` and `make_complex`, and of ops that take any dtype.
 using ComplexRule = Tensors (*)(const Op& op, const Attributes& attributes,
                                 std::span<const Tensor> inputs);
 

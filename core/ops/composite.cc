@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "reel/core/per_thread.h"
 #include "reel/core/recorder.h"
 
 namespace reel::internal {
@@ -12,13 +13,10 @@ namespace {
 // The tensors that a thread last made of numbers. Making one costs half as much as an op on it.
 class RecentNumbers {
  public:
-  ~RecentNumbers() { has_ended = true; }
-
   static Tensor get(std::string_view name, const Scalar& value, DType dtype, Device device) {
-    if (has_ended || active_recorder() != nullptr || !is_floating(dtype) ||
-        is_complex(value.dtype()))
+    if (active_recorder() != nullptr || !is_floating(dtype) || is_complex(value.dtype()))
       return constant(name, value, dtype, device);
-    thread_local RecentNumbers recent;
+    auto& recent = per_thread<RecentNumbers>();
     const auto bits = std::bit_cast<std::uint64_t>(value.real());
     auto& [known, tensor] = recent.slots_[bits * 0x9E3779B97F4A7C15 >> 60];
     if (!tensor.defined() || known != bits || tensor.dtype() != dtype ||
@@ -30,9 +28,6 @@ class RecentNumbers {
   }
 
  private:
-  // An op may still run after the thread's objects are gone, in a later destructor.
-  static inline constinit thread_local bool has_ended = false;
-
   std::array<std::pair<std::uint64_t, Tensor>, 16> slots_;
 };
 

@@ -16,15 +16,6 @@ double largest_finite(DType dtype) {
   return visit_float(dtype, []<typename T>() -> double { return std::numeric_limits<T>::max(); });
 }
 
-std::pair<std::int64_t, std::int64_t> integer_range(DType dtype) {
-  return visit_native(dtype, []<typename T>() -> std::pair<std::int64_t, std::int64_t> {
-    if constexpr (std::integral<T>) {
-      return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
-    }
-    return {};
-  });
-}
-
 // The nearest values that `dtype` holds, still in the dtype of `x`.
 Tensor saturated(const Tensor& x, DType dtype) {
   if (is_integer(x.dtype()) && is_integer(dtype)) {
@@ -109,6 +100,11 @@ Tensor scale_real(const Tensor& x, double factor) {
 
 Tensor scale_complex(const Tensor& x, Scalar factor) {
   return x * complex_scale_scalar(x.dtype(), factor, x.device());
+}
+
+double internal::read_number(const Tensor& number) {
+  if (number.is<float>()) return number.item<float>();
+  return cast(number.to(Device::cpu()), DType::kF64).item<double>();
 }
 
 }  // namespace reel

@@ -6,6 +6,10 @@
 namespace reel {
 namespace internal {
 Tensor convert_to(const Tensor& x, DType dtype);
+
+// The only element of a real tensor, whatever its dtype and device.
+double read_number(const Tensor& number);
+
 }  // namespace internal
 
 // From any dtype to any other. Integers wrap. A float becomes an integer by truncating and

@@ -160,7 +160,7 @@ Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const
       fail(ErrorKind::kShape, name, ": a bias of shape ", bias.shape(), " does not suit ",
            result.size(-rank - 1), " output channels");
     }
-    result += reshape(widened(bias), joined({bias.shape(), Shape(rank, 1)}));
+    result += reshape(widened(bias), joined({bias.shape(), repeated(rank, 1)}));
   }
   return narrowed(result, x.dtype());
 }

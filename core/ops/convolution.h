@@ -15,6 +15,7 @@ struct ConvOptions {
   std::int64_t groups = 1;
 };
 
+// The same for the transposed convolutions.
 struct ConvTransposeOptions {
   Axes stride = 1;
   Axes padding = 0;         // Taken off both sides of the result.

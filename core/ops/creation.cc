@@ -14,12 +14,8 @@ namespace {
 constexpr double kInt64Limit = 0x1p63;
 
 bool holds(DType dtype, std::int64_t value) {
-  return visit_native(dtype, [&]<typename T>() {
-    if constexpr (std::integral<T>) {
-      return value >= std::numeric_limits<T>::min() && value <= std::numeric_limits<T>::max();
-    }
-    return true;
-  });
+  const auto [lowest, highest] = integer_range(dtype);
+  return value >= lowest && value <= highest;
 }
 
 // Throws unless `dtype` holds `value`: exactly, if it is an integer or bool.
@@ -99,18 +95,28 @@ Tensor arange(Scalar stop, std::optional<DType> dtype, Device device) {
 }
 
 Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype, Device device) {
-  const double steps = std::ceil((stop.real() - start.real()) / step.real());
+  // A long double holds every i64 exactly.
+  const auto exact = [](const Scalar& x) { return static_cast<long double>(x.integer()); };
+  const bool is_whole = start.is_integer() && stop.is_integer() && step.is_integer();
+  const double steps =
+      is_whole ? static_cast<double>(std::ceil((exact(stop) - exact(start)) / exact(step)))
+               : std::ceil((stop.real() - start.real()) / step.real());
   if (!(std::abs(steps) < internal::kInt64Limit)) {
     internal::fail(ErrorKind::kInvalidArgument, "arange: cannot go from ", start, " to ", stop,
                    " in steps of ", step);
   }
   const DType type =
       dtype.value_or(std::max({DType::kI32, start.dtype(), stop.dtype(), step.dtype()}));
-  const DType counted = internal::wide_dtype(internal::real_dtype(type));
+  const DType counted = internal::working_dtype(type);
   const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
   if (count > 0) internal::check_fits("arange", start.real() + (steps - 1) * step.real(), type);
   const Tensor counting = internal::apply(internal::kIota, {}, {count, counted}, device);
   if (start.real() == 0 && step.real() == 1) return cast(counting, type);
+  const bool is_unsigned = counted == DType::kU8 || counted == DType::kU32;
+  if (is_unsigned && step.real() < 0) {
+    return constant("arange", start, counted, device) -
+           counting * constant("arange", -step.real(), counted, device);
+  }
   return cast(counting * constant("arange", step, counted, device) +
                   constant("arange", start, counted, device),
               type);

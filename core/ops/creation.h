@@ -8,6 +8,7 @@
 
 namespace reel {
 
+// With 0 everywhere, and with 1.
 Tensor zeros(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
 Tensor ones(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
 

@@ -103,7 +103,7 @@ Shape common_shape(std::string_view name, const Tensor& x, const Tensor& indices
 
 // A list of positions as indices along `axis` of a tensor of this rank.
 Tensor along(const Tensor& list, std::int64_t axis, std::int64_t rank) {
-  return reshape(list, with_extent(Shape(rank, 1), axis, list.size()));
+  return reshape(list, with_extent(repeated(rank, 1), axis, list.size()));
 }
 
 // The arguments of a scatter, checked and in the primitives' form.

@@ -8,15 +8,6 @@
 // Indices may have any integer dtype. Negative ones count from the end, and one out of range is a
 // kIndex error.
 namespace reel {
-namespace internal {
-
-class Op;
-
-// What a kernel, or a device's next read, throws for a bad index.
-[[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
-
-}  // namespace internal
-
 // Picks from the flattened tensor, or whole slices along `axis`, whose place the axes of `indices`
 // take.
 Tensor take(const Tensor& x, const Tensor& indices);

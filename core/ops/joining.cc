@@ -140,7 +140,7 @@ Tensor roll(const Tensor& x, std::int64_t shift, std::int64_t axis) {
 
 Tensor tile(const Tensor& x, const Shape& counts) {
   const std::size_t rank = std::max(x.shape().size(), counts.size());
-  Tensor tiled = reshape(x, joined({Shape(rank - x.shape().size(), 1), x.shape()}));
+  Tensor tiled = reshape(x, joined({repeated(rank - x.shape().size(), 1), x.shape()}));
   std::int64_t axis = tiled.rank() - std::ssize(counts);
   for (const std::int64_t count : counts) {
     tiled = repeated("tile", tiled, axis, axis, count);

@@ -13,6 +13,7 @@ namespace reel {
 Tensor concat(const std::vector<Tensor>& parts, std::int64_t axis = 0);
 Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis = 0);
 
+// How many positions `pad` adds at the two ends of an axis.
 struct PadWidth {
   std::int64_t before;
   std::int64_t after;

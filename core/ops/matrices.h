@@ -7,6 +7,7 @@
 // Diagonals and triangles. Offset 0 is the main diagonal, and those above it count up.
 namespace reel {
 
+// Ones on a diagonal, and zeros elsewhere.
 Tensor eye(std::int64_t size, DType dtype = DType::kF32, Device device = default_device());
 Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0,
            DType dtype = DType::kF32, Device device = default_device());

@@ -28,6 +28,7 @@ class TensorOrScalar {
     requires(std::is_arithmetic_v<T> || !std::convertible_to<T, float>)
   TensorOrScalar(T value) : scalar_(value), is_scalar_(true) {}
 
+  // Which it is, and its value as that.
   bool is_scalar() const { return is_scalar_; }
   const Tensor& tensor() const { return borrowed_ != nullptr ? *borrowed_ : owned_; }
   const Scalar& scalar() const { return scalar_; }

@@ -6,12 +6,14 @@
 // `Axes` is one number for every axis, or a list with one for each.
 namespace reel {
 
+// For `max_pool1d`, `max_pool2d` and their layers.
 struct MaxPoolOptions {
   Axes stride = {};  // The kernel's size, unless given.
   Axes padding = 0;
   Axes dilation = 1;
 };
 
+// For `avg_pool1d`, `avg_pool2d` and their layers.
 struct AvgPoolOptions {
   Axes stride = {};  // The kernel's size, unless given.
   Axes padding = 0;

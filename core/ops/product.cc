@@ -198,8 +198,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, std::int64_t count) {
     fail(ErrorKind::kShape, "tensordot: cannot sum over ", count, " axes of ", a.shape(), " and ",
          b.shape());
   }
-  return tensordot(a, b, sub_shape(all_axes(a.shape().size()), a.rank() - count, a.rank()),
-                   all_axes(count));
+  return tensordot(a, b, axes_from(a.rank() - count, a.rank()), all_axes(count));
 }
 
 Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& axes_of_a, const Axes& axes_of_b) {

@@ -99,35 +99,35 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 using namespace internal;
 
 Tensor sum(const Tensor& x) { return sum(x, every_axis(x)); }
-Tensor sum(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor sum(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return reduce(kSum, countable(x), axes, keepdims);
 }
 
 Tensor prod(const Tensor& x) { return prod(x, every_axis(x)); }
-Tensor prod(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor prod(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   if (reduced_count("prod", x, axes) == 0) return sum(x, axes, keepdims) + 1;
   return reduce(kProd, countable(x), axes, keepdims);
 }
 
 Tensor max(const Tensor& x) { return max(x, every_axis(x)); }
-Tensor max(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor max(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return reduce(kMax, x, axes, keepdims);
 }
 
 Tensor min(const Tensor& x) { return min(x, every_axis(x)); }
-Tensor min(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor min(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return reduce(kMin, x, axes, keepdims);
 }
 
 Tensor any(const Tensor& x) { return any(x, every_axis(x)); }
-Tensor any(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor any(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   const Tensor truth = cast(x, DType::kBool);
   if (reduced_count("any", x, axes) == 0) return sum(truth, axes, keepdims) != 0;
   return max(truth, axes, keepdims);
 }
 
 Tensor all(const Tensor& x) { return all(x, every_axis(x)); }
-Tensor all(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor all(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return !any(!x, resolve_axes("all", axes, x.shape().size()), keepdims);
 }
 

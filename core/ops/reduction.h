@@ -1,5 +1,6 @@
 #pragma once
 
+#include "reel/core/arguments.h"
 #include "reel/core/tensor.h"
 
 // Each reduces over every axis, or over `axes`. With `keepdims` those stay, with an extent of 1.
@@ -7,21 +8,21 @@ namespace reel {
 
 // A bool tensor is counted, as i32. Any other keeps its dtype.
 Tensor sum(const Tensor& x);
-Tensor sum(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor sum(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 Tensor prod(const Tensor& x);
-Tensor prod(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor prod(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 
 // NaN if any element is NaN. Ties share the gradient evenly.
 Tensor max(const Tensor& x);
-Tensor max(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor max(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 Tensor min(const Tensor& x);
-Tensor min(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor min(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 
 // Whether some element, or each, is other than zero.
 Tensor any(const Tensor& x);
-Tensor any(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor any(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 Tensor all(const Tensor& x);
-Tensor all(const Tensor& x, const Axes& axes, bool keepdims = false);
+Tensor all(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 
 namespace internal {
 

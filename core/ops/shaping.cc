@@ -21,7 +21,7 @@ Tensors batch_to_shape(const BatchCall& call) {
   Tensor x = call.batch(0);
   if (&call.op == &kBroadcastTo) {
     const Shape& own = call.examples[0].shape();
-    x = reshape(x, call.batched(joined({Shape(shape.size() - own.size(), 1), own})));
+    x = reshape(x, call.batched(joined({repeated(shape.size() - own.size(), 1), own})));
   }
   return {apply(call.op, {x}, {call.batched(shape)})};
 }
@@ -79,9 +79,8 @@ REEL_EARLY const Op kTranspose({
       return {{call.dtype(0), permuted(call.shape(0), axes)}};
     },
     .view =
-        [](const Attributes& attributes, const Layout& input, const Shape& result) {
-          const Strides strides = permuted(input.strides, attributes.integers(0));
-          return std::optional(Layout{{input.dtype, result}, strides, input.offset});
+        [](const Attributes& attributes, const Layout& input, const Shape& /*result*/) {
+          return std::optional(input.transposed(attributes.integers(0)));
         },
     .batch = [](const BatchCall& call) -> Tensors {
       Shape axes = {0};

@@ -25,6 +25,7 @@ Tensor squeeze(const Tensor& x, const Axes& axes);
 Tensor transpose(const Tensor& x);
 Tensor transpose(const Tensor& x, const Axes& axes);
 
+// Swaps two axes.
 Tensor swapaxes(const Tensor& x, std::int64_t first, std::int64_t second);
 
 // Makes axis `source` axis `destination`, and keeps the others in order.
@@ -33,6 +34,7 @@ Tensor moveaxis(const Tensor& x, std::int64_t source, std::int64_t destination);
 // Swaps the last two axes.
 Tensor transpose_last(const Tensor& x);
 
+// Repeats `x` along its axes of extent 1, and along new leading ones.
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
 // The same values, stored in row-major order.

@@ -67,12 +67,12 @@ TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
 }
 
 Tensor argmax(const Tensor& x) { return argmax(flatten(x), 0); }
-Tensor argmax(const Tensor& x, std::int64_t axis, bool keepdims) {
+Tensor argmax(const Tensor& x, std::int64_t axis, internal::Bool keepdims) {
   return first_of("argmax", x, axis, keepdims, /*largest=*/true);
 }
 
 Tensor argmin(const Tensor& x) { return argmin(flatten(x), 0); }
-Tensor argmin(const Tensor& x, std::int64_t axis, bool keepdims) {
+Tensor argmin(const Tensor& x, std::int64_t axis, internal::Bool keepdims) {
   // Negation leaves NaN the largest value, so it is still found.
   const bool floats = is_floating(x.dtype());
   return first_of("argmin", floats ? -x : x, axis, keepdims, /*largest=*/floats);

@@ -26,7 +26,7 @@ Tensor variance(std::string_view name, const Tensor& x, const Axes& axes,
 }  // namespace
 
 Tensor mean(const Tensor& x) { return mean(x, every_axis(x)); }
-Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor mean(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return of_inexact("mean", x, [&](const Tensor& t) {
     const std::int64_t count = reduced_count("mean", t, axes);
     return sum(t, axes, keepdims) / count;
@@ -34,7 +34,7 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keepdims) {
 }
 
 Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
-Tensor var(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor var(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return var(x, axes, {.keepdims = keepdims});
 }
 Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
@@ -42,7 +42,7 @@ Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
 }
 
 Tensor stddev(const Tensor& x) { return stddev(x, every_axis(x)); }
-Tensor stddev(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor stddev(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return stddev(x, axes, {.keepdims = keepdims});
 }
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
@@ -52,7 +52,7 @@ Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options)
 }
 
 Tensor norm(const Tensor& x) { return norm(x, every_axis(x)); }
-Tensor norm(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor norm(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return norm(x, axes, {.keepdims = keepdims});
 }
 Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
@@ -70,7 +70,7 @@ Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
 }
 
 Tensor logsumexp(const Tensor& x) { return logsumexp(x, every_axis(x)); }
-Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor logsumexp(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
   return of_floats("logsumexp", x, [&](const Tensor& t) {
     if (reduced_count("logsumexp", t, axes) == 0) return sum(t, axes, keepdims) - kInfinity;
     const Tensor peak = stop_gradient(max(t, axes, /*keepdims=*/true));

@@ -88,7 +88,7 @@ Shape per_axis(std::string_view op, std::string_view role, const Axes& values, s
     fail(ErrorKind::kInvalidArgument, op, ": the ", role, " is ", given, ", expected 1 or ", rank,
          " numbers from ", least, " to ", kLargestSetting);
   }
-  return given.size() == rank ? given : Shape(rank, given[0]);
+  return given.size() == rank ? given : repeated(rank, given[0]);
 }
 
 void check_image(std::string_view op, const Tensor& x, std::int64_t rank) {
@@ -118,7 +118,7 @@ Shape Windows::counts(const Shape& extents) const {
       fail(ErrorKind::kShape, name, ": a kernel of size ", size, " and dilation ", dilation,
            " does not fit an input of size ", extents, " with padding ", padding);
     }
-    all.push_back((padded - 1 - (size[i] - 1) * dilation[i]) / stride[i] + 1);
+    all.push_back((padded - span(i)) / stride[i] + 1);
   }
   return all;
 }
@@ -126,13 +126,13 @@ Shape Windows::counts(const Shape& extents) const {
 Shape Windows::extents(const Shape& counts) const {
   Shape all;
   for (std::int64_t i = 0; i < rank(); ++i)
-    all.push_back((counts[i] - 1) * stride[i] + (size[i] - 1) * dilation[i] + 1 - 2 * padding[i]);
+    all.push_back((counts[i] - 1) * stride[i] + span(i) - 2 * padding[i]);
   return all;
 }
 
 Attributes Windows::image_attributes(const Shape& sizes) const {
   const auto pair = [&](const Shape& list, std::int64_t idle) {
-    return joined({Shape(2 - rank(), idle), list});
+    return joined({repeated(2 - rank(), idle), list});
   };
   return {pair(sizes, 1), pair(stride, 1), pair(padding, 0), pair(dilation, 1)};
 }
@@ -152,7 +152,7 @@ Tensor Windows::summed(Tensor windows, const Shape& extents) const {
   const std::int64_t first = windows.rank() - 2 * rank();
   for (std::int64_t i = 0; i < rank(); ++i) {
     const std::int64_t count = windows.size(first + i + 1);
-    const std::int64_t extent = (count - 1) * stride[i] + (size[i] - 1) * dilation[i] + 1;
+    const std::int64_t extent = (count - 1) * stride[i] + span(i);
     windows = apply(kOverlapAdd, {windows}, {first + i, extent, stride[i], dilation[i]});
     if (padding[i] > 0) windows = slice(windows, first + i, padding[i]);
   }

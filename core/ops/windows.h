@@ -37,9 +37,11 @@ struct Windows {
   // The reverse: overlapping positions are summed, and the result has `extents`.
   Tensor summed(Tensor windows, const Shape& extents) const;
 
-  // Where those two kinds of axes are, if the first of them is `first`.
+  // Where the axes of positions in a window are, if the first of them is `first`.
   Shape axes_within(std::int64_t first) const;
-  Shape axes_across(std::int64_t first) const { return axes_within(first + 1); }
+
+  // From a window's first position along an axis to its last, both included.
+  std::int64_t span(std::int64_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
 
   std::string_view name;
   Shape size;

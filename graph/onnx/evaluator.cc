@@ -3,6 +3,7 @@
 #include <set>
 
 #include "reel/core/apply.h"
+#include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 
 namespace reel::internal::onnx {
@@ -39,12 +40,11 @@ std::vector<std::size_t> Evaluator::steps_to(ValueId goal) {
       continue;
     }
     const auto source = sources_.find(value);
-    if (source == sources_.end())
-      fail(ErrorKind::kFile, "a shape or a setting depends on a random draw");
+    if (source == sources_.end()) refuse("a shape or a setting depends on a random draw");
     const auto& [name, given] = source->second;
     if (!given.defined()) {
-      fail(ErrorKind::kFile, "a shape or a setting depends on the values of the input ",
-           excerpt(name), ", so the model loads only with an example of it");
+      refuse("a shape or a setting depends on the values of the input ", excerpt(name),
+             ", so the model loads only with an example of it");
     }
     known_[value] = fixed_[name] = given;
   }
@@ -52,8 +52,7 @@ std::vector<std::size_t> Evaluator::steps_to(ValueId goal) {
 }
 
 void Evaluator::spend(std::int64_t elements) {
-  if (elements > kBudget - spent_)
-    fail(ErrorKind::kFile, "working out shapes takes over ", kBudget, " elements");
+  if (elements > kBudget - spent_) refuse("working out shapes takes over ", kBudget, " elements");
   spent_ += elements;
 }
 
@@ -67,8 +66,8 @@ Tensor Evaluator::evaluate(const Tensor& tensor) {
     const Node& node = graph.nodes[step];
     // These can take far more steps than they have elements.
     if (node.op->terms != nullptr || (node.op->decompose != nullptr && !is_loop(node.op->kind)))
-      fail(ErrorKind::kFile, "a shape or a setting depends on a ", node.op->name,
-           ", which Reel does not run as it loads");
+      refuse("a shape or a setting depends on a ", node.op->name,
+             ", which Reel does not run as it loads");
     Tensors inputs;
     for (const ValueId input : node.inputs) inputs.push_back(known_.at(input));
     for (const Tensor& input : inputs) spend(input.size());

@@ -166,14 +166,13 @@ Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   const RecorderScope unrecorded(nullptr);
   const NoGrad no_grad;
   std::ifstream file = open_file(path);
-  return with_context([&] { return path.string(); },
-                      [&] {
-                        const onnx::Model model = onnx::read_model(file, path);
-                        Graph graph = make_graph(onnx::moved_to(
-                            options.device, onnx::Importer(model, options).import()));
-                        onnx::check_outputs(model, graph.outputs());
-                        return graph;
-                      });
+  return in_file(path, [&] {
+    const onnx::Model model = onnx::read_model(file, path);
+    Graph graph =
+        make_graph(onnx::moved_to(options.device, onnx::Importer(model, options).import()));
+    onnx::check_outputs(model, graph.outputs());
+    return graph;
+  });
 }
 
 }  // namespace reel

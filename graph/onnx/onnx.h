@@ -10,13 +10,14 @@
 
 namespace reel {
 
+// For `load_onnx`.
 struct OnnxOptions {
   Device device = default_device();
   // Fixes symbolic dimensions, by name. The others become the graph's named dimensions.
-  std::map<std::string, std::int64_t> sizes;
+  std::map<std::string, std::int64_t> sizes = {};
   // Tensors for inputs, by name, whose shapes the graph then has. An input whose values decide a
   // shape or an axis needs one. It becomes a constant, and is no input of the graph.
-  TensorMap examples;
+  TensorMap examples = {};
 };
 
 // The model as a graph whose weights are trainable Variables. Throws kFile with every op that Reel

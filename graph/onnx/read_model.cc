@@ -19,13 +19,11 @@ bool is_standard(std::string_view domain) { return domain.empty() || domain == "
 
 // 0 if the model uses only other domains.
 std::int64_t opset_of(const proto::ModelProto& model) {
-  if (model.opset_import().empty())
-    fail(ErrorKind::kFile, "it names no opset, and may be cut short");
+  if (model.opset_import().empty()) refuse("it names no opset, and may be cut short");
   for (const proto::OperatorSetIdProto& opset : model.opset_import()) {
     if (!is_standard(opset.domain())) continue;
     if (opset.version() < 1 || opset.version() > kNewestOpset)
-      fail(ErrorKind::kFile, "its opset is ", opset.version(), ", and Reel reads 1 to ",
-           kNewestOpset);
+      refuse("its opset is ", opset.version(), ", and Reel reads 1 to ", kNewestOpset);
     return opset.version();
   }
   return 0;
@@ -43,8 +41,7 @@ void check_operators(const proto::GraphProto& graph, std::int64_t opset) {
       lacking.insert(to_text(excerpt(type), " before opset ", known->since));
     }
   }
-  if (!lacking.empty())
-    fail(ErrorKind::kFile, "unsupported ONNX ops: ", absl::StrJoin(lacking, ", "));
+  if (!lacking.empty()) refuse("unsupported ONNX ops: ", absl::StrJoin(lacking, ", "));
 }
 
 AttributeValue read_attribute(const AttributeProto& attribute, TensorReader& tensors) {
@@ -76,7 +73,7 @@ ModelNode read_node(const proto::NodeProto& stored, TensorReader& tensors) {
         [&] { return to_text(label_of(node), ": attribute ", excerpt(attribute.name())); },
         [&] {
           if (!node.attributes.emplace(attribute.name(), read_attribute(attribute, tensors)).second)
-            fail(ErrorKind::kFile, "it is given twice");
+            refuse("it is given twice");
         });
   }
   return node;
@@ -84,7 +81,7 @@ ModelNode read_node(const proto::NodeProto& stored, TensorReader& tensors) {
 
 Declaration read_declaration(const proto::ValueInfoProto& stored) {
   if (!stored.type().has_tensor_type())
-    fail(ErrorKind::kFile, "it is not a tensor, and Reel has no sequences, maps or optionals");
+    refuse("it is not a tensor, and Reel has no sequences, maps or optionals");
   const proto::TypeProto::Tensor& type = stored.type().tensor_type();
   Declaration declared{stored.name(), dtype_numbered(type.elem_type())};
   if (!type.has_shape()) return declared;
@@ -107,7 +104,7 @@ auto read_each(const auto& list, std::string_view noun, const auto& read) {
   return column(list, [&](const auto& item) {
     return with_context([&] { return to_text(noun, ' ', excerpt(item.name())); },
                         [&] {
-                          if (item.name().empty()) fail(ErrorKind::kFile, "the name is empty");
+                          if (item.name().empty()) refuse("the name is empty");
                           return read(item);
                         });
   });
@@ -124,13 +121,12 @@ std::string label_of(const ModelNode& node) {
 Model read_model(std::istream& file, const std::filesystem::path& path) {
   proto::ModelProto stored;
   if (!stored.ParseFromIstream(&file))
-    fail(ErrorKind::kFile,
-         "not an ONNX model: it is cut short, nested over 100 deep, or of another format");
-  if (!stored.has_graph()) fail(ErrorKind::kFile, "not an ONNX model: it has no graph");
+    refuse("not an ONNX model: it is cut short, nested over 100 deep, or of another format");
+  if (!stored.has_graph()) refuse("not an ONNX model: it has no graph");
   const proto::GraphProto& graph = stored.graph();
   Model model{opset_of(stored)};
   check_operators(graph, model.opset);
-  if (!graph.sparse_initializer().empty()) fail(ErrorKind::kFile, "Reel has no sparse tensors");
+  if (!graph.sparse_initializer().empty()) refuse("Reel has no sparse tensors");
 
   TensorReader tensors(path);
   model.inputs = read_each(graph.input(), "input", read_declaration);

@@ -30,7 +30,7 @@ std::string packed(const auto& list) {
   std::string bytes;
   for (const auto number : list) {
     if constexpr (std::is_integral_v<Word>) {
-      if (!std::in_range<Word>(number)) fail(ErrorKind::kFile, "its dtype cannot hold ", number);
+      if (!std::in_range<Word>(number)) refuse("its dtype cannot hold ", number);
     }
     bytes.append(std::bit_cast<std::array<char, sizeof(Word)>>(static_cast<Word>(number)).data(),
                  sizeof(Word));
@@ -63,8 +63,7 @@ std::string listed_bytes(const TensorProto& stored, DType dtype) {
 }
 
 void expect_bytes(const TensorType& type, std::int64_t given) {
-  if (given != type.bytes())
-    fail(ErrorKind::kFile, type, " takes ", type.bytes(), " bytes, but it has ", given);
+  if (given != type.bytes()) refuse(type, " takes ", type.bytes(), " bytes, but it has ", given);
 }
 
 std::int64_t as_count(const proto::StringStringEntryProto& entry) {
@@ -80,8 +79,8 @@ DType dtype_numbered(std::int64_t number) {
   const auto* found = std::ranges::find(kNumbers, number);
   if (found != kNumbers.end()) return static_cast<DType>(found - kNumbers.begin());
   const bool has_name = std::in_range<int>(number) && TensorProto::DataType_IsValid(number);
-  fail(ErrorKind::kFile, "Reel has no dtype ",
-       has_name ? TensorProto::DataType_Name(static_cast<int>(number)) : to_text(number));
+  refuse("Reel has no dtype ",
+         has_name ? TensorProto::DataType_Name(static_cast<int>(number)) : to_text(number));
 }
 
 std::int64_t number_of(DType dtype) { return kNumbers.at(static_cast<std::size_t>(dtype)); }
@@ -90,7 +89,7 @@ Tensor TensorReader::read(const TensorProto& stored) {
   const TensorType type{dtype_numbered(stored.data_type()),
                         {stored.dims().begin(), stored.dims().end()}};
   check_size(type);
-  if (stored.has_segment()) fail(ErrorKind::kFile, "Reel reads no tensor in segments");
+  if (stored.has_segment()) refuse("Reel reads no tensor in segments");
   if (stored.data_location() == TensorProto::EXTERNAL) return read_external(stored, type);
   std::istringstream bytes(stored.has_raw_data() ? stored.raw_data()
                                                  : listed_bytes(stored, type.dtype));
@@ -109,19 +108,19 @@ Tensor TensorReader::read_external(const TensorProto& stored, const TensorType& 
     } else if (entry.key() == "length") {
       expect_bytes(type, as_count(entry));
     } else if (entry.key() != "checksum") {
-      fail(ErrorKind::kFile, "its external data has the unknown key ", excerpt(entry.key()));
+      refuse("its external data has the unknown key ", excerpt(entry.key()));
     }
   }
   const std::filesystem::path path = file_beside(model_, location);
   std::ifstream file = open_file(path);
   const std::int64_t size = bytes_left(file);
   if (type.bytes() > size - offset) {
-    fail(ErrorKind::kFile, excerpt(location), " is cut short: it has ", size, " bytes, and ", type,
-         " takes ", type.bytes(), " from byte ", offset);
+    refuse(excerpt(location), " is cut short: it has ", size, " bytes, and ", type, " takes ",
+           type.bytes(), " from byte ", offset);
   }
   // Otherwise a small file could fill any memory.
   bytes_read_[path] += type.bytes();
-  if (bytes_read_[path] > size) fail(ErrorKind::kFile, "tensors overlap in ", excerpt(location));
+  if (bytes_read_[path] > size) refuse("tensors overlap in ", excerpt(location));
   return read_elements(file.seekg(offset), type, std::endian::little, Device::cpu());
 }
 

@@ -152,7 +152,7 @@ string convolution(Emitter& out) {
   const Windows windows(kConvolution, out.attributes(), sub_shape(out.input_type(1).shape, 0, 2));
   const Shape& size = out.attributes().integers(0);
   Shape after = windows.padding;
-  Shape excess(2, 0);
+  Shape excess = repeated(2, 0);
   for (const int64_t i : {0, 1}) {
     const int64_t spare = out.input_type(0).shape[1 + i] - windows.extents(size)[i];
     after[i] += std::max<int64_t>(-spare, 0);

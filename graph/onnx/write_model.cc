@@ -92,7 +92,7 @@ void write_model(const Model& model, const std::filesystem::path& path) {
   for (const ModelNode& node : model.nodes) store(node, *graph.add_node());
   for (const Declaration& output : model.outputs) store(output, *graph.add_output());
   check_bytes(stored.ByteSizeLong(), path);
-  write_file(path, [&](const WriteBytes& write) { write(stored.SerializeAsString()); });
+  write_file(path, stored.SerializeAsString());
 }
 
 }  // namespace reel::internal::onnx

@@ -252,5 +252,14 @@ TEST(CheckGradients, FindsAWrongFirstOrSecondDerivative) {
   EXPECT_NO_THROW(check_gradients([](const Tensor& t) { return t * rand({3}, DType::kF64); }, x));
 }
 
+TEST(Vmap, ACustomBackwardMayCallACompiledFunction) {
+  const auto product = compile([](const Tensor& a, const Tensor& b) { return a * b; });
+  const auto f =
+      custom_vjp([](const Tensor& x) { return x; },
+                 [&](const Tensor& x, const Tensor&, const Tensor& dy) { return product(x, dy); });
+  const Variable w(floats({2, 3}));
+  EXPECT_TRUE(near(backward(sum(vmap(f)(w))) [w], { 2, 3 }));
+}
+
 }  // namespace
 }  // namespace reel

@@ -23,7 +23,7 @@ TEST(Devices, HaveNamesAndAreListedBestFirst) {
   EXPECT_EQ(devices[0].device, kGpu);
   EXPECT_GT(devices[0].memory_bytes, 0);
   EXPECT_ERROR(set_default_device(Device::vulkan(99)), kDevice, "no device vulkan:99");
-  EXPECT_ERROR(ones({1}).to(Device::vulkan(-1)), kDevice, "no device");
+  EXPECT_ERROR(ones({1}, DType::kF32, Device::vulkan(-1)), kDevice, "no device");
   EXPECT_EQ(default_device(), Device::cpu());
 }
 
@@ -111,6 +111,8 @@ TEST(Devices, ABadIndexStopsUpdatesUntilAReadRaisesIt) {
 TEST(Devices, AnEagerAssignmentRaisesABadIndexFirst) {
   const Variable w(floats({1, 2}).to(kGpu));
   EXPECT_ERROR(w.assign(take(w, ints({0, 9}).to(kGpu))), kIndex, "index 9");
+  const auto pick = compile([](const Tensor& x, const Tensor& at) { return take(x, at); });
+  EXPECT_ERROR(w.assign(pick(w.value(), ints({0, 8}).to(kGpu))), kIndex, "index 8");
   EXPECT_TRUE(near(w, {1, 2}));
 }
 
@@ -166,7 +168,7 @@ void require_refusal(const std::vector<std::string>& parts, const std::function<
 TEST(Failures, NoLoader) {
   in_new_process([] {
     setenv("REEL_VULKAN_LOADER", "absent.so", 1);
-    require_refusal({"no Vulkan loader", "absent.so"}, [] { ones({1}).to(kGpu); });
+    require_refusal({"no Vulkan loader", "absent.so"}, [] { ones({1}, DType::kF32, kGpu); });
   });
 }
 
@@ -269,6 +271,15 @@ TEST(ShaderCache, SurvivesTwoProcessesDamageAndAReadOnlyFolder) {
   run_two(folder);
   for (const auto& [name, time] : times()) EXPECT_TRUE(time > damaged.at(name)) << name;
   run_two(write_text("not_a_folder", "") / "shaders");
+}
+
+TEST(ShaderCache, AnEmptyCacheHomeStandsForNone) {
+  const CommandResult result = run_command(
+      {"env", "-C", temp_path(""), "-u", "REEL_SHADER_CACHE", "-u", "TEST_PREMATURE_EXIT_FILE",
+       "-u", "XML_OUTPUT_FILE", "XDG_CACHE_HOME=", "HOME=" + temp_path("home").string(),
+       fs::canonical("/proc/self/exe"), "--gtest_filter=ShaderCache.Client"});
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  EXPECT_TRUE(fs::exists(temp_path("home/.cache/reel/shaders")));
 }
 
 }  // namespace

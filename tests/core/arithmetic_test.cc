@@ -193,5 +193,9 @@ TEST_P(Edges, WholePowersAndTheirLogarithmsAreExact) {
   expect_each(pow, ints({3, 2, -1, 2, 0}), ints({19, 32, -3, -1, 0}), {1162261467, 0, -1, 0, 1});
 }
 
+TEST_P(Edges, TheSignOfEitherZeroIsPositiveZero) {
+  expect_each([](const Tensor& x) { return 1 / sign(x); }, floats({-0.0, 0}), {kInf, kInf});
+}
+
 }  // namespace
 }  // namespace reel

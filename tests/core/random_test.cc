@@ -1,5 +1,5 @@
 
-#include "reel/core/philox.h"
+#include "reel/backends/cpu/philox.h"
 #include "tests/support.h"
 
 namespace reel {
@@ -39,6 +39,48 @@ TEST(Random, MomentsAreThoseOfTheDistributions) {
         near(stack({mean(n), mean(square(n)), mean(square(square(n))) / 3}), {0, 1, 1}, 2e-2));
   }
   EXPECT_ERROR(rand({2}, DType::kI32), kDTypeMismatch, "rand", "i32");
+}
+
+Tensor shares_of(const Tensor& classes, std::int64_t count) {
+  return mean(one_hot(classes, count, DType::kF32), 0);
+}
+
+TEST(Sampling, IntegersAreUniformOverAHalfOpenRange) {
+  EXPECT_TRUE(
+      near(shares_of(randint(-1, 2, {30'000}) + 2, 5), {0, 1 / 3.0, 1 / 3.0, 1 / 3.0, 0}, 0.01));
+  const std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  EXPECT_EQ(randint(most - 1, most, {}, DType::kI64).item<std::int64_t>(), most - 1);
+  EXPECT_TRUE(near(randint(255, 256, {1}, DType::kU8), {255}));
+  EXPECT_ERROR(randint(3, 3, {1}), kInvalidArgument, "from 3 up to 3");
+  EXPECT_ERROR(randint(0, 257, {1}, DType::kU8), kInvalidArgument, "u8");
+  EXPECT_ERROR(randint(0, 2, {1}, DType::kF32), kDTypeMismatch, "randint");
+}
+
+TEST(Sampling, APermutationHasEachNumberOnce) {
+  const Tensor order = randperm(100);
+  EXPECT_TRUE(matches(sort(order), arange(100)));
+  EXPECT_FALSE(matches(order, arange(100)));
+  EXPECT_EQ(randperm(0).size(), 0);
+  EXPECT_ERROR(randperm(-1), kInvalidArgument, "-1");
+}
+
+TEST(Sampling, ClassesFollowTheSoftmaxAndNeverHaveProbabilityZero) {
+  const Tensor logits = log(floats({0.2, 0, 0.5, 0.3})) + 1000;
+  const Tensor shares = shares_of(categorical(broadcast_to(logits, {30'000, 4})), 4);
+  EXPECT_TRUE(near(shares, {0.2, 0, 0.5, 0.3}, 0.01));
+  EXPECT_TRUE(near(shares[1], {0}));
+  EXPECT_ERROR(categorical(zeros({2, 0})), kShape, "no classes");
+}
+
+TEST(Sampling, ACompiledFunctionDrawsWhatEagerCodeDoes) {
+  const auto draw = [] {
+    return stack({randint(0, 99, {9}), randperm(9), categorical(zeros({9, 9}))});
+  };
+  const auto twice = [](const auto& f) {
+    manual_seed(3);
+    return stack({f(), f()});
+  };
+  EXPECT_TRUE(matches(twice(compile(draw)), twice(draw)));
 }
 
 }  // namespace

@@ -113,5 +113,16 @@ TEST(Safetensors, SavingGoesThroughALinkOrIntoAPipeAndReplacesNeither) {
   EXPECT_TRUE(fs::is_fifo(temp_path("pipe")));
 }
 
+TEST(Safetensors, SavingKeepsAFilesModeAndALinkThatLeadsNowhereYet) {
+  namespace fs = std::filesystem;
+  fs::create_symlink("real", temp_path("link"));
+  save_tensors({}, temp_path("link"));
+  EXPECT_TRUE(fs::is_symlink(temp_path("link")));
+  const fs::perms own = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(temp_path("real"), own);
+  save_tensors({}, temp_path("real"));
+  EXPECT_EQ(fs::status(temp_path("real")).permissions(), own);
+}
+
 }  // namespace
 }  // namespace reel

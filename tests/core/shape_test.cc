@@ -44,7 +44,7 @@ TEST(ShapeHelpers, FansFollowTheWeightLayout) {
 }
 
 TEST(Shapes, HoldAnyRank) {
-  const Shape deep(12, 2);
+  const Shape deep = std::vector(12, 2);
   EXPECT_EQ(sum(transpose(ones(deep)) + 1).item<float>(), 8192);
   EXPECT_EQ(deep, std::vector<int>(12, 2));
 }

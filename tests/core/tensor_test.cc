@@ -35,6 +35,10 @@ TEST(Tensor, FillsAndCounts) {
   EXPECT_TRUE(matches(zeros({2}, DType::kBool), tensor<bool>({false, false})));
   EXPECT_TRUE(matches(arange(5, 0, -2), tensor<int>({5, 3, 1})));
   EXPECT_TRUE(matches(arange(0, 1, 0.25), tensor<float>({0, 0.25, 0.5, 0.75})));
+  EXPECT_TRUE(matches(arange(5, 0, -2, DType::kU8), tensor<std::uint8_t>({5, 3, 1})));
+  const std::int64_t large = std::int64_t{1} << 60;
+  EXPECT_EQ(arange(large, large + 2, DType::kI64).to_vector<std::int64_t>(),
+            std::vector({large, large + 1}));
   EXPECT_EQ(arange(3, 1).size(), 0);
   EXPECT_ERROR(arange(0, 1, 0), kInvalidArgument, "arange");
   EXPECT_ERROR(arange(300, DType::kU8), kInvalidArgument, "299");

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "reel/core/column.h"
+#include "reel/training/data/encoding_steps.h"
 
 namespace reel::fuzz {
 namespace {
@@ -66,11 +67,10 @@ Target idx_target() {
 void parse_table(const std::string& input) {
   const data::Table table = data::read_table(file_with(input));
   const std::size_t target = table.names().size() - 1;
-  const std::vector<std::int64_t> rows = data::rows_with(table, target);
+  const std::vector<std::int64_t> rows = internal::rows_with(table, target);
   const data::TableEncoding encoding =
       data::fit_encoding(table, rows, {.target = table.names()[target]});
-  const data::SharedDataset encoded = data::encode(
-      encoding, table, rows, data::encode_target(encoding.target, table, target, rows));
+  const data::SharedDataset encoded = data::to_dataset(encoding, table, rows);
   read_through(encoded->get(0).input);
 }
 

@@ -68,9 +68,9 @@ TEST_F(WeightsFile, ItsChecksumIsZlibs) {
 
 TEST_F(WeightsFile, ACopyOfTheGraphKeepsItsWeights) {
   save(1);
-  fs::copy(temp_path("g.json"), temp_path("best.json.bak"));
+  fs::copy(temp_path("g.json"), temp_path("best.bak"));
   save(2);
-  EXPECT_TRUE(matches(loaded("best.json.bak"), all_of(1)));
+  EXPECT_TRUE(matches(loaded("best.bak"), all_of(1)));
 }
 
 TEST_F(WeightsFile, LiesBesideTheTargetOfALink) {

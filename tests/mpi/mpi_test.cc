@@ -13,37 +13,17 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// Shared memory carries the messages, and mpirun listens on the loopback interface alone.
 Words mpirun(int ranks, const Words& program) {
-  const std::string prefix = read_text("external/reel_deps/prefix.txt");
+  const std::string prefix = read_text("../reel_deps/prefix.txt");
   Words words = {"env", "BUILD_WORKING_DIRECTORY=" + temp_path("").string(),
                  "HOME=" + temp_path("").string(),
                  // Open MPI leaves its own memory allocated.
                  "LSAN_OPTIONS=detect_leaks=0", prefix + "/bin/mpirun"};
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
-  return words +
-         Words{"-n",
-               std::to_string(ranks),
-               "--map-by",
-               ":OVERSUBSCRIBE",
-               "--bind-to",
-               "none",
-               "--mca",
-               "pml",
-               "ob1",
-               "--mca",
-               "btl",
-               "self,sm",
-               "--prtemca",
-               "plm",
-               "ssh",
-               "--prtemca",
-               "plm_ssh_agent",
-               "false",
-               "--prtemca",
-               "prte_if_include",
-               "lo"} +
-         program;
+  const Words any_cores = {"--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"};
+  const Words shared_memory = {"--mca", "pml", "ob1", "--mca", "btl", "self,sm"};
+  const Words no_ssh = {"--prtemca", "plm", "ssh", "--prtemca", "plm_ssh_agent", "false"};
+  return words + any_cores + shared_memory + no_ssh + Words{"-n", std::to_string(ranks)} + program;
 }
 
 CommandResult run_ranks(int ranks, const std::string& name) {

@@ -127,7 +127,8 @@ TEST(OnnxImport, RefusesAbsurdSizesByName) {
   EXPECT_ERROR(load(x_of("batch 1") + integers("shape", {1'000'000'000'000}) +
                     node("Expand", "x shape", "y")),
                kFile, "(Expand)", "too large");
-  EXPECT_ERROR(load(x_of("1") + integers("shape", Shape(65, 1)) + node("Reshape", "x shape", "y")),
+  EXPECT_ERROR(load(x_of("1") + integers("shape", internal::repeated(65, 1)) +
+                    node("Reshape", "x shape", "y")),
                kFile, "(Reshape)", "65 axes");
   EXPECT_ERROR(load(x_of("1") + integers("one", {1}) + integers("many", {1'000'000'000}) +
                     node("Expand", "one many", "ones") + node("ReduceMax", "ones", "shape") +

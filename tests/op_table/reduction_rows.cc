@@ -3,7 +3,7 @@
 namespace reel::test {
 namespace {
 
-using Reduction = Tensor (*)(const Tensor&, const Axes&, bool keepdims);
+using Reduction = Tensor (*)(const Tensor&, const Axes&, internal::Bool keepdims);
 
 void add_reduction(OpCases& rows, const std::string& name, Reduction f,
                    const std::string& reference, int traits) {

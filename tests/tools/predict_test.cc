@@ -38,8 +38,8 @@ TEST_F(Tables, TheDefaultsLearnAFewHundredRowsAndPredictByName) {
               1, 1e-6);
   EXPECT_EQ(json::parse(rows[1])["prediction"], "<small>");  // Of a colour that it never saw.
 
-  predict({"run", "--data", "new.csv", "--out", "answers.jsonl"});
-  EXPECT_EQ(lines(file_text("answers.jsonl")), rows);
+  predict({"run", "--data", "new.csv", "--out", "answers.JSONL"});
+  EXPECT_EQ(lines(file_text("answers.JSONL")), rows);
 }
 
 TEST_F(Tables, TextStaysTextInCsvAndInTheReport) {

@@ -3,11 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "reel/training/data/encoding_steps.h"
 #include "tests/training/files.h"
 
 namespace reel::data {
 namespace {
 
+using namespace internal;
 using Kind = ColumnEncoding::Kind;
 using Strings = std::vector<std::string>;
 
@@ -17,10 +19,6 @@ Table read(const std::string& text, bool header = true) {
 
 std::vector<std::int64_t> first(std::int64_t count) {
   return arange(count, DType::kI64).to_vector<std::int64_t>();
-}
-
-Tensor inputs(const TableEncoding& encoding, const Table& table) {
-  return encode(encoding, table, first(table.rows()))->get_batch(first(table.rows())).input;
 }
 
 // A column "y" of these cells, beside one to learn from.
@@ -40,7 +38,7 @@ class Fitted : public testing::Test {
 
 TEST_F(Fitted, StandardisesNumbersAndOneHotEncodesTextByTheTrainingRowsAlone) {
   // size, its absence, blue, red, and any other colour.
-  EXPECT_TRUE(near(inputs(encoding_, table_), {-1, 0, 0, 1, 0,  //
+  EXPECT_TRUE(near(encode(encoding_, table_), {-1, 0, 0, 1, 0,  //
                                                1,  0, 0, 1, 0,  //
                                                0,  1, 1, 0, 0,  //
                                                -1, 0, 1, 0, 0,  //
@@ -58,10 +56,10 @@ TEST_F(Fitted, FindsColumnsByNameOrElseByPosition) {
   for (const Table& table :
        {read("Colour,extra,size\nred,7,3\n"), read("3,red\n", /*header=*/false),
         read("3,red,no\n", /*header=*/false)})
-    EXPECT_TRUE(near(inputs(encoding_, table), {1, 0, 0, 1, 0}));
-  EXPECT_ERROR(inputs(encoding_, read("size,y\n1,no\n")), kFile, "lacks", "\"colour\"");
-  EXPECT_ERROR(inputs(encoding_, read("1,2,3,4\n", /*header=*/false)), kFile, "4 columns");
-  EXPECT_ERROR(inputs(encoding_, read("size,colour\nbig,red\n")), kFile,
+    EXPECT_TRUE(near(encode(encoding_, table), {1, 0, 0, 1, 0}));
+  EXPECT_ERROR(encode(encoding_, read("size,y\n1,no\n")), kFile, "lacks", "\"colour\"");
+  EXPECT_ERROR(encode(encoding_, read("1,2,3,4\n", /*header=*/false)), kFile, "4 columns");
+  EXPECT_ERROR(encode(encoding_, read("size,colour\nbig,red\n")), kFile,
                "data.csv:2: column \"size\": \"big\"");
 }
 
@@ -74,10 +72,10 @@ TEST_F(Fitted, IsTheSameThroughAFile) {
   const auto path = temp_path("encoding.json");
   save_encoding(encoding_, path);
   const auto loaded = std::get<TableEncoding>(load_encoding(path));
-  EXPECT_TRUE(matches(inputs(loaded, table_), inputs(encoding_, table_)));
+  EXPECT_TRUE(matches(encode(loaded, table_), encode(encoding_, table_)));
   EXPECT_EQ(loaded.target.labels, encoding_.target.labels);
   write_text("encoding.json", replaced(read_text(path), "\"version\": 1", "\"version\": 2"));
-  EXPECT_ERROR(load_encoding(path), kFile, "encoding.json: ", "version");
+  EXPECT_ERROR(load_encoding(path), kFile, "encoding.json: ", "version 2 is newer");
 }
 
 TEST(Columns, YearsAreKeptAndDatesDroppedAndStrayWordsAreNamed) {
@@ -123,7 +121,7 @@ TEST(Columns, ThoseLikeIdentifiersAreDroppedUnlessAskedFor) {
                 {kNumeric, kIdentifier, kIdentifier, kConstant, kIgnored, kCategorical, kTarget}));
   const TableEncoding capped =
       fit_encoding(table, first(30), {.target = "y", .categorical = {"zip"}, .max_categories = 2});
-  EXPECT_EQ(capped.columns[5].width(), 3);
+  EXPECT_EQ(capped.columns[5].inputs(), 3);
   EXPECT_ERROR(kinds({.target = "y", .ignore = {"price", "zip"}}), kFile,
                "no column to learn from");
 }
@@ -147,7 +145,7 @@ TEST(Target, DecidesTheTaskUnlessThatIsGiven) {
 TEST(Target, ASplitSkipsMissingOnesAndKeepsEveryClassInTraining) {
   const Table table = targets({"a", "b", "NA", "a", "b", "rare", "a", "b", "a", "b"});
   for (int seed = 0; seed < 20; ++seed) {
-    const auto [train, test] = split_rows(table, 1, 0.4, seed);
+    const auto [train, test] = split_rows(table, {.target = "y"}, 0.4, seed);
     EXPECT_EQ(train.size() + test.size(), 9);
     EXPECT_EQ(std::ranges::count(train, 5), 1);
   }
@@ -178,15 +176,16 @@ TEST(Arrays, IdxIsBigEndianAndItsHeaderIsChecked) {
 
 TEST(Arrays, AreStandardisedAndImagesGetTheirChannelsFirst) {
   const Tensor matrix = tensor<float>({1, 10, 3, 30, 5, 0}, {3, 2});
-  EXPECT_TRUE(near(encode(fit_encoding(matrix, first(2), {}), matrix), {-1, -1, 1, 1, 3, -2}));
+  EXPECT_TRUE(
+      near(encode(fit_array_encoding(matrix, first(2), {}), matrix), {-1, -1, 1, 1, 3, -2}));
   const auto shape_of = [](const Shape& shape) {
     const Tensor images = rand(shape);
-    return encode(fit_encoding(images, first(2), {}), images).shape();
+    return encode(fit_array_encoding(images, first(2), {}), images).shape();
   };
   EXPECT_EQ(shape_of({2, 6, 5}), Shape({2, 1, 6, 5}));
   EXPECT_EQ(shape_of({2, 6, 5, 3}), Shape({2, 3, 6, 5}));
   EXPECT_EQ(shape_of({2, 3, 6, 5}), Shape({2, 3, 6, 5}));
-  EXPECT_ERROR(fit_encoding(tensor<float>({1, kNan}, {1, 2}), first(1), {}), kFile, "[0,1]");
+  EXPECT_ERROR(fit_array_encoding(tensor<float>({1, kNan}, {1, 2}), first(1), {}), kFile, "[0,1]");
   EXPECT_EQ(label_table(eye(3), "y").cell(2, 0), "2");
 }
 

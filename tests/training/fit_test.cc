@@ -75,7 +75,7 @@ TEST_P(Fit, GradientsAreCheckedOnlyWhenAsked) {
   for (const bool checks : {false, true}) {
     const Variable w(scalar(0.0F));
     const Trainer trainer([&](const Tensor& x) { return sqrt(w) * x; }, mse_loss, optim::SGD({w}),
-                          {.compile = compiled(), .check_gradients = checks});
+                          {.compile = compiled(), .require_finite_gradients = checks});
     EXPECT_EQ(trainer.train_step(ones({1}), ones({1})).applied.item<bool>(), !checks);
     EXPECT_EQ(w.item<float>(), checks ? 0 : kInf);
   }
@@ -189,9 +189,48 @@ TEST(Checkpoint, OfAnotherRunListsWhatDiffersAndChangesNothing) {
   EXPECT_EQ(read_text(path), saved);
 
   write_text("checkpoint", replaced(saved, R"(\"version\":1)", R"(\"version\":2)"));
-  EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "version");
+  EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "version 2 is newer");
   save_tensors(before, path);
   EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "not a checkpoint");
+}
+
+TEST(Checkpoint, PatienceThatAResumeTurnsOnCountsFromThere) {
+  const Variable w(scalar(0.0F));
+  const Trainer trainer([&](const Tensor& x) { return w * x; }, l1_loss,
+                        optim::SGD({w}, {.learning_rate = 1}));
+  const data::Loader far(data::TensorDataset(ones({1}), full({1}, 100.0)));
+  FitOptions options{.epochs = 3, .test = far, .checkpoint = temp_path("run"), .resume = true};
+  trainer.fit(far, options);
+  options.epochs = 5;
+  options.patience = 2;
+  EXPECT_FALSE(trainer.fit(far, options).stopped_early);
+  EXPECT_TRUE(near(w, {5}));
+}
+
+TEST(Accumulation, KeepsTheGradientOfABranchThatOnlyAnEarlierStepTook) {
+  const Variable left(scalar(0.0F));
+  const Variable right(scalar(0.0F));
+  const Trainer trainer([&](const Tensor& x) { return (x.item<float>() > 0 ? right : left) * x; },
+                        [](const Tensor& output, const Tensor&) { return mean(output); },
+                        optim::SGD({left, right}, {.learning_rate = 1}),
+                        {.compile = false, .accumulate = 2});
+  trainer.train_step(floats({-4}), zeros({}));
+  trainer.train_step(floats({6}), zeros({}));
+  EXPECT_TRUE(near(stack({left, right}), {2, -3}));
+}
+
+TEST_P(Fit, ASkippedStepUndoesWhatACompiledForwardAssigned) {
+  const nn::Sequential model{nn::Linear(3, 2), nn::BatchNorm(2)};
+  const Variable calls(scalar(0), {.trainable = false});
+  const auto count = compile([&] { calls.assign(calls + 1); });
+  const auto forward = [&](const Tensor& x) {
+    count();
+    return model(x);
+  };
+  const Trainer trainer(forward, mse_loss, optim::SGD(model.parameters()), {.compile = compiled()});
+  trainer.train_step(randn({4, 3}), ones({4, 2}));
+  trainer.train_step(full({4, 3}, kNan), ones({4, 2}));
+  EXPECT_TRUE(near(calls, {1}));
 }
 
 }  // namespace

@@ -244,5 +244,10 @@ TEST(Layer, RefusesBadSizesAndInputs) {
   EXPECT_ERROR(values(Embedding(3, 2)(ints({-4}))), kIndex, "3");
 }
 
+TEST(Layer, ActivationsUseTheirSettings) {
+  EXPECT_TRUE(near(nn::LeakyRelu(0.2)(floats({-5, 3})), {-1, 3}, 1e-6));
+  EXPECT_TRUE(near(nn::Elu(2)(floats({-1, 3})), {2 * std::expm1(-1.0), 3}, 1e-6));
+}
+
 }  // namespace
 }  // namespace reel::nn

@@ -81,6 +81,18 @@ TEST(Module, ConvertsFloatsOnly) {
   EXPECT_TRUE(model.calls.is<int>());
 }
 
+TEST(Module, FreezesItsParametersAndLeavesItsBuffers) {
+  const nn::Sequential model{nn::Linear(2, 2), nn::BatchNorm(2)};
+  const auto trainable = [&] {
+    return std::ranges::count_if(model.variables(),
+                                 [](const NamedVariable& v) { return v.variable.trainable(); });
+  };
+  model.set_trainable(false);
+  EXPECT_EQ(trainable(), 0);
+  model.set_trainable(true);
+  EXPECT_EQ(trainable(), 4);
+}
+
 TEST(Module, RefusesARepeatedName) {
   struct Twice : nn::Module {
     Variable a = register_parameter("w", ones({1}));

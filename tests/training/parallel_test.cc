@@ -133,6 +133,14 @@ TEST(ProcessGroup, RanksThatDisagreeAllThrow) {
     EXPECT_ERROR(
         trainer.fit(lines(4 + group.rank())), kInvalidArgument,
         is_first ? "another rank" : "the batch size: 5, where rank 0 has the batch size: 4");
+    EXPECT_ERROR(trainer.evaluate(lines(4), is_first ? Metrics{{"error", accuracy}} : Metrics()),
+                 kInvalidArgument, "evaluate");
+    EXPECT_ERROR(trainer.fit(lines(4), {.checkpoint = write_text(is_first ? "0" : "1", "damaged"),
+                                        .resume = true}),
+                 kFile, "ends early");
+    EXPECT_ERROR(Trainer(model, mse_loss, optim::SGD(model.parameters()),
+                         {.accumulate = 2 + group.rank(), .group = group}),
+                 kInvalidArgument, "Trainer");
   });
 }
 
@@ -221,22 +229,29 @@ TEST(DataParallel, LargeModelsGoInSeveralBuckets) {
   });
 }
 
-TEST(DataParallel, RanksDrawDifferentNumbersAndStayInStep) {
+TEST(DataParallel, RanksDrawDifferentNumbersFromRankZerosSeedAndStayInStep) {
   const auto draws = on_ranks(3, [](const ProcessGroup& group) {
-    manual_seed(5);
-    const Scale model(ones({}));
-    const Variable drawn(zeros({}), {.trainable = false});
+    manual_seed(5 + group.rank());
+    const Scale model(ones({2}));
     const DataParallel differentiate(group, model, [&](const Tensor& x, const Tensor&) {
-      drawn.assign(rand({}));
-      return mean(x) * model.weight;
+      return sum(x * model.weight) * rand({});
     });
-    differentiate(group.shard(ones({2})), group.shard(ones({2})));
+    const Tensor x = group.shard(2 * eye(2));
+    const Gradients gradients = differentiate(x, x).second;
     EXPECT_EQ(default_generator().seed(), 5);
     EXPECT_EQ(default_generator().position(), 1);
-    return drawn.item<float>();
+    return values(gradients[model.weight]);
   });
-  EXPECT_EQ(draws[0], rand({}, Generator(5)).item<float>());
-  EXPECT_NE(draws[1], draws[0]);
+  EXPECT_EQ(draws[0][0], rand({}, Generator(5)).item<float>());
+  EXPECT_NE(draws[0][1], draws[0][0]);
+}
+
+TEST(DataParallel, RefusesALossThatAssignsOutsideTheModel) {
+  const Scale model(ones({}));
+  const nn::BatchNorm outside(1);
+  const DataParallel differentiate(
+      {}, model, [&](const Tensor& x, const Tensor&) { return mean(outside(x) * model.weight); });
+  EXPECT_ERROR(differentiate(ones({2, 1}), ones({2})), kInvalidArgument, "not the model's");
 }
 
 class GroupTrainer : public BothModes {

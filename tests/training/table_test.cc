@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "reel/training/data/table_details.h"
 #include "tests/training/files.h"
 
 namespace reel::data {
@@ -12,8 +13,9 @@ constexpr const char* kClean =
     "age,town,score\n31,Oslo,1.5\n47,Rome,2.25\n52,Oslo,-3\n28,Rome,40\n";
 constexpr const char* kBody = "31|Oslo|1.5 47|Rome|2.25 52|Oslo|-3 28|Rome|40";
 
-Table read(const std::string& text, const TableOptions& options = {}) {
-  return read_table(write_text("data.csv", text), options);
+Table read(const std::string& text, const TableOptions& options = {},
+           const internal::TableHints& hints = {}) {
+  return read_hinted_table(write_text("data.csv", text), options, hints);
 }
 
 std::string with(const std::string& from, const std::string& to, const std::string& text = kClean) {
@@ -25,7 +27,7 @@ std::string body(const Table& table) {
   std::vector<std::string> rows;
   for (std::int64_t row = 0; row < table.rows(); ++row) {
     std::vector<std::string> cells;
-    for (std::size_t i = 0; i < table.filled_columns(); ++i) {
+    for (std::size_t i = 0; i < internal::filled_columns(table); ++i) {
       const std::optional<double> number = table.try_number(row, i);
       cells.push_back(number ? absl::StrCat(*number) : std::string(table.cell(row, i)));
     }
@@ -63,12 +65,12 @@ TEST(Csv, ReadsTheSameHoweverItWasSaved) {
                                   gzipped(clean)}) {
     const Table table = read(text);
     EXPECT_EQ(body(table), kBody) << text;
-    EXPECT_EQ(table.at("score"), 2) << text;
+    EXPECT_EQ(table.position_of("score"), 2) << text;
   }
 }
 
 TEST(Csv, AKnownColumnFindsTheHeaderUnderATitleAsWideAsTheTable) {
-  EXPECT_EQ(body(read(std::string("Survey,March,2020\n") + kClean, {.known_column = "score"})),
+  EXPECT_EQ(body(read(std::string("Survey,March,2020\n") + kClean, {}, {.column = "score"})),
             kBody);
 }
 
@@ -83,7 +85,7 @@ TEST(Csv, NeedsNoHeader) {
     const Table table = read(with("age,town,score\n", first_line));
     EXPECT_EQ(body(table), kBody);
     EXPECT_FALSE(table.has_names());
-    EXPECT_EQ(table.at("3"), 2);
+    EXPECT_EQ(table.position_of("3"), 2);
   }
 }
 
@@ -104,6 +106,13 @@ TEST(Csv, KnowsWhatIsMissing) {
   for (int column = 0; column < 7; ++column) EXPECT_EQ(table.is_missing(0, column), column < 6);
 }
 
+TEST(Csv, AColumnOfNumbersBecomesATensor) {
+  const Table table = read("a,b\n1.5,x\nNA,y\n-2,z\n");
+  EXPECT_TRUE(matches(table.numbers("a"), floats({1.5, kNan, -2})));
+  EXPECT_ERROR(table.numbers("b"), kFile, "data.csv:2", "\"b\"");
+  EXPECT_ERROR(table.numbers("c"), kFile, "\"c\"");
+}
+
 TEST(Csv, WhatIsAmbiguousNamesTheFlagThatSettlesIt) {
   const std::string words = "red,small\nblue,large\ngreen,tiny\n";
   EXPECT_ERROR(read(words), kFile, "line 1", "--header or --no-header");
@@ -117,8 +126,8 @@ TEST(Csv, WhatIsAmbiguousNamesTheFlagThatSettlesIt) {
 
   const std::string points = "a;b\n850;x\n1.250;x\n";
   EXPECT_ERROR(read(points), kFile, "data.csv:3: column \"a\"", "--decimal");
-  EXPECT_EQ(read(points, {.known_decimal_mark = ','}).number(1, 0), 1250);
-  EXPECT_EQ(read(points + "0.5;x\n", {.known_decimal_mark = ','}).number(1, 0), 1.25);
+  EXPECT_EQ(read(points, {}, {.decimal_mark = ','}).number(1, 0), 1250);
+  EXPECT_EQ(read(points + "0.5;x\n", {}, {.decimal_mark = ','}).number(1, 0), 1.25);
 
   const std::string both = "a,b;c\nd,e;f\n";
   EXPECT_ERROR(read(both), kFile, "--separator");
@@ -133,13 +142,13 @@ TEST(Csv, ErrorsGiveTheFileAndTheLine) {
   EXPECT_ERROR(read(""), kFile, "data.csv: ", "empty");
   EXPECT_ERROR(read("age,town\n"), kFile, "no rows");
   EXPECT_ERROR(read("PK\x03\x04..."), kFile, ".xlsx");
-  EXPECT_ERROR(read(kClean).at("size"), kFile, "no column \"size\"", "\"age\", \"town\"");
+  EXPECT_ERROR(read(kClean).position_of("size"), kFile, "no column \"size\"", "\"age\", \"town\"");
 }
 
 TEST(Csv, RefusesWhatIsPastItsLimits) {
   EXPECT_ERROR(read(with("Rome", std::string(2 << 20, 'x'))), kFile, "data.csv:3: ", "longer than");
   std::string row = "1";
-  for (std::size_t i = 1; i < kMaxColumns; ++i) row += ",1";
+  for (std::size_t i = 1; i < internal::kMaxColumns; ++i) row += ",1";
   EXPECT_EQ(read(row + '\n' + row).names().size(), 10'000);
   EXPECT_ERROR(read(row + ",1\n" + row + ",1"), kFile, "data.csv:1: ", "10000");
 }
@@ -154,7 +163,7 @@ TEST(Database, ReadsAsCsvDoesAndIsLeftAsItWas) {
   const std::string before = read_text(path);
   const Table table = read_table(path, {.table = "x\"; DROP TABLE y; --"});
   EXPECT_EQ(body(table), kBody);
-  EXPECT_EQ(table.at("to\"wn"), 1);
+  EXPECT_EQ(table.position_of("to\"wn"), 1);
   const Table other = read_table(path, {.table = "y"});
   EXPECT_TRUE(other.is_missing(0, 0));
   EXPECT_EQ(other.number(0, 1), 0.1 + 0.2);

@@ -206,7 +206,7 @@ TEST(Optimizers, ACloneHasItsOwnStateAndTheSameParameters) {
 
 TEST(Optimizers, RefuseBadSettings) {
   const Variable w(scalar(0.0F));
-  EXPECT_ERROR(optim::AdamW({}), kInvalidArgument, "no parameters");
+  EXPECT_ERROR(optim::AdamW(std::vector<Variable>()), kInvalidArgument, "no parameters");
   EXPECT_ERROR(optim::AdamW({w}, {.beta2 = 1}), kInvalidArgument, "beta2 is 1");
   EXPECT_ERROR(optim::SGD({w}, {.learning_rate = -1}), kInvalidArgument, "learning_rate");
   EXPECT_ERROR(optim::SGD({w}).set_learning_rate(kNan), kInvalidArgument, "nan");

@@ -5,12 +5,14 @@
 
 #include "reel/core/device.h"
 #include "reel/core/error.h"
+#include "reel/core/threads.h"
 
 namespace reel::cli {
 
-Device start_machine(const MachineFlags& flags) {
+Device start_machine(const MachineFlags& flags, const ProcessGroup& group) {
   if (flags.threads) set_num_threads(*flags.threads);
-  return Device::named(flags.device);
+  const Device device = flags.device == "vulkan" ? group.gpu() : Device::named(flags.device);
+  return scalar(0, device).device();  // A device is opened by its first use.
 }
 
 void list_devices() {

@@ -11,6 +11,7 @@
 
 #include "reel/core/fail.h"
 #include "reel/core/version.h"
+#include "reel/training/data/encoding_steps.h"
 
 namespace reel::cli {
 namespace {
@@ -170,7 +171,7 @@ void add_data_flags(CLI::App& command, DataFlags& data) {
   columns.list("--numeric", encoding.numeric, "Columns to standardise")->needs(target);
   columns.list("--categorical", encoding.categorical, "Columns to one-hot encode")->needs(target);
   columns
-      .whole("--max-categories", encoding.max_categories, 1, data::kMaxEncodedWidth,
+      .whole("--max-categories", encoding.max_categories, 1, internal::kMaxEncodedWidth,
              "To a column; rarer ones share an input [100]")
       ->needs(target);
 }

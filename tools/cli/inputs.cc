@@ -1,7 +1,5 @@
 #include "tools/cli/inputs.h"
 
-#include <numeric>
-
 #include <absl/functional/overload.h>
 
 #include "reel/core/io/file.h"
@@ -19,32 +17,9 @@ bool is_array_file(const std::filesystem::path& path) {
   return format == FileFormat::kIdx || format == FileFormat::kNpy;
 }
 
-std::vector<std::int64_t> all_rows(std::int64_t count) {
-  std::vector<std::int64_t> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
-data::Table read_table_like(const data::TableEncoding& encoding, const std::filesystem::path& path,
-                            data::TableOptions options) {
-  std::vector<std::string>& names = options.known_names.emplace();
-  for (const data::ColumnEncoding& column : encoding.columns) {
-    if (encoding.has_names) names.push_back(column.name);
-  }
-  // A point is also what a table with no fractions has, so it settles nothing.
-  if (encoding.decimal_mark == ',') options.known_decimal_mark = ',';
-  data::Table table = data::read_table(path, options);
-  if (table.has_names() != encoding.has_names) {
-    table.notices.push_back(to_text(path.string(), ": columns go by position, since ",
-                                    table.has_names() ? "the training table" : "it",
-                                    " has no header"));
-  }
-  return table;
-}
-
 Tensor encode_array(const data::ArrayEncoding& encoding, const Tensor& array,
                     const std::filesystem::path& path) {
-  return with_context([&] { return path.string(); }, [&] { return data::encode(encoding, array); });
+  return in_file(path, [&] { return data::encode(encoding, array); });
 }
 
 Tensor as_sample_rows(const Tensor& array, std::int64_t width, const std::filesystem::path& path) {

@@ -2,23 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string>
-#include <vector>
 
-#include "reel/training/data/encoding.h"
+#include "reel/training/data/encoding_steps.h"
 
 // What training and prediction share in reading users' files.
 namespace reel::cli {
 
 // Whether it is an IDX or .npy file.
 bool is_array_file(const std::filesystem::path& path);
-
-// 0, 1, 2 and so on.
-std::vector<std::int64_t> all_rows(std::int64_t count);
-
-// A table that should have the columns of the one that `encoding` was fitted on.
-data::Table read_table_like(const data::TableEncoding& encoding, const std::filesystem::path& path,
-                            data::TableOptions options);
 
 // `data::encode`, with `path` in its errors.
 Tensor encode_array(const data::ArrayEncoding& encoding, const Tensor& array,

@@ -9,6 +9,7 @@
 #include "reel/reel.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/prediction_text.h"
 #include "tools/cli/run_folder.h"
 
@@ -35,10 +36,11 @@ void show(const std::vector<std::string>& notices) {
 }
 
 Questions read_questions(const PredictFlags& flags, const data::TableEncoding& encoding) {
-  data::Table table = read_table_like(encoding, flags.data, flags.reading.table);
+  data::Table table = data::read_table_like(encoding, flags.data, flags.reading.table);
   show(table.notices);
-  show(data::unknown_categories(encoding, table));
-  return {data::encode(encoding, table, all_rows(table.rows())), std::move(table)};
+  show(unknown_categories(encoding, table));
+  const std::vector<std::int64_t> rows = all_rows(table.rows());
+  return {encode_inputs(encoding, table, rows, tensor(rows)), std::move(table)};
 }
 
 Questions read_questions(const PredictFlags& flags, const data::ArrayEncoding& encoding) {
@@ -65,18 +67,15 @@ void check_files(const PredictFlags& flags) {
   }
   std::vector<fs::path> kept = run_files(folder);
   kept.emplace_back(flags.data);
-  for (const fs::path& file : kept) {
-    if (std::error_code absent; fs::equivalent(flags.out, file, absent))
-      fail_file(flags.out, "the predictions would replace it; choose another --out");
-  }
+  for (const fs::path& file : kept)
+    check_distinct(flags.out, file, "the predictions would replace it; choose another --out");
 }
 
 class Predictor {
  public:
   Predictor(const PredictFlags& flags, Device device) : flags_(flags), device_(device) {
-    text_.is_json = flags.format.empty()
-                        ? fs::path(flags.out).extension().string().starts_with(".json")
-                        : flags.format == "jsonl";
+    text_.is_json = flags.format.empty() ? extension_of(flags.out).starts_with(".json")
+                                         : flags.format == "jsonl";
     text_.target = target_of(encoding_);
     text_.auxiliaries = std::holds_alternative<data::SampleEncoding>(encoding_)
                             ? data::kLabelCount - data::kOutcomeCount
@@ -84,7 +83,7 @@ class Predictor {
     for (const std::string& name : flags.copy) {
       if (!questions_.table)
         fail(ErrorKind::kInvalidArgument, "--copy applies to a model of a table");
-      const std::size_t column = questions_.table->at(name);
+      const std::size_t column = questions_.table->position_of(name);
       if (std::ranges::count(copied_, column) > 0) continue;
       copied_.push_back(column);
       text_.copied.push_back(questions_.table->names()[column]);

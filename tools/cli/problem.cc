@@ -9,6 +9,7 @@
 #include "reel/core/io/file.h"
 #include "reel/reel.h"
 #include "reel/training/data/cells.h"
+#include "reel/training/data/table_details.h"
 #include "tools/cli/inputs.h"
 
 namespace reel::cli {
@@ -75,15 +76,16 @@ Problem load_samples(const DataFlags& flags, std::uint64_t seed) {
 
 data::Split choose_rows(const DataFlags& flags, const data::Table& table, std::size_t target,
                         std::optional<data::Task> task, std::uint64_t seed) {
-  if (!flags.test.empty()) return {data::rows_with(table, target)};
-  return data::split_rows(table, target, test_share(flags, table.rows()), seed, task);
+  if (!flags.test.empty()) return {rows_with(table, target)};
+  return data::split_rows(table, {table.names()[target], task}, test_share(flags, table.rows()),
+                          seed);
 }
 
 void note_rows(Notices& notices, const data::Table& table, std::size_t target) {
   append(notices, table.notices);
-  if (const std::int64_t empty = table.rows() - std::ssize(data::rows_with(table, target))) {
-    notices.push_back(to_text(table.title(), ": left out ", empty, " of ", table.rows(),
-                              " rows, in which ", table.label(target), " is missing"));
+  if (const std::int64_t empty = table.rows() - std::ssize(rows_with(table, target))) {
+    notices.push_back(to_text(title_of(table), ": left out ", empty, " of ", table.rows(),
+                              " rows, in which ", label_of(table, target), " is missing"));
   }
 }
 
@@ -98,7 +100,7 @@ void note_columns(Notices& notices, const data::Table& table, const data::TableE
       if (column.kind == kind) names.push_back(column.name);
     }
     if (names.empty()) continue;
-    notices.push_back(to_text(table.title(), ": dropped column", names.size() > 1 ? "s " : " ",
+    notices.push_back(to_text(title_of(table), ": dropped column", names.size() > 1 ? "s " : " ",
                               list_in_quotes(names), " as ", reason));
   }
 }
@@ -108,7 +110,7 @@ void note_labels(Notices& notices, const data::Table& table, const data::TargetE
   for (const std::string& label : target.labels) {
     const auto [first, is_new] = spellings.emplace(absl::AsciiStrToLower(label), label);
     if (is_new) continue;
-    notices.push_back(to_text(table.title(), ": the labels ",
+    notices.push_back(to_text(title_of(table), ": the labels ",
                               list_in_quotes({first->second, label}),
                               " differ only by case, and count as two classes"));
     return;
@@ -117,31 +119,29 @@ void note_labels(Notices& notices, const data::Table& table, const data::TargetE
 
 Problem load_table(const DataFlags& flags, std::uint64_t seed) {
   data::TableOptions options = flags.reading.table;
+  TableHints hints;
   if (options.header != false && !is_any_number(flags.encoding.target)) {
     options.header = true;
-    options.known_column = flags.encoding.target;
+    hints.column = flags.encoding.target;
   }
-  const data::Table table = data::read_table(flags.data, options);
-  const std::size_t target = table.at(flags.encoding.target);
+  const data::Table table = read_hinted_table(flags.data, options, hints);
+  const std::size_t target = table.position_of(flags.encoding.target);
   const data::Split rows = choose_rows(flags, table, target, flags.encoding.task, seed);
   const data::TableEncoding encoding = data::fit_encoding(table, rows.train, flags.encoding);
-  const auto examples = [&](const data::Table& from, std::size_t column, data::Rows some) {
-    return data::encode(encoding, from, some,
-                        data::encode_target(encoding.target, from, column, some));
-  };
   Notices notices;
   note_rows(notices, table, target);
   note_columns(notices, table, encoding);
   note_labels(notices, table, encoding.target);
-  const data::SharedDataset train = examples(table, target, rows.train);
-  if (flags.test.empty()) return {encoding, train, examples(table, target, rows.test), notices};
+  const data::SharedDataset train = data::to_dataset(encoding, table, rows.train);
+  if (flags.test.empty())
+    return {encoding, train, data::to_dataset(encoding, table, rows.test), notices};
 
-  const data::Table test = read_table_like(encoding, flags.test, flags.reading.table);
-  const std::optional<std::size_t> column = data::find_target(encoding, test);
-  if (!column) fail_file(test.title(), "it lacks the target, ", table.label(target));
+  const data::Table test = data::read_table_like(encoding, flags.test, flags.reading.table);
+  const std::optional<std::size_t> column = find_target(encoding, test);
+  if (!column) fail_file(title_of(test), "it lacks the target, ", label_of(table, target));
   note_rows(notices, test, *column);
-  append(notices, data::unknown_categories(encoding, test));
-  return {encoding, train, examples(test, *column, data::rows_with(test, *column)), notices};
+  append(notices, unknown_categories(encoding, test));
+  return {encoding, train, data::to_dataset(encoding, test, rows_with(test, *column)), notices};
 }
 
 Problem load_arrays(const DataFlags& flags, std::uint64_t seed) {
@@ -155,21 +155,20 @@ Problem load_arrays(const DataFlags& flags, std::uint64_t seed) {
   if (!task && ((x.rank() > 2 && !is_floating(y.dtype())) || y.size() > y.size(0)))
     task = data::Task::kClassification;
 
-  const data::Table labels = data::label_table(y, flags.reading.label_file.string());
+  const data::Table labels = label_table(y, flags.reading.label_file.string());
   const data::Split rows = choose_rows(flags, labels, 0, task, seed);
-  const data::TargetEncoding target = data::fit_target(labels, 0, rows.train, task);
+  const data::TargetEncoding target = fit_target(labels, 0, rows.train, task);
   const data::ArrayEncoding encoding = with_context(
-      [&] { return flags.data; }, [&] { return data::fit_encoding(x, rows.train, target); });
+      [&] { return flags.data; }, [&] { return fit_array_encoding(x, rows.train, target); });
   const auto examples = [&](const Tensor& inputs, const Path& path, const data::Table& table) {
     return data::TensorDataset(encode_array(encoding, inputs, path),
-                               data::encode_target(target, table, 0, all_rows(table.rows())));
+                               encode_target(target, table, 0, all_rows(table.rows())));
   };
   const data::SharedDataset all = examples(x, flags.data, labels);
   if (flags.test.empty())
     return {encoding, data::Subset(all, rows.train), data::Subset(all, rows.test)};
   const auto [test_x, test_y] = read_arrays(flags.test, flags.test_labels, "--test-labels");
-  return {encoding, all,
-          examples(test_x, flags.test, data::label_table(test_y, flags.test_labels))};
+  return {encoding, all, examples(test_x, flags.test, label_table(test_y, flags.test_labels))};
 }
 
 }  // namespace
@@ -180,9 +179,8 @@ std::int64_t Problem::outputs() const {
 
 Metric Problem::loss() const {
   if (has_samples()) return data::sample_loss;
-  using Loss = Tensor (*)(const Tensor&, const Tensor&);
-  return target_of(encoding).task == data::Task::kRegression ? static_cast<Loss>(mse_loss)
-                                                             : static_cast<Loss>(cross_entropy);
+  return target_of(encoding).task == data::Task::kRegression ? Metric(mse_loss)
+                                                             : Metric(cross_entropy);
 }
 
 Metrics Problem::metrics() const {

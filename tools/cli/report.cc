@@ -15,6 +15,7 @@ namespace reel::cli {
 namespace {
 
 using absl::StrFormat;
+using internal::all_rows;
 using internal::to_text;
 using Rows = std::vector<std::vector<std::string>>;
 
@@ -132,7 +133,7 @@ std::string columns(const data::Encoding& encoding) {
   if (table == nullptr) return "";
   Rows rows = {{"Column", "Inputs", "Used as"}};
   for (const data::ColumnEncoding& column : table->columns)
-    rows.push_back({column.name, to_text(column.width()), treatment(column)});
+    rows.push_back({column.name, to_text(column.inputs()), treatment(column)});
   return section("Columns", "The category \"\" is a missing cell.", html_table(rows));
 }
 

@@ -21,7 +21,7 @@ struct Report {
 // One page, with no scripts, that loads nothing.
 std::string report_html(const Report& report);
 
-// Such as "108 inputs, 2 classes".
+// Such as "classification into 2 classes from 108 inputs".
 std::string describe_task(const Problem& problem);
 
 // Of the epoch whose model was kept.

@@ -45,10 +45,6 @@ void catch_signals() {
        "; look for very large values in the data, or start again with a lower --learning-rate");
 }
 
-void write_text(const fs::path& path, const std::string& text) {
-  write_file(path, [&](const WriteBytes& write) { write(text); });
-}
-
 JsonLine& add_scores(JsonLine& line, const Scores& scores) {
   for (const char* name :
        {"train_loss", "test_loss", "test_accuracy", "test_rmse", "train_accuracy", "train_rmse"}) {
@@ -129,11 +125,11 @@ class Run {
       save_graph(trace(model_.forward, {features}, {"output"}), draft / kModelFile);
       save_tensors(state(model_.module), draft / kWeightsFile);
       data::save_encoding(problem_.encoding, draft / kEncodingFile);
-      write_text(draft / kReportFile,
+      write_file(draft / kReportFile,
                  report_html({flags_.data, problem_, model_, settings_, result,
                               observe(problem_, model_, trainer_, in_order(problem_.test))}));
     });
-    write_text(folder / kMetricsFile, metrics_text(result));
+    write_file(folder / kMetricsFile, metrics_text(result));
   }
 
   // Ranks apply the same gradients, so only processors that round differently can part them.
@@ -183,7 +179,7 @@ class Run {
     if (options.resume && group_.rank() == 0 && !fs::exists(options.checkpoint))
       std::cerr << "there is no checkpoint in " << flags_.out << ", so this starts at step 0\n";
     options.on_checkpoint = [folder](FitEvent& event) {
-      write_text(folder / kMetricsFile, metrics_text(event.result));
+      write_file(folder / kMetricsFile, metrics_text(event.result));
     };
     catch_signals();
   }
@@ -215,9 +211,9 @@ void introduce(const DataFlags& flags, const Problem& problem) {
 
 int train(const TrainFlags& flags, const ProcessGroup& group) {
   const bool is_first = group.rank() == 0;
-  const Device device = start_machine(flags.machine);
+  const Device device = start_machine(flags.machine, group);
   const Problem problem = load_problem(flags.data, flags.seed);
-  set_default_device(flags.machine.device == "vulkan" ? group.gpu() : device);
+  set_default_device(device);
   manual_seed(flags.seed);
   Run run(flags, problem, group);
   std::optional<RunFolder> folder;
@@ -235,7 +231,9 @@ int train(const TrainFlags& flags, const ProcessGroup& group) {
               << group.size() << " ranks\n";
   }
   if (profiler) {
-    for (const Profile& profile : profiler->profiles() | std::views::take(1)) std::cerr << profile;
+    // In a group a step is three plans: the gradients, their packing and the update.
+    for (const Profile& profile : profiler->profiles() | std::views::take(group.size() > 1 ? 3 : 1))
+      std::cerr << profile;
     if (folder) profiler->save_trace(*folder / kTraceFile);
   }
   if (result.stopped_by_callback) {

@@ -18,7 +18,7 @@ constexpr std::int64_t kMostChannels = 4;
 
 void check_examples(const Tensor& array) {
   if (array.rank() == 0 || array.size() == 0 || is_complex(array.dtype()))
-    fail(ErrorKind::kFile, "expected real numbers [examples,...], not ", type_of(array));
+    refuse("expected real numbers [examples,...], not ", type_of(array));
 }
 
 // Plain arithmetic on these gives the same bits on every machine.
@@ -27,9 +27,8 @@ std::vector<double> example(const Tensor& array, std::int64_t row) {
   const auto fault = std::ranges::find_if_not(
       values, [](double x) { return std::isfinite(static_cast<float>(x)); });
   if (fault != values.end()) {
-    fail(ErrorKind::kFile, "element ",
-         joined({{row}, unravel_index(fault - values.begin(), array[row].shape())}), " is ", *fault,
-         ", expected a finite number that f32 can hold");
+    refuse("element ", joined({{row}, unravel_index(fault - values.begin(), array[row].shape())}),
+           " is ", *fault, ", expected a finite number that f32 can hold");
   }
   return values;
 }
@@ -38,25 +37,13 @@ Shape example_shape(const Tensor& array) { return sub_shape(array.shape(), 1, ar
 
 }  // namespace
 
-ArrayEncoding fit_encoding(const Tensor& inputs, Rows rows, const TargetEncoding& target) {
-  check_examples(inputs);
-  const Tensor array = inputs.to(Device::cpu());
-  std::vector<Moments> moments(array.rank() == 2 ? array.size(1) : 1);
-  for (const std::int64_t row : rows) {
-    const std::vector<double> values = example(array, row);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      moments[moments.size() > 1 ? i : 0].add(values[i]);
-  }
-  return {example_shape(array), column(moments, &Moments::scaling), target};
-}
-
 Tensor encode(const ArrayEncoding& encoding, const Tensor& inputs) {
   check_examples(inputs);
   const Shape& shape = encoding.shape;
   const std::vector<Scaling>& scalings = encoding.scalings;
   if (example_shape(inputs) != shape) {
-    fail(ErrorKind::kFile, "it has shape ", inputs.shape(),
-         ", expected a first axis of examples, each of shape ", shape);
+    refuse("it has shape ", inputs.shape(), ", expected a first axis of examples, each of shape ",
+           shape);
   }
   const Tensor array = inputs.to(Device::cpu());
   std::vector<float> numbers;
@@ -73,6 +60,25 @@ Tensor encode(const ArrayEncoding& encoding, const Tensor& inputs) {
   return has_channels_last ? contiguous(moveaxis(result, 3, 1)) : result;
 }
 
+}  // namespace reel::data
+
+namespace reel::internal {
+
+using namespace data;
+
+ArrayEncoding fit_array_encoding(const Tensor& inputs, RowNumbers rows,
+                                 const TargetEncoding& target) {
+  check_examples(inputs);
+  const Tensor array = inputs.to(Device::cpu());
+  std::vector<Moments> moments(array.rank() == 2 ? array.size(1) : 1);
+  for (const std::int64_t row : rows) {
+    const std::vector<double> values = example(array, row);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      moments[moments.size() > 1 ? i : 0].add(values[i]);
+  }
+  return {example_shape(array), column(moments, &Moments::scaling), target};
+}
+
 Table label_table(const Tensor& labels, const std::string& title) {
   Table table({""}, title + ", row ");
   with_context(
@@ -85,8 +91,8 @@ Table label_table(const Tensor& labels, const std::string& title) {
           const auto hot = std::ranges::find(values, 1);
           if (values.size() > 1 && (array.rank() > 2 || hot == values.end() ||
                                     std::ranges::count(values, 0) + 1 != std::ssize(values))) {
-            fail(ErrorKind::kFile, "expected one label to an example, or one-hot rows, but it is ",
-                 type_of(array), " and row ", row + 1, " is not one-hot");
+            refuse("expected one label to an example, or one-hot rows, but it is ", type_of(array),
+                   " and row ", row + 1, " is not one-hot");
           }
           table.add_row({number_text(values.size() > 1 ? static_cast<double>(hot - values.begin())
                                                        : values[0])});
@@ -95,4 +101,4 @@ Table label_table(const Tensor& labels, const std::string& title) {
   return table;
 }
 
-}  // namespace reel::data
+}  // namespace reel::internal

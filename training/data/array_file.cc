@@ -31,8 +31,8 @@ Tensor read_idx(InputFile& file) {
   const std::string& bytes = file.buffer();
   const char code = bytes[2];
   const std::size_t start = 4 + 4 * static_cast<unsigned char>(bytes[3]);
-  if (!dtypes.contains(code)) fail(ErrorKind::kFile, "IDX has no type number ", int{code});
-  if (!file.read_to(start)) fail(ErrorKind::kFile, "the IDX header is cut short");
+  if (!dtypes.contains(code)) refuse("IDX has no type number ", int{code});
+  if (!file.read_to(start)) refuse("the IDX header is cut short");
   TensorType type{dtypes.at(code), {}};
   for (std::size_t i = 4; i < start; ++i) {
     if (i % 4 == 0) type.shape.push_back(0);
@@ -43,8 +43,8 @@ Tensor read_idx(InputFile& file) {
 
   const std::size_t end = start + type.bytes();
   if (file.read_to(end + 1) || bytes.size() < end) {
-    fail(ErrorKind::kFile, "an IDX array of shape ", shape, " takes ", type.bytes(), " bytes, but ",
-         bytes.size() > end ? "more" : to_text(bytes.size() - start), " follow the header");
+    refuse("an IDX array of shape ", shape, " takes ", type.bytes(), " bytes, but ",
+           bytes.size() > end ? "more" : to_text(bytes.size() - start), " follow the header");
   }
   std::istringstream stream(std::move(file.buffer()));
   Tensor elements = read_elements(stream.ignore(start), type, std::endian::big);
@@ -59,17 +59,16 @@ Tensor read_array(const std::filesystem::path& path) {
   InputFile file(path);
   if (file.format() != FileFormat::kNpy && file.format() != FileFormat::kIdx)
     file.refuse_format("a .npy or IDX file");
-  return with_context([&] { return path.string(); },
-                      [&] {
-                        if (file.format() == FileFormat::kIdx) return read_idx(file);
-                        std::istringstream stream(read_rest(file));
-                        return read_npy(stream);
-                      });
+  return in_file(path, [&] {
+    if (file.format() == FileFormat::kIdx) return read_idx(file);
+    std::istringstream stream(read_rest(file));
+    return read_npy(stream);
+  });
 }
 
 std::string read_bytes(const std::filesystem::path& path) {
   InputFile file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_rest(file); });
+  return in_file(path, [&] { return read_rest(file); });
 }
 
 }  // namespace reel::data

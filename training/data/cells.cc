@@ -12,7 +12,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 
 namespace reel::internal {
@@ -83,7 +83,7 @@ void check_utf8(std::string_view text) {
     if (!absl::StrContains(text, '\0')) return;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what follows names the cause.
   }
-  fail(ErrorKind::kFile, "it is not UTF-8 text; save it as UTF-8");
+  refuse("it is not UTF-8 text; save it as UTF-8");
 }
 
 void trim(std::string& cell) {

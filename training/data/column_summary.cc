@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "reel/training/data/cells.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::internal {
 
-ColumnSummary::ColumnSummary(const data::Table& table, std::size_t column, data::Rows rows) {
+ColumnSummary::ColumnSummary(const data::Table& table, std::size_t column, RowNumbers rows) {
   for (const std::int64_t row : rows) {
     if (table.is_missing(row, column)) {
       ++missing;
@@ -35,11 +36,11 @@ bool ColumnSummary::is_numeric() const {
   return marks_gaps || (2 * words < present && (words == 1 || 20 * words <= present));
 }
 
-Moments moments_of(const data::Table& table, std::size_t column, data::Rows rows,
+Moments moments_of(const data::Table& table, std::size_t column, RowNumbers rows,
                    std::string_view advice) {
   Moments moments;
   for (const std::int64_t row : rows) {
-    if (!table.is_missing(row, column)) moments.add(table.number(row, column, advice));
+    if (!table.is_missing(row, column)) moments.add(number_at(table, row, column, advice));
   }
   return moments;
 }

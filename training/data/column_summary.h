@@ -7,7 +7,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "reel/training/data/encoding.h"
+#include "reel/training/data/encoding_steps.h"
 
 namespace reel::internal {
 
@@ -37,7 +37,7 @@ inline float scaled(double x, const data::Scaling& scaling) {
 
 // What some rows of one column hold. It refers to the table's text.
 struct ColumnSummary {
-  ColumnSummary(const data::Table& table, std::size_t column, data::Rows rows);
+  ColumnSummary(const data::Table& table, std::size_t column, RowNumbers rows);
 
   // True too if a few cells are not numbers, which are then likelier faults than categories.
   bool is_numeric() const;
@@ -58,7 +58,7 @@ inline constexpr std::string_view kNumberAdvice =
     "(--categorical) or without it (--ignore)";
 
 // Of the cells that are not missing, each of which must be a number.
-Moments moments_of(const data::Table& table, std::size_t column, data::Rows rows,
+Moments moments_of(const data::Table& table, std::size_t column, RowNumbers rows,
                    std::string_view advice);
 
 }  // namespace reel::internal

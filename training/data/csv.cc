@@ -37,9 +37,7 @@ class RecordReader {
       separator = separator.value_or(sample_[0].back());  // A line that Excel reads and writes.
       sample_[0].clear();
     }
-    separator_ = separator ? *separator
-                           : with_context([&] { return path_.string(); },
-                                          [&] { return find_separator(sample_); });
+    separator_ = separator ? *separator : in_file(path_, [&] { return find_separator(sample_); });
   }
 
   bool is_in_sample() const { return used_ < sample_.size(); }
@@ -59,8 +57,7 @@ class RecordReader {
       if (!absl::StripAsciiWhitespace(*line).empty()) ++empty_rows_;
     }
     if (record.is_in_quotes)
-      fail(ErrorKind::kFile, place(), ": column ", record.cells.size(),
-           ": a quote is never closed");
+      refuse(place(), ": column ", record.cells.size(), ": a quote is never closed");
     return std::nullopt;
   }
 
@@ -86,7 +83,7 @@ bool is_totals(const CsvRecord& record, const data::Table& table) {
 
 }  // namespace
 
-data::Table read_csv(InputFile& file, const data::TableOptions& options) {
+data::Table read_csv(InputFile& file, const data::TableOptions& options, const TableHints& hints) {
   const std::string path = file.path().string();
   RecordReader reader(file, options.separator);
   std::vector<CsvRecord> sample;
@@ -97,16 +94,15 @@ data::Table read_csv(InputFile& file, const data::TableOptions& options) {
   }
   if (sample.empty()) fail_file(path, "the file is empty");
   if (sample[0].cells[0].starts_with("{\"")) fail_file(path, "expected a table, but it holds JSON");
-  const CsvLayout layout = with_context([&]() -> const auto& { return path; },
-                                        [&] { return find_layout(sample, options); });
+  const CsvLayout layout = in_file(path, [&] { return find_layout(sample, options, hints); });
 
   std::size_t used = layout.titles;
   const auto next = [&] {
     std::optional<CsvRecord> record = used < sample.size() ? sample[used++] : reader.next();
     if (!record) return record;
     if (!layout.fits(*record)) {
-      fail(ErrorKind::kFile, path, ':', record->line, ": expected ", layout.filled_columns,
-           " cells, as most rows have, but there are ", record->cells.size());
+      refuse(path, ':', record->line, ": expected ", layout.filled_columns,
+             " cells, as most rows have, but there are ", record->cells.size());
     }
     record->cells.resize(layout.columns);
     return record;
@@ -135,9 +131,9 @@ data::Table read_csv(InputFile& file, const data::TableOptions& options) {
   if (reader.empty_rows() > 0)
     table.notices.push_back(
         to_text(path, ": skipped ", reader.empty_rows(), " rows of empty cells"));
-  table.decimal_mark = options.decimal_mark ? *options.decimal_mark
-                                            : find_decimal_mark(table, reader.separator(),
-                                                                options.known_decimal_mark);
+  table.decimal_mark = options.decimal_mark
+                           ? *options.decimal_mark
+                           : find_decimal_mark(table, reader.separator(), hints.decimal_mark);
   return table;
 }
 

@@ -9,7 +9,7 @@
 
 #include <absl/strings/match.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/training/data/cells.h"
 
 namespace reel::internal {
@@ -42,7 +42,7 @@ struct Trial {
       }
     } catch (const Error&) {
       // If this separator wins all the same, reading meets the fault again and reports it.
-      if (records.back().cells.size() < data::kMaxColumns) records.back() = {};
+      if (records.back().cells.size() < kMaxColumns) records.back() = {};
     }
     if (records.back().cells.empty()) records.pop_back();
     const std::size_t width = commonest_width(records, 2);
@@ -135,26 +135,25 @@ bool counts_columns(const CsvRecord& record) {
 }
 
 // Whether the first of `records` is a header.
-Verdict judge(Records records, const data::TableOptions& options) {
+Verdict judge(Records records, const TableHints& hints) {
   const CsvRecord& first = records[0];
   if (counts_columns(first)) return Verdict::kHeader;
   const Evidence evidence(first, records.subspan(1));
-  if (!options.known_names) return evidence.verdict();
+  if (!hints.names) return evidence.verdict();
 
   const auto is_known = [&](const std::string& cell) {
-    return std::ranges::any_of(*options.known_names, [&](const std::string& name) {
-      return absl::EqualsIgnoreCase(cell, name);
-    });
+    return std::ranges::any_of(
+        *hints.names, [&](const std::string& name) { return absl::EqualsIgnoreCase(cell, name); });
   };
   const std::size_t known = std::ranges::count_if(first.cells, is_known);
-  const bool is_named = 2 * known > std::min(first.filled(), options.known_names->size());
+  const bool is_named = 2 * known > std::min(first.filled(), hints.names->size());
   return is_named || (evidence.words_over_numbers > 0 && evidence.verdict() == Verdict::kHeader)
              ? Verdict::kHeader
              : Verdict::kData;
 }
 
 std::size_t count_titles(Records records, const CsvLayout& layout,
-                         const data::TableOptions& options) {
+                         const data::TableOptions& options, const TableHints& hints) {
   const auto leading = [&](const auto& is_title) -> std::size_t {
     return std::find_if_not(records.begin(), records.end() - 1, is_title) - records.begin();
   };
@@ -164,7 +163,7 @@ std::size_t count_titles(Records records, const CsvLayout& layout,
     return !layout.fits(record) || 2 * values <= layout.filled_columns;
   });
   if (sparse == 0) return 0;
-  const Verdict verdict = judge(records.subspan(sparse), options);
+  const Verdict verdict = judge(records.subspan(sparse), hints);
   if (verdict == Verdict::kHeader || (verdict == Verdict::kUnclear && options.header == true))
     return sparse;
   // Above data, only what cannot be a row with missing cells.
@@ -191,23 +190,23 @@ char find_separator(std::span<const std::string> lines) {
   std::erase_if(trials, [&](const Trial& trial) { return trial.rows < most - 2 - most / 5; });
   std::ranges::stable_sort(trials, {}, &Trial::rank);
   if (trials.size() > 1 && trials[0].rank() == trials[1].rank()) {
-    fail(ErrorKind::kFile, "cells could be separated by ", in_quotes({&trials[0].separator, 1}),
-         " or by ", in_quotes({&trials[1].separator, 1}), "; say which (--separator)");
+    refuse("cells could be separated by ", in_quotes({&trials[0].separator, 1}), " or by ",
+           in_quotes({&trials[1].separator, 1}), "; say which (--separator)");
   }
   return trials[0].separator;
 }
 
-CsvLayout find_layout(Records records, const data::TableOptions& options) {
+CsvLayout find_layout(Records records, const data::TableOptions& options, const TableHints& hints) {
   CsvLayout layout{.columns = commonest_width(records, 2)};
   for (const CsvRecord& record : records) {
     if (record.cells.size() == layout.columns)
       layout.filled_columns = std::max(layout.filled_columns, record.filled());
   }
   const auto named = std::ranges::find_if(records, [&](const CsvRecord& record) {
-    return !options.known_column.empty() && layout.fits(record) &&
-           std::ranges::count(record.cells, options.known_column) > 0;
+    return !hints.column.empty() && layout.fits(record) &&
+           std::ranges::count(record.cells, hints.column) > 0;
   });
-  layout.titles = count_titles(records, layout, options);
+  layout.titles = count_titles(records, layout, options, hints);
   if (named != records.end() && named >= records.begin() + layout.titles) {
     layout.titles = named - records.begin();
     layout.has_header = true;
@@ -218,10 +217,10 @@ CsvLayout find_layout(Records records, const data::TableOptions& options) {
     layout.has_header = options.header.value_or(false);
     return layout;
   }
-  const Verdict verdict = judge(table, options);
+  const Verdict verdict = judge(table, hints);
   if (verdict == Verdict::kUnclear && table.size() > 1) {
-    fail(ErrorKind::kFile, "line ", table[0].line, " (", list_in_quotes(table[0].cells),
-         ") could be a header or a row of data; say which (--header or --no-header)");
+    refuse("line ", table[0].line, " (", list_in_quotes(table[0].cells),
+           ") could be a header or a row of data; say which (--header or --no-header)");
   }
   layout.has_header = verdict != Verdict::kData;
   return layout;
@@ -253,9 +252,10 @@ char find_decimal_mark(const data::Table& table, char separator, std::optional<c
   const std::int64_t points = count_sure('.', separator == ';');
   if (commas + points > 0) return commas > points ? ',' : '.';
   if (doubt && !known) {
-    fail(ErrorKind::kFile, table.place(doubt->first, doubt->second), ": the mark in ",
-         in_quotes(table.cell(doubt->first, doubt->second)),
-         " could be for thousands or decimals; give the decimal mark (--decimal . or --decimal ,)");
+    refuse(
+        table.place(doubt->first, doubt->second), ": the mark in ",
+        in_quotes(table.cell(doubt->first, doubt->second)),
+        " could be for thousands or decimals; give the decimal mark (--decimal . or --decimal ,)");
   }
   return known.value_or('.');
 }

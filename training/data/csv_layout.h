@@ -5,7 +5,7 @@
 #include <string>
 
 #include "reel/training/data/csv_record.h"
-#include "reel/training/data/table.h"
+#include "reel/training/data/table_details.h"
 
 // Works out how a file was saved, from its start. What is truly ambiguous is a kFile error that
 // names the flag which settles it, and to which the caller adds the place.
@@ -26,7 +26,8 @@ struct CsvLayout {
 };
 
 // There must be some records, and none blank.
-CsvLayout find_layout(std::span<const CsvRecord> records, const data::TableOptions& options);
+CsvLayout find_layout(std::span<const CsvRecord> records, const data::TableOptions& options,
+                      const TableHints& hints);
 
 // From all the cells, or else the `known` one. Its error has the place.
 char find_decimal_mark(const data::Table& table, char separator, std::optional<char> known);

@@ -5,10 +5,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/training/data/cells.h"
 #include "reel/training/data/line_reader.h"
 #include "reel/training/data/table.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::internal {
 namespace {
@@ -29,7 +30,7 @@ bool read_quoted(std::string_view& text, std::string& cell) {
 
 bool CsvRecord::add_line(std::string_view text, char separator) {
   if (bytes += text.size() + 1; bytes > kLongestLine + 1)
-    fail(ErrorKind::kFile, "a quote is not closed within ", kLongestLine, " bytes");
+    refuse("a quote is not closed within ", kLongestLine, " bytes");
   const std::string_view blanks = separator == '\t' ? " " : " \t";
   const std::string_view ends = separator == ' ' ? blanks : std::string_view(&separator, 1);
   if (separator == ' ') text = absl::StripTrailingAsciiWhitespace(text);
@@ -38,8 +39,7 @@ bool CsvRecord::add_line(std::string_view text, char separator) {
     if (is_continued) {
       cells.back() += '\n';
     } else {
-      if (cells.size() == data::kMaxColumns)
-        fail(ErrorKind::kFile, "there are more than ", data::kMaxColumns, " columns");
+      if (cells.size() == kMaxColumns) refuse("there are more than ", kMaxColumns, " columns");
       cells.emplace_back();
       text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
     }
@@ -52,8 +52,7 @@ bool CsvRecord::add_line(std::string_view text, char separator) {
     // Text outside quotes makes any quotes part of the cell, as in `"Big" Jim`.
     if (!absl::StripAsciiWhitespace(text.substr(0, end)).empty()) {
       if (is_continued)
-        fail(ErrorKind::kFile, "column ", cells.size(),
-             ": a quote opens and is not closed properly");
+        refuse("column ", cells.size(), ": a quote opens and is not closed properly");
       cell = from_start.substr(0, from_start.size() - text.size() + end);
     }
     trim(cell);

@@ -11,6 +11,7 @@
 
 namespace reel::data {
 
+// What a model takes, and what it should give.
 struct Example {
   Tensor input;
   Tensor target;
@@ -27,6 +28,7 @@ class Dataset {
  public:
   virtual ~Dataset() = default;
 
+  // How many there are, and one of them.
   virtual std::int64_t size() const = 0;
   virtual Example get(std::int64_t index) const = 0;
 
@@ -83,6 +85,7 @@ class Subset : public Dataset {
 std::vector<std::int64_t> permutation(std::int64_t count, std::uint64_t seed,
                                       std::uint64_t round = 0);
 
+// The numbers of the examples to train on, and to test on.
 struct Split {
   std::vector<std::int64_t> train;
   std::vector<std::int64_t> test;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -16,43 +15,26 @@
 // alone, and is saved with the model. Faults in the data are kFile errors.
 namespace reel::data {
 
-inline constexpr std::size_t kMaxClasses = 1000;
-inline constexpr std::int64_t kMaxEncodedWidth = 100'000;
-
-using Rows = std::span<const std::int64_t>;
-
 // A number x becomes (x - mean) / deviation.
 struct Scaling {
   double mean = 0;
   double deviation = 1;
 };
 
+// Whether a model predicts a class or a number.
 enum class Task : std::uint8_t { kClassification, kRegression };
 
+// What a model's outputs stand for.
 struct TargetEncoding {
   Task task = Task::kClassification;
-  std::vector<std::string> labels;  // Of the classes, in the order of the model's outputs.
-  Scaling scaling;                  // For regression.
+  std::vector<std::string> labels = {};  // Of the classes, in the order of the model's outputs.
+  Scaling scaling = {};                  // For regression.
 
+  // How many the model needs.
   std::int64_t outputs() const { return task == Task::kRegression ? 1 : std::ssize(labels); }
 };
 
-// Unless `task` is given, text and a few whole numbers are classes. No cell may be missing.
-TargetEncoding fit_target(const Table& table, std::size_t column, Rows rows,
-                          std::optional<Task> task = {});
-
-// i32 classes `[rows]`, or scaled f32 numbers `[rows, 1]`, on the CPU. Labels that are not among
-// the classes are an error that names them.
-Tensor encode_target(const TargetEncoding& target, const Table& table, std::size_t column,
-                     Rows rows);
-
-// Holds out a share of the rows that have a target, but no row whose class would then be unknown.
-Split split_rows(const Table& table, std::size_t column, double test_share, std::uint64_t seed,
-                 std::optional<Task> task = {});
-
-// The rows in which `column` is not missing.
-std::vector<std::int64_t> rows_with(const Table& table, std::size_t column);
-
+// What one column of a table becomes.
 struct ColumnEncoding {
   enum class Kind : std::uint8_t {
     kNumeric,      // One input, which is 0 where the cell is missing.
@@ -63,72 +45,79 @@ struct ColumnEncoding {
     kConstant,
   };
 
-  std::string name;
+  std::string name = {};
   Kind kind = Kind::kIgnored;
-  Scaling scaling;
-  std::vector<std::string> categories;
+  Scaling scaling = {};
+  std::vector<std::string> categories = {};
   // Whether one more input is 1 for a number that is missing, or for any other category.
   bool has_other = false;
 
-  std::int64_t width() const;
+  // How many inputs it makes.
+  std::int64_t inputs() const;
 };
 
+// What a whole table becomes, and how the training table was written.
 struct TableEncoding {
-  std::vector<ColumnEncoding> columns;  // One to each of the training table's.
+  std::vector<ColumnEncoding> columns = {};  // One to each of the training table's.
   bool has_names = true;
-  std::vector<std::string> missing_markers;
-  TargetEncoding target;
+  std::vector<std::string> missing_markers = {};
+  TargetEncoding target = {};
   char decimal_mark = '.';
 
-  std::int64_t width() const;
+  // How many inputs the model needs.
+  std::int64_t inputs() const;
 };
 
 // Columns are given by name, or by number from 1.
 struct EncodingOptions {
-  std::string target;
-  std::optional<Task> task;
+  std::string target = {};
+  std::optional<Task> task = {};  // Unless given, text and a few whole numbers are classes.
   // These override what a column's cells suggest.
-  std::vector<std::string> ignore;
-  std::vector<std::string> numeric;
-  std::vector<std::string> categorical;
+  std::vector<std::string> ignore = {};
+  std::vector<std::string> numeric = {};
+  std::vector<std::string> categorical = {};
   // A column's rarer categories share one input, and so do those that occur only once.
   std::int64_t max_categories = 100;
 };
 
-TableEncoding fit_encoding(const Table& table, Rows rows, const EncodingOptions& options);
+// Holds out a share of the rows that have a target, but no row whose class would then be unknown.
+Split split_rows(const Table& table, const EncodingOptions& options, double test_share,
+                 std::uint64_t seed = 0);
 
-// Where `table` has the target, if it does. Columns are found by name if both it and the training
-// table have names, and otherwise by position, with or without the target.
-std::optional<std::size_t> find_target(const TableEncoding& encoding, const Table& table);
+// Decides what each column becomes, from `rows`, each of which must have a target.
+TableEncoding fit_encoding(const Table& table, std::span<const std::int64_t> rows,
+                           const EncodingOptions& options);
 
-// Inputs of f32 `[width]` on the CPU, which are expanded a batch at a time. Without `targets`, the
-// target of each example is its row.
-SharedDataset encode(const TableEncoding& encoding, const Table& table, Rows rows,
-                     const Tensor& targets = {});
+// Examples on the CPU, which are expanded a batch at a time. An input is f32 `[inputs]`, and a
+// target an i32 class or a scaled f32 `[1]`. Columns are found by name if both this table and the
+// training table have names, and otherwise by position.
+SharedDataset to_dataset(const TableEncoding& encoding, const Table& table,
+                         std::span<const std::int64_t> rows);
 
-// A notice for each column in which `table` has categories that have no input of their own.
-std::vector<std::string> unknown_categories(const TableEncoding& encoding, const Table& table);
+// The inputs of every row, as f32 `[rows, inputs]` on the CPU. The table needs no target.
+Tensor encode(const TableEncoding& encoding, const Table& table);
 
+// `read_table`, for a file with the training table's columns, in which even one row is never
+// ambiguous.
+Table read_table_like(const TableEncoding& encoding, const std::filesystem::path& path,
+                      const TableOptions& options = {});
+
+// What `reel train` makes of an array of examples.
 struct ArrayEncoding {
-  Shape shape;                    // Of one example, as it is stored.
-  std::vector<Scaling> scalings;  // One to each column of a matrix, and otherwise one for all.
-  TargetEncoding target;
+  Shape shape = {};                    // Of one example, as it is stored.
+  std::vector<Scaling> scalings = {};  // One to each column of a matrix, and otherwise one for all.
+  TargetEncoding target = {};
 };
-
-// `inputs` is `[examples, ...]`, of real numbers.
-ArrayEncoding fit_encoding(const Tensor& inputs, Rows rows, const TargetEncoding& target);
 
 // f32 on the CPU. Examples with two or three axes are images, and become `[channels, height,
 // width]`: a last axis of up to 4, after a longer first one, is taken for the channels. Others
 // become vectors.
 Tensor encode(const ArrayEncoding& encoding, const Tensor& inputs);
 
-// A one-column table of labels `[examples]` or `[examples, 1]`, or of the classes of one-hot rows.
-Table label_table(const Tensor& labels, const std::string& title);
-
 // LocalSamples need no encoding.
 struct SampleEncoding {};
 
+// What a run's encoding.json holds.
 using Encoding = std::variant<SampleEncoding, TableEncoding, ArrayEncoding>;
 
 // As JSON. If saving fails, an earlier file stays whole.

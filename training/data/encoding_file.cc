@@ -40,7 +40,7 @@ Json written(const ColumnEncoding& column) {
   json["name"] = column.name;
   json["kind"] = kKinds[static_cast<int>(column.kind)];
   if (column.kind == Kind::kCategorical) json["categories"] = column.categories;
-  if (column.width() > 0) json["has_other"] = column.has_other;
+  if (column.inputs() > 0) json["has_other"] = column.has_other;
   return json;
 }
 
@@ -91,13 +91,12 @@ ColumnEncoding read_column(const Json& json) {
                         static_cast<Kind>(choice(json, "kind", kKinds))};
   if (column.kind == Kind::kNumeric) column.scaling = read_scaling(json);
   if (column.kind == Kind::kCategorical) column.categories = texts(json, "categories");
-  if (column.width() > 0) column.has_other = as_bool(member(json, "has_other"), "has_other");
+  if (column.inputs() > 0) column.has_other = as_bool(member(json, "has_other"), "has_other");
   return column;
 }
 
 Encoding read_encoding(const Json& json) {
-  if (const Json& version = member(json, "version"); version != kVersion)
-    fail_expected(version, "the version", to_text(kVersion));
+  expect_version(json, kVersion);
   const std::string_view input = kInputs[choice(json, "input", kInputs)];
   if (input == "samples") return SampleEncoding{};
   const TargetEncoding target = read_target(member(json, "target"));
@@ -111,8 +110,7 @@ Encoding read_encoding(const Json& json) {
                          column(as_array(member(json, "scalings"), "scalings"), read_scaling),
                          target};
   if (std::ssize(encoding.scalings) != (encoding.shape.size() == 1 ? encoding.shape[0] : 1))
-    fail(ErrorKind::kFile, encoding.scalings.size(), " scalings do not suit the shape ",
-         encoding.shape);
+    refuse(encoding.scalings.size(), " scalings do not suit the shape ", encoding.shape);
   return encoding;
 }
 
@@ -122,13 +120,12 @@ void save_encoding(const Encoding& encoding, const std::filesystem::path& path) 
   Json json = std::visit([](const auto& kind) { return written(kind); }, encoding);
   json["version"] = kVersion;
   json["input"] = kInputs[encoding.index()];
-  write_file(path, [&](const WriteBytes& write) { write(json_text(json, 2) + '\n'); });
+  write_file(path, json_text(json, 2) + '\n');
 }
 
 Encoding load_encoding(const std::filesystem::path& path) {
   const std::string text = read_bytes(path);
-  return with_context([&] { return path.string(); },
-                      [&] { return read_encoding(parse_json(text)); });
+  return in_file(path, [&] { return read_encoding(parse_json(text)); });
 }
 
 }  // namespace reel::data

@@ -31,12 +31,12 @@ InputFile::InputFile(const std::filesystem::path& path)
       is_gzipped_(file_.peek() == kGzipFirstByte) {
   if (inflateInit2(&stream_, kGzipWindowBits) != Z_OK)
     fail(ErrorKind::kOutOfMemory, "cannot start zlib");
-  with_context([&] { return path.string(); }, [&] { read_to(kFirstBytes); });
+  in_file(path, [&] { read_to(kFirstBytes); });
   format_ = format_of(buffer_);
 }
 
 bool InputFile::refill() {
-  if (file_.read(input_.data(), kChunkBytes).bad()) fail(ErrorKind::kFile, "cannot read on");
+  if (file_.read(input_.data(), kChunkBytes).bad()) refuse("cannot read on");
   stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
   stream_.avail_in = file_.gcount();
   return stream_.avail_in > 0;
@@ -47,7 +47,7 @@ bool InputFile::read_more() {
   if (!is_gzipped_ && refill()) buffer_.append(input_, 0, stream_.avail_in);
   while (is_gzipped_ && buffer_.size() == kept) {
     if (status_ != Z_OK && status_ != Z_STREAM_END) {
-      fail(ErrorKind::kFile, "the gzip data is ", status_ == Z_BUF_ERROR ? "truncated" : "corrupt");
+      refuse("the gzip data is ", status_ == Z_BUF_ERROR ? "truncated" : "corrupt");
     }
     const bool has_input = stream_.avail_in > 0 || refill();
     if (status_ == Z_STREAM_END) {

@@ -36,8 +36,7 @@ std::optional<std::string_view> LineReader::cut_line() {
   }
   if (start_ == text.size()) return std::nullopt;
   const std::string_view line = std::string_view(text).substr(start_, end - start_);
-  if (line.size() > kLongestLine)
-    fail(ErrorKind::kFile, "the line is longer than ", kLongestLine, " bytes");
+  if (line.size() > kLongestLine) refuse("the line is longer than ", kLongestLine, " bytes");
   check_utf8(line);
   start_ = std::min(end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1), text.size());
   return absl::StripPrefix(line, "\xEF\xBB\xBF");

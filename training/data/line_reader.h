@@ -21,8 +21,7 @@ class LineReader {
   // "path:line: ".
   std::optional<std::string_view> next();
 
-  // Of the latest line, from 1.
-  std::int64_t number() const { return number_; }
+  // "path:line", of the latest line.
   std::string place() const;
 
  private:

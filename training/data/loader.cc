@@ -8,12 +8,9 @@
 #include <numeric>
 #include <thread>
 
-#include <absl/cleanup/cleanup.h>
-
 #include "reel/core/fail.h"
 #include "reel/core/ops/slicing.h"
-#include "reel/core/random.h"
-#include "reel/training/parallel/collectives.h"
+#include "reel/training/parallel/shard.h"
 
 namespace reel::data {
 namespace {
@@ -45,16 +42,13 @@ class BatchMaker {
   const LoaderOptions& options() const { return options_; }
   std::int64_t size() const { return size_; }
 
-  Batch make(std::int64_t number, const Part& part) {
+  Batch make(std::int64_t number, const Shard& shard) {
     if (epoch_ != number / size_) arrange(number / size_);
-    const Generator& generator = default_generator();
-    const absl::Cleanup restore = [&, seed = generator.seed(), position = generator.position()] {
-      generator.reset(seed, position);
-    };
-    generator.reset(part.seed_from(options_.seed),
-                    kFirstBatchDraw | static_cast<std::uint64_t>(number) << kDrawBitsToABatch);
+    const ShardDraws draws(shard, options_.seed,
+                           kFirstBatchDraw | static_cast<std::uint64_t>(number)
+                                                 << kDrawBitsToABatch);
     const std::int64_t first = number % size_ * options_.batch;
-    const auto [offset, count] = part.of(std::min(options_.batch, examples_ - first));
+    const auto [offset, count] = shard.of(std::min(options_.batch, examples_ - first));
     if (count > 0) return dataset_->get_batch(std::span(order_).subspan(first + offset, count));
     // Only an example shows what shape no examples have.
     const Batch one = dataset_->get_batch(std::span(order_).subspan(first, 1));
@@ -83,11 +77,11 @@ class BatchMaker {
 // A thread that makes the batches from `first` on, and stops at one that fails.
 class Prefetcher {
  public:
-  Prefetcher(BatchMaker& maker, std::int64_t first, const Part& part)
-      : part_(part),
+  Prefetcher(BatchMaker& maker, std::int64_t first, const Shard& shard)
+      : shard_(shard),
         thread_([this, &maker, first](const std::stop_token& stop) { run(maker, first, stop); }) {}
 
-  const Part& part() const { return part_; }
+  const Shard& shard() const { return shard_; }
 
   Batch take() {
     std::unique_lock lock(mutex_);
@@ -104,7 +98,7 @@ class Prefetcher {
     const auto has_room = [&] { return std::ssize(ready_) < maker.options().prefetch; };
     try {
       while (!stop.stop_requested()) {
-        Batch batch = maker.make(number++, part_);
+        Batch batch = maker.make(number++, shard_);
         std::unique_lock lock(mutex_);
         ready_.push_back(std::move(batch));
         changed_.notify_all();
@@ -117,7 +111,7 @@ class Prefetcher {
     }
   }
 
-  Part part_;
+  Shard shard_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Batch> ready_;
@@ -131,12 +125,12 @@ class Loader::State {
  public:
   State(SharedDataset dataset, const LoaderOptions& options) : maker(std::move(dataset), options) {}
 
-  Batch next(const Part& part) {
-    if (prefetcher && prefetcher->part() != part) prefetcher.reset();
+  Batch next(const Shard& shard) {
+    if (prefetcher && prefetcher->shard() != shard) prefetcher.reset();
     if (!prefetcher && maker.options().prefetch > 0)
-      prefetcher = std::make_unique<Prefetcher>(maker, number, part);
+      prefetcher = std::make_unique<Prefetcher>(maker, number, shard);
     try {
-      Batch batch = prefetcher ? prefetcher->take() : maker.make(number, part);
+      Batch batch = prefetcher ? prefetcher->take() : maker.make(number, shard);
       ++number;
       return batch;
     } catch (...) {
@@ -159,9 +153,7 @@ std::int64_t Loader::size() const { return state_->maker.size(); }
 
 Batch Loader::next() const { return state_->next({}); }
 
-Batch Loader::next(const ProcessGroup& group) const {
-  return state_->next({group.rank(), group.size()});
-}
+Batch Loader::next(const ProcessGroup& group) const { return state_->next(Shard(group)); }
 
 LoaderPosition Loader::position() const {
   return {state_->number / size(), state_->number % size()};

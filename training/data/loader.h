@@ -9,6 +9,7 @@
 
 namespace reel::data {
 
+// For Loader.
 struct LoaderOptions {
   std::int64_t batch = 64;
   bool shuffle = false;    // Into another order each epoch.
@@ -34,6 +35,7 @@ class Loader {
  public:
   explicit Loader(SharedDataset dataset, const LoaderOptions& options = {});
 
+  // What it was made from.
   const Dataset& dataset() const;
   const LoaderOptions& options() const;
 
@@ -43,13 +45,15 @@ class Loader {
   // The next batch, which is the first of the next epoch after the last of this one. What the data
   // set throws comes out here, and leaves the position as it was.
   Batch next() const;
-  // This rank's shard of it, which may have no rows. The other ranks' examples are not fetched.
+  // This rank's shard of it, which may have no rows. It fetches those examples, or else one to
+  // learn their shape, with random draws of the rank's own.
   Batch next(const ProcessGroup& group) const;
 
   // Of the batch that comes next.
   LoaderPosition position() const;
   void seek(const LoaderPosition& position) const;
 
+  // For a range-based `for`.
   class Iterator {
    public:
     const Batch& operator*() const { return batch_; }

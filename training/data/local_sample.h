@@ -19,6 +19,7 @@ inline constexpr std::int64_t kFeatureCount = 96;
 inline constexpr std::int64_t kOutcomeCount = 12;
 inline constexpr std::int64_t kLabelCount = 20;
 
+// One example, laid out as above.
 struct LocalSample {
   std::vector<float> features;
   std::vector<float> labels;

@@ -33,9 +33,8 @@ SampleSet read_json_lines(InputFile& file, bool with_labels) {
     with_context([&] { return lines.place(); },
                  [&] {
                    if (!text.starts_with('{')) {
-                     fail(ErrorKind::kFile,
-                          "expected JSON Lines, with a whole object on each line, not ",
-                          in_quotes(text));
+                     refuse("expected JSON Lines, with a whole object on each line, not ",
+                            in_quotes(text));
                    }
                    const Json sample = parse_json(*line);
                    set.samples.push_back(

@@ -15,25 +15,27 @@ namespace reel::data {
 // table of 96 features and then 20 labels. Text may be gzipped.
 std::vector<LocalSample> read_samples(const std::filesystem::path& path);
 
+// For `read_sample_set`.
 struct SampleOptions {
   // How to read the table of features, and which it is.
-  TableOptions table;
+  TableOptions table = {};
 
   // Another file, or another table, that has the labels. Rows are joined where their keys are
   // equal, and keep the order of the features. Several of those may share a row of labels.
-  std::filesystem::path label_file;
-  std::string label_table;
+  std::filesystem::path label_file = {};
+  std::string label_table = {};
   std::string key = "decision_group_id";
 
   // Names, numbers from 1, or ranges such as "f0..f95". One column alone holds a JSON list. By
   // default they are the columns "features" and "labels", or else all but the key and an index.
-  std::vector<std::string> feature_columns;
-  std::vector<std::string> label_columns;
+  std::vector<std::string> feature_columns = {};
+  std::vector<std::string> label_columns = {};
 
   // If false, the samples have none, and the file need not.
   bool with_labels = true;
 };
 
+// What it gives.
 struct SampleSet {
   std::vector<LocalSample> samples;
   // Rows of a join that had no partner, and were left out.
@@ -43,6 +45,7 @@ struct SampleSet {
   std::vector<std::string> notices;
 };
 
+// `read_samples` with options, and with an account of what was left out.
 SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions& options = {});
 
 }  // namespace reel::data

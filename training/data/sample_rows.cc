@@ -9,6 +9,7 @@
 #include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/training/data/cells.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::internal {
 namespace {
@@ -34,8 +35,10 @@ Columns listed_columns(const Table& table, const std::vector<std::string>& list)
   Columns columns;
   for (const std::string& item : list) {
     const std::size_t dots = table.find(item) ? std::string::npos : item.find("..");
-    const std::size_t last = table.at(dots == std::string::npos ? item : item.substr(dots + 2));
-    for (std::size_t i = table.at(item.substr(0, dots)); i <= last; ++i) columns.push_back(i);
+    const std::size_t last =
+        table.position_of(dots == std::string::npos ? item : item.substr(dots + 2));
+    for (std::size_t i = table.position_of(item.substr(0, dots)); i <= last; ++i)
+      columns.push_back(i);
   }
   return columns;
 }
@@ -44,7 +47,7 @@ Columns listed_columns(const Table& table, const std::vector<std::string>& list)
 Columns value_columns(const Table& table, const std::string& key) {
   Columns columns;
   const std::optional<std::size_t> key_column = table.find(key);
-  for (std::size_t i = 0; i < table.filled_columns(); ++i) {
+  for (std::size_t i = 0; i < filled_columns(table); ++i) {
     if (i != key_column) columns.push_back(i);
   }
   const std::int64_t others = std::ssize(columns) - 1;
@@ -62,7 +65,7 @@ Columns find_part(const Table& table, const Part& part, const data::SampleOption
   if (!(options.*part.given).empty()) {
     Columns columns = listed_columns(table, options.*part.given);
     if (columns.size() == 1 || std::ssize(columns) == part.count) return columns;
-    fail_file(table.title(), "expected ", part.count, " columns of ", part.role, ", but ",
+    fail_file(title_of(table), "expected ", part.count, " columns of ", part.role, ", but ",
               columns.size(), " are named (", part.flag, ')');
   }
   if (const std::optional<std::size_t> list = table.find(part.role)) return {*list};
@@ -74,10 +77,10 @@ Columns find_part(const Table& table, const Part& part, const data::SampleOption
     return {first, first + part.count};
   }
   if (is_alone) {
-    fail_file(table.title(), "expected ", part.count, " columns of ", part.role, ", but there are ",
-              count, "; name them (", part.flag, ')');
+    fail_file(title_of(table), "expected ", part.count, " columns of ", part.role,
+              ", but there are ", count, "; name them (", part.flag, ')');
   }
-  fail_file(table.title(), "it has ", count,
+  fail_file(title_of(table), "it has ", count,
             " columns, and samples have 96 features and 20 labels; ",
             "for any other table name the column to predict (--target), or else give the file of ",
             "labels (--labels) or the samples' columns (--feature-columns, --label-columns)");
@@ -91,15 +94,14 @@ std::vector<float> read_part(const Table& table, std::int64_t row, const Columns
                       [&] {
                         const std::string_view cell = table.cell(row, columns[0]);
                         if (!cell.starts_with('['))
-                          fail(ErrorKind::kFile, "expected a JSON list of ", part.role, ", not ",
-                               in_quotes(cell));
+                          refuse("expected a JSON list of ", part.role, ", not ", in_quotes(cell));
                         return read_numbers(parse_json(cell), part.role, part.count);
                       });
 }
 
 std::size_t key_of(const Table& table, const std::string& key) {
   if (const std::optional<std::size_t> found = table.find(key)) return *found;
-  fail_file(table.title(), "there is no column ", in_quotes(key), " to join on; name one of ",
+  fail_file(title_of(table), "there is no column ", in_quotes(key), " to join on; name one of ",
             list_in_quotes(table.names()), " (--key)");
 }
 
@@ -107,7 +109,7 @@ std::size_t key_of(const Table& table, const std::string& key) {
 
 std::vector<float> read_numbers(const Json& list, const char* role, std::int64_t count) {
   if (std::ssize(as_array(list, role)) != count)
-    fail(ErrorKind::kFile, "expected ", count, " ", role, ", but there are ", list.size());
+    refuse("expected ", count, " ", role, ", but there are ", list.size());
   std::vector<float> numbers;
   numbers.reserve(count);
   for (const Json& value : list) {
@@ -156,15 +158,15 @@ data::SampleSet join_samples(const Table& features, const Table& labels,
                            read_part(labels, partner->second, label_columns, kLabels)});
   }
   if (set.samples.empty()) {
-    fail_file(features.title(), "none of its keys, such as ",
-              in_quotes(features.cell(0, feature_key)), ", is among those of ", labels.title(),
+    fail_file(title_of(features), "none of its keys, such as ",
+              in_quotes(features.cell(0, feature_key)), ", is among those of ", title_of(labels),
               ", such as ", in_quotes(labels.cell(0, label_key)));
   }
   set.features_without_labels = features.rows() - std::ssize(set.samples);
   set.labels_without_features = std::count(is_used.begin(), is_used.end(), false);
   set.notices.insert(set.notices.end(), labels.notices.begin(), labels.notices.end());
   if (set.features_without_labels + set.labels_without_features > 0) {
-    set.notices.push_back(to_text(features.title(), ": left out ", set.features_without_labels,
+    set.notices.push_back(to_text(title_of(features), ": left out ", set.features_without_labels,
                                   " rows of features with no labels, and ",
                                   set.labels_without_features, " rows of labels with no features"));
   }

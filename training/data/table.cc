@@ -8,7 +8,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
+#include "reel/core/ops/conversion.h"
 #include "reel/training/data/cells.h"
 #include "reel/training/data/table_readers.h"
 
@@ -34,8 +35,7 @@ Table::Table(const std::vector<std::string>& names, std::string source)
 void Table::add_row(const std::vector<std::string>& cells, std::optional<std::int64_t> line) {
   const std::int64_t number = line.value_or(rows() + 1);
   if (cells.size() != names_.size()) {
-    fail(ErrorKind::kFile, source_, number, ": expected ", names_.size(), " cells, but there are ",
-         cells.size());
+    refuse(source_, number, ": expected ", names_.size(), " cells, but there are ", cells.size());
   }
   for (std::size_t i = 0; i < cells.size(); ++i) {
     starts_.push_back((text_ += cells[i]).size());
@@ -58,12 +58,12 @@ std::optional<std::size_t> Table::find(std::string_view column) const {
   return std::nullopt;
 }
 
-std::size_t Table::at(std::string_view column) const {
+std::size_t Table::position_of(std::string_view column) const {
   if (const std::optional<std::size_t> found = find(column)) return *found;
-  fail(ErrorKind::kFile, title(), ": there is no column ", in_quotes(column),
-       "; give a number from 1 to ", names_.size(),
-       has_names_ ? ", or one of " + list_in_quotes(names_)
-                  : ", or say that the first row is a header (--header)");
+  fail_file(title_of(*this), "there is no column ", in_quotes(column), "; give a number from 1 to ",
+            names_.size(),
+            has_names_ ? ", or one of " + list_in_quotes(names_)
+                       : ", or say that the first row is a header (--header)");
 }
 
 std::string_view Table::cell(std::int64_t row, std::size_t column) const {
@@ -84,47 +84,74 @@ std::optional<double> Table::try_number(std::int64_t row, std::size_t column) co
   return parse_number(cell(row, column), decimal_mark);
 }
 
-double Table::number(std::int64_t row, std::size_t column, std::string_view advice) const {
-  const std::optional<double> value = try_number(row, column);
-  if (value && std::isfinite(static_cast<float>(*value))) return *value;
-  fail(ErrorKind::kFile, place(row, column), ": ", in_quotes(cell(row, column)), " is not a ",
-       value ? "finite number that f32 can hold" : "number", advice);
+double Table::number(std::int64_t row, std::size_t column) const {
+  return number_at(*this, row, column, "");
 }
 
-std::string Table::title() const {
-  std::string_view text = source_;
-  for (const std::string_view end : {":", ", row "}) absl::ConsumeSuffix(&text, end);
-  return text == "row " ? "the table" : std::string(text);
-}
-
-std::string Table::label(std::size_t column) const {
-  const std::string& name = names_.at(column);
-  return "column " + (name == to_text(column + 1) ? name : in_quotes(name));
+Tensor Table::numbers(std::string_view column, DType dtype) const {
+  if (!is_floating(dtype))
+    fail(ErrorKind::kDTypeMismatch, "Table::numbers: gives floating-point numbers, not ", dtype);
+  const std::size_t position = position_of(column);
+  std::vector<double> values(rows(), std::nan(""));
+  for (std::int64_t row = 0; row < rows(); ++row) {
+    if (!is_missing(row, position)) values[row] = number(row, position);
+  }
+  return cast(tensor(values, {rows()}, Device::cpu()), dtype).to(default_device());
 }
 
 std::string Table::place(std::int64_t row, std::size_t column) const {
-  return to_text(source_, lines_.at(row), ": ", label(column));
+  return to_text(source_, lines_.at(row), ": ", label_of(*this, column));
 }
 
 Table read_table(const std::filesystem::path& path, const TableOptions& options) {
-  InputFile file(path);
-  return read_table_from(file, options);
-}
-
-bool is_database(const std::filesystem::path& path) {
-  // Looking into a pipe would use its bytes up.
-  return std::filesystem::is_regular_file(path) && InputFile(path).format() == FileFormat::kSqlite;
+  return read_hinted_table(path, options, {});
 }
 
 }  // namespace data
 
-data::Table internal::read_table_from(InputFile& file, const data::TableOptions& options) {
+struct internal::TableAccess {
+  static std::size_t filled_columns(const data::Table& table) { return table.filled_columns_; }
+  static std::string_view source(const data::Table& table) { return table.source_; }
+};
+
+std::size_t internal::filled_columns(const data::Table& table) {
+  return TableAccess::filled_columns(table);
+}
+
+double internal::number_at(const data::Table& table, std::int64_t row, std::size_t column,
+                           std::string_view advice) {
+  const std::optional<double> value = table.try_number(row, column);
+  if (value && std::isfinite(static_cast<float>(*value))) return *value;
+  fail_file(table.place(row, column), in_quotes(table.cell(row, column)), " is not a ",
+            value ? "finite number that f32 can hold" : "number", advice);
+}
+
+std::string internal::title_of(const data::Table& table) {
+  std::string_view text = TableAccess::source(table);
+  for (const std::string_view end : {":", ", row "}) absl::ConsumeSuffix(&text, end);
+  return text == "row " ? "the table" : std::string(text);
+}
+
+std::string internal::label_of(const data::Table& table, std::size_t column) {
+  const std::string& name = table.names().at(column);
+  return "column " + (name == to_text(column + 1) ? name : in_quotes(name));
+}
+
+data::Table internal::read_hinted_table(const std::filesystem::path& path,
+                                        const data::TableOptions& options,
+                                        const TableHints& hints) {
+  InputFile file(path);
+  return read_table_from(file, options, hints);
+}
+
+data::Table internal::read_table_from(InputFile& file, const data::TableOptions& options,
+                                      const TableHints& hints) {
   const FileFormat format = file.format();
   if (format != FileFormat::kText && format != FileFormat::kSqlite)
     file.refuse_format("text or an SQLite database");
-  data::Table table =
-      format == FileFormat::kText ? read_csv(file, options) : Database(file).read(options.table);
-  if (table.rows() == 0) fail(ErrorKind::kFile, table.title(), ": it has no rows of data");
+  data::Table table = format == FileFormat::kText ? read_csv(file, options, hints)
+                                                  : Database(file).read(options.table);
+  if (table.rows() == 0) fail_file(title_of(table), "it has no rows of data");
   table.missing_markers = options.missing_markers;
   return table;
 }

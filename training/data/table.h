@@ -8,9 +8,13 @@
 #include <string_view>
 #include <vector>
 
-namespace reel::data {
+#include "reel/core/tensor.h"
 
-inline constexpr std::size_t kMaxColumns = 10'000;
+namespace reel::internal {
+struct TableAccess;
+}  // namespace reel::internal
+
+namespace reel::data {
 
 // Rows of text cells that know where they came from.
 class Table {
@@ -22,29 +26,32 @@ class Table {
   // There must be a cell for each column. Without a line, it is the row's number.
   void add_row(const std::vector<std::string>& cells, std::optional<std::int64_t> line = {});
 
+  // How many rows there are, and what the columns are called.
   std::int64_t rows() const { return std::ssize(lines_); }
   const std::vector<std::string>& names() const { return names_; }
   // False if every name was empty.
   bool has_names() const { return has_names_; }
-  // How many columns there are before any that end the table with no name and no values.
-  std::size_t filled_columns() const { return filled_columns_; }
 
-  // By its name, or failing that by its name in another case or its number from 1.
+  // A column's position from 0, by its name, or failing that by its name in another case or its
+  // number from 1.
   std::optional<std::size_t> find(std::string_view column) const;
   // The same, but throws kFile and lists the names.
-  std::size_t at(std::string_view column) const;
+  std::size_t position_of(std::string_view column) const;
 
+  // A cell's text, whether that marks it as missing, and its number if it is one.
   std::string_view cell(std::int64_t row, std::size_t column) const;
   bool is_missing(std::int64_t row, std::size_t column) const;
   std::optional<double> try_number(std::int64_t row, std::size_t column) const;
-  // Throws kFile, with `advice` at the end, unless it is a finite number that f32 can hold.
-  double number(std::int64_t row, std::size_t column, std::string_view advice = "") const;
+  // Throws kFile unless it is a finite number that f32 can hold.
+  double number(std::int64_t row, std::size_t column) const;
 
-  // For messages: `train.csv`, `column "age"` and `train.csv:1042: column "age"`.
-  std::string title() const;
-  std::string label(std::size_t column) const;
+  // A whole column as `[rows]` of a floating-point dtype, with NaN where a cell is missing.
+  Tensor numbers(std::string_view column, DType dtype = DType::kF32) const;
+
+  // For messages: `train.csv:1042: column "age"`.
   std::string place(std::int64_t row, std::size_t column) const;
 
+  // How its numbers are written.
   char decimal_mark = '.';
   // Cells that are missing, beside empty ones, NA, N/A, NaN, ?, null and #N/A.
   std::vector<std::string> missing_markers;
@@ -52,6 +59,8 @@ class Table {
   std::vector<std::string> notices;
 
  private:
+  friend struct internal::TableAccess;
+
   std::string source_;
   std::vector<std::string> names_;
   bool has_names_ = false;
@@ -63,24 +72,15 @@ class Table {
 
 // Whatever is left unset is worked out from the file.
 struct TableOptions {
-  std::optional<char> separator;  // A space stands for any run of spaces and tabs.
-  std::optional<bool> header;
-  std::optional<char> decimal_mark;
-  std::vector<std::string> missing_markers;
-  std::string table;  // Which table or view of a database.
-  // The columns of the table that a model was trained on. With these, a first row is a header only
-  // if it has some of them or cannot be data, so that even one row is never ambiguous.
-  std::optional<std::vector<std::string>> known_names;
-  // That table's decimal mark, for a file whose own numbers leave it open.
-  std::optional<char> known_decimal_mark;
-  // A column that the table is known to have. The first full row that names it is the header.
-  std::string known_column;
+  std::optional<char> separator = {};  // A space stands for any run of spaces and tabs.
+  std::optional<bool> header = {};
+  std::optional<char> decimal_mark = {};
+  std::vector<std::string> missing_markers = {};
+  std::string table = {};  // Which table or view of a database.
 };
 
 // Reads delimited text, gzipped or not, or a table of an SQLite database, which it opens read-only.
 // Throws kFile with the file, the line and the cause.
 Table read_table(const std::filesystem::path& path, const TableOptions& options = {});
-
-bool is_database(const std::filesystem::path& path);
 
 }  // namespace reel::data

@@ -6,10 +6,12 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 
+#include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/core/ops.h"
 #include "reel/training/data/cells.h"
 #include "reel/training/data/column_summary.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::data {
 namespace {
@@ -44,8 +46,8 @@ Places find_columns(const TableEncoding& encoding, const Table& table) {
     return places;
   }
   const bool has_target = table.names().size() >= count;
-  if (table.filled_columns() > count || table.names().size() + 1 < count) {
-    fail_file(table.title(), "it has ", table.filled_columns(),
+  if (filled_columns(table) > count || table.names().size() + 1 < count) {
+    fail_file(title_of(table), "it has ", filled_columns(table),
               " columns, and the training table had ", count,
               " with its target; without names in both, columns go by position");
   }
@@ -78,9 +80,9 @@ class ColumnEncoder {
       const auto found = numbers_.find(is_missing ? "" : as_category(cell));
       if (found != numbers_.end()) return {first_ + found->second, 1};
     } else if (!is_missing) {
-      return {first_, scaled(table.number(row, place_, kNumberAdvice), column_.scaling)};
+      return {first_, scaled(number_at(table, row, place_, kNumberAdvice), column_.scaling)};
     }
-    return {first_ + static_cast<std::int32_t>(column_.width()) - 1,
+    return {first_ + static_cast<std::int32_t>(column_.inputs()) - 1,
             column_.has_other ? 1.0F : 0.0F};
   }
 
@@ -128,10 +130,72 @@ class EncodedTable : public Dataset {
 
 }  // namespace
 
+SharedDataset to_dataset(const TableEncoding& encoding, const Table& table, RowNumbers rows) {
+  const std::optional<std::size_t> target = find_target(encoding, table);
+  if (!target) fail_file(title_of(table), "it lacks the target's column");
+  return encode_inputs(encoding, table, rows, encode_target(encoding.target, table, *target, rows));
+}
+
+Tensor encode(const TableEncoding& encoding, const Table& table) {
+  const std::vector<std::int64_t> rows = all_rows(table.rows());
+  const Tensor unused = zeros({table.rows()}, DType::kBool, Device::cpu());
+  return encode_inputs(encoding, table, rows, unused)->get_batch(rows).input;
+}
+
+Table read_table_like(const TableEncoding& encoding, const std::filesystem::path& path,
+                      const TableOptions& options) {
+  TableHints hints{encoding.has_names ? column(encoding.columns, &ColumnEncoding::name)
+                                      : std::vector<std::string>()};
+  // A point is also what a table with no fractions has, so it settles nothing.
+  if (encoding.decimal_mark == ',') hints.decimal_mark = ',';
+  Table table = read_hinted_table(path, options, hints);
+  if (table.has_names() != encoding.has_names) {
+    table.notices.push_back(to_text(path.string(), ": columns go by position, since ",
+                                    table.has_names() ? "the training table" : "it",
+                                    " has no header"));
+  }
+  return table;
+}
+
+}  // namespace reel::data
+
+namespace reel::internal {
+
+using namespace data;
+
 std::optional<std::size_t> find_target(const TableEncoding& encoding, const Table& table) {
   const auto target = std::ranges::find(encoding.columns, Kind::kTarget, &ColumnEncoding::kind);
   if (target == encoding.columns.end()) return std::nullopt;
   return find_columns(encoding, table)[target - encoding.columns.begin()];
+}
+
+SharedDataset encode_inputs(const TableEncoding& encoding, const Table& table, RowNumbers rows,
+                            const Tensor& targets) {
+  const Places places = find_columns(encoding, table);
+  std::vector<ColumnEncoder> encoders;
+  std::vector<std::string> absent;
+  std::int32_t width = 0;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const ColumnEncoding& column = encoding.columns[i];
+    if (column.inputs() == 0) continue;
+    if (const std::optional<std::size_t> place = places[i]) {
+      encoders.emplace_back(column, *place, width);
+    } else {
+      absent.push_back(column.name);
+    }
+    width += column.inputs();
+  }
+  if (!absent.empty()) {
+    fail_file(title_of(table), "it lacks the model's column", absent.size() > 1 ? "s " : " ",
+              list_in_quotes(absent), ", and has ", list_in_quotes(table.names()));
+  }
+  std::vector<Entry> entries;
+  entries.reserve(rows.size() * encoders.size());
+  for (const std::int64_t row : rows) {
+    for (const ColumnEncoder& encoder : encoders)
+      entries.push_back(encoder(table, row, encoding.missing_markers));
+  }
+  return EncodedTable(std::move(entries), encoders.size(), width, targets);
 }
 
 std::vector<std::string> unknown_categories(const TableEncoding& encoding, const Table& table) {
@@ -157,38 +221,4 @@ std::vector<std::string> unknown_categories(const TableEncoding& encoding, const
   return notices;
 }
 
-SharedDataset encode(const TableEncoding& encoding, const Table& table, Rows rows,
-                     const Tensor& targets) {
-  if (targets.defined() && targets.size(0) != std::ssize(rows))
-    fail(ErrorKind::kShape, "encode: there are ", rows.size(), " rows, but targets ",
-         targets.shape());
-  const Places places = find_columns(encoding, table);
-  std::vector<ColumnEncoder> encoders;
-  std::vector<std::string> absent;
-  std::int32_t width = 0;
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    const ColumnEncoding& column = encoding.columns[i];
-    if (column.width() == 0) continue;
-    if (const std::optional<std::size_t> place = places[i]) {
-      encoders.emplace_back(column, *place, width);
-    } else {
-      absent.push_back(column.name);
-    }
-    width += column.width();
-  }
-  if (!absent.empty()) {
-    fail_file(table.title(), "it lacks the model's column", absent.size() > 1 ? "s " : " ",
-              list_in_quotes(absent), ", and has ", list_in_quotes(table.names()));
-  }
-  std::vector<Entry> entries;
-  entries.reserve(rows.size() * encoders.size());
-  for (const std::int64_t row : rows) {
-    for (const ColumnEncoder& encoder : encoders)
-      entries.push_back(encoder(table, row, encoding.missing_markers));
-  }
-  return EncodedTable(std::move(entries), encoders.size(), width,
-                      targets.defined() ? targets.to(Device::cpu())
-                                        : tensor(rows, {std::ssize(rows)}, Device::cpu()));
-}
-
-}  // namespace reel::data
+}  // namespace reel::internal

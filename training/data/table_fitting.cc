@@ -10,6 +10,7 @@
 
 #include "reel/core/io/file.h"
 #include "reel/training/data/column_summary.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::data {
 namespace {
@@ -69,14 +70,14 @@ void choose_categories(ColumnEncoding& column, const ColumnSummary& summary, std
   if (column.categories.empty()) column = {column.name, Kind::kIdentifier};
 }
 
-ColumnEncoding fit_column(const Table& table, std::size_t index, Rows rows,
+ColumnEncoding fit_column(const Table& table, std::size_t index, RowNumbers rows,
                           std::optional<Kind> kind, std::int64_t max_categories) {
   const std::string& name = table.names()[index];
   if (kind == Kind::kTarget || kind == Kind::kIgnored) return {name, *kind};
   const ColumnSummary summary(table, index, rows);
   if (summary.counts.size() + (summary.missing > 0 ? 1 : 0) < 2) return {name, Kind::kConstant};
   ColumnEncoding column{name,
-                        kind.value_or(likely_kind(name, summary, table.filled_columns() == 2))};
+                        kind.value_or(likely_kind(name, summary, filled_columns(table) == 2))};
   if (column.kind == Kind::kCategorical) choose_categories(column, summary, max_categories);
   if (column.kind == Kind::kNumeric) {
     column.scaling = moments_of(table, index, rows, kNumberAdvice).scaling();
@@ -87,17 +88,17 @@ ColumnEncoding fit_column(const Table& table, std::size_t index, Rows rows,
 
 }  // namespace
 
-std::int64_t ColumnEncoding::width() const {
+std::int64_t ColumnEncoding::inputs() const {
   if (kind != Kind::kNumeric && kind != Kind::kCategorical) return 0;
   return (kind == Kind::kNumeric ? 1 : std::ssize(categories)) + (has_other ? 1 : 0);
 }
 
-std::int64_t TableEncoding::width() const {
+std::int64_t TableEncoding::inputs() const {
   return std::transform_reduce(columns.begin(), columns.end(), std::int64_t{0}, std::plus(),
-                               std::mem_fn(&ColumnEncoding::width));
+                               std::mem_fn(&ColumnEncoding::inputs));
 }
 
-TableEncoding fit_encoding(const Table& table, Rows rows, const EncodingOptions& options) {
+TableEncoding fit_encoding(const Table& table, RowNumbers rows, const EncodingOptions& options) {
   if (options.max_categories < 1) {
     fail(ErrorKind::kInvalidArgument, "fit_encoding: max_categories is ", options.max_categories,
          ", expected 1 or more");
@@ -105,9 +106,9 @@ TableEncoding fit_encoding(const Table& table, Rows rows, const EncodingOptions&
   std::vector<std::optional<Kind>> kinds(table.names().size());
   const auto settle = [&](const std::vector<std::string>& names, Kind kind) {
     for (const std::string& name : names) {
-      std::optional<Kind>& settled = kinds[table.at(name)];
+      std::optional<Kind>& settled = kinds[table.position_of(name)];
       if (settled.value_or(kind) != kind)
-        fail_file(table.title(), table.label(table.at(name)), " is given two roles");
+        fail_file(title_of(table), label_of(table, table.position_of(name)), " is given two roles");
       settled = kind;
     }
   };
@@ -116,19 +117,20 @@ TableEncoding fit_encoding(const Table& table, Rows rows, const EncodingOptions&
   settle(options.numeric, Kind::kNumeric);
   settle(options.categorical, Kind::kCategorical);
 
-  TableEncoding encoding{.has_names = table.has_names(),
-                         .missing_markers = table.missing_markers,
-                         .target = fit_target(table, table.at(options.target), rows, options.task),
-                         .decimal_mark = table.decimal_mark};
+  TableEncoding encoding{
+      .has_names = table.has_names(),
+      .missing_markers = table.missing_markers,
+      .target = fit_target(table, table.position_of(options.target), rows, options.task),
+      .decimal_mark = table.decimal_mark};
   std::int64_t width = 0;
-  for (std::size_t i = 0; i < table.filled_columns(); ++i) {
+  for (std::size_t i = 0; i < filled_columns(table); ++i) {
     encoding.columns.push_back(fit_column(table, i, rows, kinds[i], options.max_categories));
-    if (width += encoding.columns.back().width(); width <= kMaxEncodedWidth) continue;
-    fail_file(table.title(), "its columns make more than ", kMaxEncodedWidth,
+    if (width += encoding.columns.back().inputs(); width <= kMaxEncodedWidth) continue;
+    fail_file(title_of(table), "its columns make more than ", kMaxEncodedWidth,
               " inputs; keep fewer categories (--max-categories) or columns (--ignore)");
   }
   if (width == 0) {
-    fail_file(table.title(),
+    fail_file(title_of(table),
               "there is no column to learn from, since all but the target are constant, ",
               "ignored or like identifiers; keep one (--numeric or --categorical)");
   }

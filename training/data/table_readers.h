@@ -6,16 +6,17 @@
 #include <vector>
 
 #include "reel/training/data/input_file.h"
-#include "reel/training/data/table.h"
+#include "reel/training/data/table_details.h"
 
 struct sqlite3;
 
 namespace reel::internal {
 
 // `read_table`, for a file of which nothing has been dropped.
-data::Table read_table_from(InputFile& file, const data::TableOptions& options);
+data::Table read_table_from(InputFile& file, const data::TableOptions& options,
+                            const TableHints& hints = {});
 
-data::Table read_csv(InputFile& file, const data::TableOptions& options);
+data::Table read_csv(InputFile& file, const data::TableOptions& options, const TableHints& hints);
 
 // An SQLite file, opened read-only. Each failure is a kFile error that starts with its path.
 class Database {

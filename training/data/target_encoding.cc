@@ -1,6 +1,7 @@
 // The column that a model predicts.
 
 #include <algorithm>
+#include <numeric>
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
@@ -10,6 +11,7 @@
 #include "reel/core/io/file.h"
 #include "reel/training/data/cells.h"
 #include "reel/training/data/column_summary.h"
+#include "reel/training/data/table_details.h"
 
 namespace reel::data {
 namespace {
@@ -42,10 +44,44 @@ std::string spelling_hint(const std::string& label, const std::vector<std::strin
 
 }  // namespace
 
-TargetEncoding fit_target(const Table& table, std::size_t column, Rows rows,
+Split split_rows(const Table& table, const EncodingOptions& options, double test_share,
+                 std::uint64_t seed) {
+  const std::size_t column = table.position_of(options.target);
+  const std::vector<std::int64_t> rows = rows_with(table, column);
+  const auto give_up = [&] {
+    fail_file(title_of(table), "too few rows repeat a value of ", label_of(table, column),
+              " to hold any out for testing; give a test file (--test), or another target");
+  };
+  if (rows.size() < 2) give_up();
+  Split split = random_split(std::ssize(rows), test_share, seed);
+  for (auto* side : {&split.train, &split.test}) {
+    for (std::int64_t& row : *side) row = rows[row];
+  }
+  if (options.task.value_or(likely_task(ColumnSummary(table, column, rows))) == Task::kRegression)
+    return split;
+
+  absl::flat_hash_set<std::string_view> seen;
+  const auto is_new = [&](std::int64_t row) {
+    return seen.insert(as_category(table.cell(row, column))).second;
+  };
+  for (const std::int64_t row : split.train) is_new(row);
+  std::vector<std::int64_t> held_out;
+  for (const std::int64_t row : split.test) (is_new(row) ? split.train : held_out).push_back(row);
+  if (held_out.empty()) give_up();
+  std::ranges::sort(split.train);
+  return {split.train, held_out};
+}
+
+}  // namespace reel::data
+
+namespace reel::internal {
+
+using namespace data;
+
+TargetEncoding fit_target(const Table& table, std::size_t column, RowNumbers rows,
                           std::optional<Task> task) {
   const ColumnSummary summary(table, column, rows);
-  const std::string place = table.title() + ": " + table.label(column);
+  const std::string place = title_of(table) + ": " + label_of(table, column);
   if (summary.counts.size() < 2) {
     fail_file(place, "there is nothing to learn, since the training rows have ",
               summary.counts.empty()
@@ -70,10 +106,10 @@ TargetEncoding fit_target(const Table& table, std::size_t column, Rows rows,
 }
 
 Tensor encode_target(const TargetEncoding& target, const Table& table, std::size_t column,
-                     Rows rows) {
+                     RowNumbers rows) {
   if (target.task == Task::kRegression) {
     const auto values = internal::column(rows, [&](std::int64_t row) {
-      return scaled(table.number(row, column, kAdvice), target.scaling);
+      return scaled(number_at(table, row, column, kAdvice), target.scaling);
     });
     return tensor(values, {std::ssize(rows), 1}, Device::cpu());
   }
@@ -96,40 +132,19 @@ Tensor encode_target(const TargetEncoding& target, const Table& table, std::size
   return tensor(numbers, {std::ssize(rows)}, Device::cpu());
 }
 
+std::vector<std::int64_t> all_rows(std::int64_t count) {
+  std::vector<std::int64_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
 std::vector<std::int64_t> rows_with(const Table& table, std::size_t column) {
   std::vector<std::int64_t> rows;
   for (std::int64_t row = 0; row < table.rows(); ++row) {
     if (!table.is_missing(row, column)) rows.push_back(row);
   }
-  if (rows.empty()) fail_file(table.title(), table.label(column), " has no values");
+  if (rows.empty()) fail_file(title_of(table), label_of(table, column), " has no values");
   return rows;
 }
 
-Split split_rows(const Table& table, std::size_t column, double test_share, std::uint64_t seed,
-                 std::optional<Task> task) {
-  const std::vector<std::int64_t> rows = rows_with(table, column);
-  const auto refuse = [&] {
-    fail_file(table.title(), "too few rows repeat a value of ", table.label(column),
-              " to hold any out for testing; give a test file (--test), or another target");
-  };
-  if (rows.size() < 2) refuse();
-  Split split = random_split(std::ssize(rows), test_share, seed);
-  for (auto* side : {&split.train, &split.test}) {
-    for (std::int64_t& row : *side) row = rows[row];
-  }
-  if (task.value_or(likely_task(ColumnSummary(table, column, rows))) == Task::kRegression)
-    return split;
-
-  absl::flat_hash_set<std::string_view> seen;
-  const auto is_new = [&](std::int64_t row) {
-    return seen.insert(as_category(table.cell(row, column))).second;
-  };
-  for (const std::int64_t row : split.train) is_new(row);
-  std::vector<std::int64_t> held_out;
-  for (const std::int64_t row : split.test) (is_new(row) ? split.train : held_out).push_back(row);
-  if (held_out.empty()) refuse();
-  std::ranges::sort(split.train);
-  return {split.train, held_out};
-}
-
-}  // namespace reel::data
+}  // namespace reel::internal

@@ -24,5 +24,23 @@ class Sigmoid : public internal::Activation<Sigmoid, sigmoid> {};
 class Silu : public internal::Activation<Silu, silu> {};
 class Tanh : public internal::Activation<Tanh, tanh> {};
 
+class Elu : public Cloneable<Elu> {
+ public:
+  explicit Elu(double alpha = 1);
+  Tensor operator()(const Tensor& x) const { return elu(x, alpha_); }
+
+ private:
+  double alpha_;
+};
+
+class LeakyRelu : public Cloneable<LeakyRelu> {
+ public:
+  explicit LeakyRelu(double negative_slope = 0.01);
+  Tensor operator()(const Tensor& x) const { return leaky_relu(x, negative_slope_); }
+
+ private:
+  double negative_slope_;
+};
+
 }  // namespace nn
 }  // namespace reel

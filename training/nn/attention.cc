@@ -25,11 +25,8 @@ Tensor combined_mask(const AttentionMasks& masks, const Tensor& key) {
   Tensor mask = masks.mask.defined() && masks.mask.is<bool>() ? !masks.mask : masks.mask;
   const Tensor& padding = masks.key_padding_mask;
   if (!padding.defined()) return mask;
-  const TensorType expected{DType::kBool, sub_shape(key.shape(), 0, key.rank() - 1)};
-  if (const TensorType& given = type_of(padding); given != expected) {
-    fail(mismatch_kind(given, expected), kName, ": key_padding_mask is ", given, ", expected ",
-         expected);
-  }
+  check_type(type_of(padding), {DType::kBool, sub_shape(key.shape(), 0, key.rank() - 1)}, kName,
+             ": key_padding_mask");
   Tensor is_real = !expand_dims(expand_dims(padding, -2), -2);
   if (!mask.defined()) return is_real;
   return mask.is<bool>() ? mask & is_real : where(is_real, mask, -kInfinity);

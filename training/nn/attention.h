@@ -8,6 +8,7 @@
 
 namespace reel::nn {
 
+// For `rotate_by_position`.
 struct RotaryOptions {
   double base = 10'000;
   std::int64_t first_position = 0;
@@ -17,6 +18,7 @@ struct RotaryOptions {
 // by an angle of position * base^(-2i / depth).
 Tensor rotate_by_position(const Tensor& x, const RotaryOptions& options = {});
 
+// For MultiheadAttention.
 struct MultiheadAttentionOptions {
   double dropout = 0;  // On the attention weights, in training mode.
   bool bias = true;
@@ -28,9 +30,9 @@ struct MultiheadAttentionOptions {
 struct AttentionMasks {
   // As in PyTorch's layers: true where a query may not look, or else added to the scores.
   // It broadcasts to `[batch, heads, queries, keys]`.
-  Tensor mask;
+  Tensor mask = {};
   // A bool `[batch, keys]`, true for the keys that are padding.
-  Tensor key_padding_mask;
+  Tensor key_padding_mask = {};
   bool is_causal = false;
 };
 

@@ -6,13 +6,13 @@
 #include "reel/core/ops/windows.h"
 #include "reel/training/nn/building.h"
 
-namespace reel::nn {
+namespace reel::internal {
 namespace {
 
-using namespace internal;
+using namespace nn;
 
 template <typename Options>
-constexpr bool kIsTransposed = std::is_same_v<Options, ConvTransposeOptions>;
+constexpr bool kIsTransposed = std::is_same_v<Options, ConvTransposeLayerOptions>;
 
 template <typename Options>
 std::string layer_name(int rank) {
@@ -56,9 +56,9 @@ Tensor Convolution<kRank, Options>::operator()(const Tensor& x) const {
   }
 }
 
-template class Convolution<1, ConvOptions>;
-template class Convolution<2, ConvOptions>;
-template class Convolution<1, ConvTransposeOptions>;
-template class Convolution<2, ConvTransposeOptions>;
+template class Convolution<1, ConvLayerOptions>;
+template class Convolution<2, ConvLayerOptions>;
+template class Convolution<1, ConvTransposeLayerOptions>;
+template class Convolution<2, ConvTransposeLayerOptions>;
 
-}  // namespace reel::nn
+}  // namespace reel::internal

@@ -6,29 +6,11 @@
 #include "reel/core/ops/convolution.h"
 #include "reel/training/nn/module.h"
 
-namespace reel::nn {
+namespace reel::internal {
 
-// Each `Axes` is one number for every axis, or a list with one for each.
-struct ConvOptions {
-  Axes stride = 1;
-  Axes padding = 0;
-  Axes dilation = 1;
-  std::int64_t groups = 1;
-  bool bias = true;
-};
-
-struct ConvTransposeOptions {
-  Axes stride = 1;
-  Axes padding = 0;
-  Axes output_padding = 0;
-  Axes dilation = 1;
-  std::int64_t groups = 1;
-  bool bias = true;
-};
-
-// `conv1d`, `conv2d` or their transposes, from `inputs` channels to `outputs`. Use the names below.
+// `conv1d`, `conv2d` or their transposes, from `inputs` channels to `outputs`.
 template <int kRank, typename Options>
-class Convolution : public Cloneable<Convolution<kRank, Options>> {
+class Convolution : public nn::Cloneable<Convolution<kRank, Options>> {
  public:
   Convolution(std::int64_t inputs, std::int64_t outputs, const Axes& kernel,
               const Options& options = {});
@@ -45,9 +27,33 @@ class Convolution : public Cloneable<Convolution<kRank, Options>> {
   Options options_;
 };
 
-using Conv1d = Convolution<1, ConvOptions>;
-using Conv2d = Convolution<2, ConvOptions>;
-using ConvTranspose1d = Convolution<1, ConvTransposeOptions>;
-using ConvTranspose2d = Convolution<2, ConvTransposeOptions>;
+}  // namespace reel::internal
+
+namespace reel::nn {
+
+// Each `Axes` is one number for every axis, or a list with one for each.
+struct ConvLayerOptions {
+  Axes stride = 1;
+  Axes padding = 0;
+  Axes dilation = 1;
+  std::int64_t groups = 1;
+  bool bias = true;
+};
+
+// The same for the transposed layers.
+struct ConvTransposeLayerOptions {
+  Axes stride = 1;
+  Axes padding = 0;
+  Axes output_padding = 0;
+  Axes dilation = 1;
+  std::int64_t groups = 1;
+  bool bias = true;
+};
+
+// Layers made with `(inputs, outputs, kernel, options)`, which have `weight()` and `bias()`.
+using Conv1d = internal::Convolution<1, ConvLayerOptions>;
+using Conv2d = internal::Convolution<2, ConvLayerOptions>;
+using ConvTranspose1d = internal::Convolution<1, ConvTransposeLayerOptions>;
+using ConvTranspose2d = internal::Convolution<2, ConvTransposeLayerOptions>;
 
 }  // namespace reel::nn

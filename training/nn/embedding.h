@@ -7,9 +7,10 @@
 
 namespace reel::nn {
 
+// For Embedding.
 struct EmbeddingOptions {
   // A row that starts at zero and gets no gradient.
-  std::optional<std::int64_t> padding_index;
+  std::optional<std::int64_t> padding_index = {};
 };
 
 // A table of `count` rows, which start standard normal. Indices `[...]` give `[..., width]`.

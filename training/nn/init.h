@@ -12,8 +12,10 @@ namespace reel::nn::init {
 void xavier_uniform(const Variable& weight, double gain = 1);
 void xavier_normal(const Variable& weight, double gain = 1);
 
+// Which of `fans(weight.shape())` counts.
 enum class Fan : std::uint8_t { kIn, kOut };
 
+// For the two below.
 struct KaimingOptions {
   double negative_slope = 0;  // That of the leaky ReLU which follows: 1 if nothing does.
   Fan fan = Fan::kIn;

@@ -7,6 +7,7 @@
 
 namespace reel::nn {
 
+// For Linear.
 struct LinearOptions {
   bool bias = true;
 };

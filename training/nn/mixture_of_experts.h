@@ -10,6 +10,7 @@
 
 namespace reel::nn {
 
+// For MixtureOfExperts.
 struct MixtureOfExpertsOptions {
   std::int64_t width = 128;
   std::int64_t depth = 3;  // Blocks of Linear, LayerNorm and GELU in each expert.

@@ -73,6 +73,10 @@ void Module::train(bool on) const {
 
 bool Module::is_training() const { return state_->training.get(); }
 
+void Module::set_trainable(bool trainable) const {
+  for (const Variable& parameter : parameters()) parameter.set_trainable(trainable);
+}
+
 void Module::to(DType dtype) const {
   if (!is_floating(dtype)) {
     internal::fail(ErrorKind::kDTypeMismatch, "to: a module takes a floating-point dtype, not ",

@@ -51,6 +51,9 @@ class Module {
   void eval() const { train(false); }
   bool is_training() const;
 
+  // Freezes every parameter, or thaws them. Buffers stay as they are.
+  void set_trainable(bool trainable) const;
+
   // Converts the floating-point parameters and buffers, and the optimizer state that goes with
   // them.
   void to(DType dtype) const;

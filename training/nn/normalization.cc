@@ -27,7 +27,7 @@ void check_channels(std::string_view layer, const Tensor& x, const Variable& wei
 
 // One value to a channel, shaped to broadcast with `x`.
 Tensor by_channel(const Tensor& values, const Tensor& x) {
-  return reshape(widened(values), with_extent(Shape(x.rank() - 1, 1), 0, values.size()));
+  return reshape(widened(values), with_extent(repeated(x.rank() - 1, 1), 0, values.size()));
 }
 
 }  // namespace
@@ -109,7 +109,8 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   const std::int64_t count = x.size() / x.size(1);
   if (count < 2) {
     fail(ErrorKind::kShape, "BatchNorm: training needs two or more values to a channel, and the ",
-         "input has shape ", x.shape(), "; call eval(), or drop a last batch of one");
+         "input has shape ", x.shape(),
+         "; call eval(), or use drop_last if a last batch, or a rank's shard of it, is so short");
   }
   Shape axes = all_axes(x.rank());
   axes.erase(axes.begin() + 1);

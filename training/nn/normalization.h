@@ -9,6 +9,7 @@
 // starts at 0.
 namespace reel::nn {
 
+// For LayerNorm.
 struct LayerNormOptions {
   double epsilon = 1e-5;
   bool bias = true;
@@ -30,9 +31,10 @@ class LayerNorm : public Cloneable<LayerNorm> {
   double epsilon_;
 };
 
+// For RMSNorm.
 struct RMSNormOptions {
   // Unless given, the machine epsilon of f32, or of f64 for an f64 input.
-  std::optional<double> epsilon;
+  std::optional<double> epsilon = {};
 };
 
 // Divides a last axis of `width` by its root mean square. It has no bias.
@@ -49,6 +51,7 @@ class RMSNorm : public Cloneable<RMSNorm> {
   std::optional<double> epsilon_;
 };
 
+// For GroupNorm.
 struct GroupNormOptions {
   double epsilon = 1e-5;
 };
@@ -70,6 +73,7 @@ class GroupNorm : public Cloneable<GroupNorm> {
   double epsilon_;
 };
 
+// For BatchNorm.
 struct BatchNormOptions {
   double epsilon = 1e-5;
   double momentum = 0.1;  // How far each batch moves the running figures.
@@ -97,6 +101,7 @@ class BatchNorm : public Cloneable<BatchNorm> {
   BatchNormOptions options_;
 };
 
+// PyTorch's names for it.
 using BatchNorm1d = BatchNorm;
 using BatchNorm2d = BatchNorm;
 

@@ -7,10 +7,8 @@
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/windows.h"
 
-namespace reel::nn {
+namespace reel::internal {
 namespace {
-
-using namespace internal;
 
 template <typename Options>
 constexpr bool kIsMax = std::is_same_v<Options, MaxPoolOptions>;
@@ -48,6 +46,12 @@ template class Pooling<1, MaxPoolOptions>;
 template class Pooling<2, MaxPoolOptions>;
 template class Pooling<1, AvgPoolOptions>;
 template class Pooling<2, AvgPoolOptions>;
+
+}  // namespace reel::internal
+
+namespace reel::nn {
+
+using namespace internal;
 
 AdaptiveAvgPool2d::AdaptiveAvgPool2d(const Axes& size)
     : size_(per_axis("AdaptiveAvgPool2d", "size", size, 2, 1)) {

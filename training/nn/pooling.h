@@ -3,11 +3,11 @@
 #include "reel/core/ops/pooling.h"
 #include "reel/training/nn/module.h"
 
-namespace reel::nn {
+namespace reel::internal {
 
-// `max_pool1d`, `avg_pool2d` and so on, as modules. Use the names below.
+// `max_pool1d`, `avg_pool2d` and so on, as modules.
 template <int kRank, typename Options>
-class Pooling : public Cloneable<Pooling<kRank, Options>> {
+class Pooling : public nn::Cloneable<Pooling<kRank, Options>> {
  public:
   explicit Pooling(const Axes& kernel, const Options& options = {});
 
@@ -18,10 +18,15 @@ class Pooling : public Cloneable<Pooling<kRank, Options>> {
   Options options_;
 };
 
-using MaxPool1d = Pooling<1, MaxPoolOptions>;
-using MaxPool2d = Pooling<2, MaxPoolOptions>;
-using AvgPool1d = Pooling<1, AvgPoolOptions>;
-using AvgPool2d = Pooling<2, AvgPoolOptions>;
+}  // namespace reel::internal
+
+namespace reel::nn {
+
+// Layers made with `(kernel, options)`.
+using MaxPool1d = internal::Pooling<1, MaxPoolOptions>;
+using MaxPool2d = internal::Pooling<2, MaxPoolOptions>;
+using AvgPool1d = internal::Pooling<1, AvgPoolOptions>;
+using AvgPool2d = internal::Pooling<2, AvgPoolOptions>;
 
 // Averages an image of any size down to `size`: one number for both axes, or one for each.
 class AdaptiveAvgPool2d : public Cloneable<AdaptiveAvgPool2d> {

@@ -9,6 +9,7 @@
 namespace reel {
 namespace nn {
 
+// For LSTM and GRU.
 struct RecurrentOptions {
   std::int64_t layers = 1;
   bool bias = true;
@@ -60,16 +61,19 @@ class Recurrent : public nn::Module {
 // all three. A compiled function holds a copy of the cell for each time step.
 namespace nn {
 
+// What an LSTM carries from one time step to the next.
 struct LSTMState {
-  Tensor hidden;
-  Tensor cell;
+  Tensor hidden = {};
+  Tensor cell = {};
 };
 
+// Each time step's output, and the last state.
 struct LSTMResult {
   Tensor output;
   LSTMState state;
 };
 
+// Long short-term memory.
 class LSTM : public internal::Recurrent {
  public:
   LSTM(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& options = {});
@@ -79,11 +83,13 @@ class LSTM : public internal::Recurrent {
   LSTM clone() const { return nn::clone(*this); }
 };
 
+// Each time step's output, and the last state.
 struct GRUResult {
   Tensor output;
   Tensor hidden;
 };
 
+// Gated recurrent units.
 class GRU : public internal::Recurrent {
  public:
   GRU(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& options = {});

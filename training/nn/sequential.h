@@ -15,7 +15,8 @@ namespace reel::nn {
 // would let the compiler make the layers, and so draw their weights, in any order.
 class Sequential : public Cloneable<Sequential> {
  public:
-  // A module or a plain function, from one tensor to one.
+  // A module or a plain function, from one tensor to one. A module that a lambda captures is not
+  // registered, and so is neither trained nor saved.
   class Layer {
    public:
     template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "reel/core/arguments.h"
 #include "reel/core/ops/activations.h"
 #include "reel/training/nn/attention.h"
 #include "reel/training/nn/dropout.h"
@@ -14,7 +15,7 @@ namespace reel::nn {
 struct TransformerEncoderLayerOptions {
   std::int64_t feedforward = 2048;  // The width of the perceptron's hidden layer.
   double dropout = 0.1;
-  Tensor (*activation)(const Tensor&) = relu;
+  internal::AnyFunction<Tensor, const Tensor&> activation = relu;
   double epsilon = 1e-5;
   bool norm_first = false;  // Whether a layer norm precedes each half, or follows it.
   bool bias = true;

@@ -2,6 +2,7 @@
 
 #include "reel/core/column.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/recorder.h"
 #include "reel/training/optim/parameters.h"
 
 namespace reel::internal {
@@ -31,7 +32,8 @@ Gradients Accumulator::take(const Gradients& latest, const Tensor& condition) co
   Gradients means;
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     const Variable& parameter = parameters_[i];
-    if (latest.contains(parameter))
+    // In eager code a branch on values may have used it in earlier steps alone.
+    if (latest.contains(parameter) || (!is_tracing() && any(sums_[i]).item<bool>()))
       means.set(parameter, narrowed(sums_[i] / cast(rows_, sums_[i].dtype()), parameter.dtype()));
     sums_[i].assign(where(condition, 0, sums_[i]));
   }

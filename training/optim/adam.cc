@@ -3,24 +3,24 @@
 #include "reel/core/apply.h"
 #include "reel/core/primitives.h"
 
-namespace reel::optim {
+namespace reel::internal {
 namespace {
 
-// The slots and settings are declared in the order of internal::AdamWInput.
+// The slots and settings are declared in the order of AdamWInput.
 template <bool kCoupled>
-Tensor update(const internal::Update& u) {
-  internal::SmallVector<Tensor, 12> inputs = {u.weight};
+Tensor update(const Update& u) {
+  SmallVector<Tensor, 12> inputs = {u.weight};
   inputs.append(u.slots.begin(), u.slots.end());
   inputs.push_back(u.enabled);
   inputs.append(u.settings.begin(), u.settings.end());
   inputs.push_back(u.gradient);
-  const internal::Tensors results = internal::apply_all(internal::kAdamW, inputs, {kCoupled});
+  const Tensors results = apply_all(kAdamW, inputs, {kCoupled});
   for (std::size_t i = 0; i < u.slots.size(); ++i) u.slots[i].assign(results[i + 1]);
   return results[0];
 }
 
 template <bool kCoupled>
-internal::UpdateRule adam_rule(const auto& options) {
+UpdateRule adam_rule(const auto& options) {
   return {.name = kCoupled ? "Adam" : "AdamW",
           .settings = {{"learning_rate", options.learning_rate},
                        {"beta1", options.beta1, /*is_fraction=*/true},
@@ -35,13 +35,15 @@ internal::UpdateRule adam_rule(const auto& options) {
 }  // namespace
 
 template <>
-internal::UpdateRule Adam::rule_for(const AdamOptions& options) {
+UpdateRule OptimizerWith<optim::Adam, optim::AdamOptions>::rule_for(
+    const optim::AdamOptions& options) {
   return adam_rule</*kCoupled=*/true>(options);
 }
 
 template <>
-internal::UpdateRule AdamW::rule_for(const AdamWOptions& options) {
+UpdateRule OptimizerWith<optim::AdamW, optim::AdamWOptions>::rule_for(
+    const optim::AdamWOptions& options) {
   return adam_rule</*kCoupled=*/false>(options);
 }
 
-}  // namespace reel::optim
+}  // namespace reel::internal

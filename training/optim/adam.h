@@ -5,6 +5,7 @@
 // Both are as PyTorch defines them, and each parameter counts its own steps.
 namespace reel::optim {
 
+// For Adam.
 struct AdamOptions {
   double learning_rate = 1e-3;
   double beta1 = 0.9;
@@ -13,6 +14,7 @@ struct AdamOptions {
   double weight_decay = 0;  // Times the weight, it is added to the gradient.
 };
 
+// For AdamW.
 struct AdamWOptions {
   double learning_rate = 1e-3;
   double beta1 = 0.9;
@@ -21,12 +23,25 @@ struct AdamWOptions {
   double weight_decay = 0.01;  // Shrinks the weight, and stays out of the moments.
 };
 
-using Adam = OptimizerWith<AdamOptions>;
-using AdamW = OptimizerWith<AdamWOptions>;
+// Adam, with any weight decay in the gradient.
+class Adam : public internal::OptimizerWith<Adam, AdamOptions> {
+ public:
+  using OptimizerWith::OptimizerWith;
+};
 
-template <>
-internal::UpdateRule Adam::rule_for(const AdamOptions& options);
-template <>
-internal::UpdateRule AdamW::rule_for(const AdamWOptions& options);
+// Adam, with the weight decay kept apart.
+class AdamW : public internal::OptimizerWith<AdamW, AdamWOptions> {
+ public:
+  using OptimizerWith::OptimizerWith;
+};
 
 }  // namespace reel::optim
+
+namespace reel::internal {
+template <>
+UpdateRule OptimizerWith<optim::Adam, optim::AdamOptions>::rule_for(
+    const optim::AdamOptions& options);
+template <>
+UpdateRule OptimizerWith<optim::AdamW, optim::AdamWOptions>::rule_for(
+    const optim::AdamWOptions& options);
+}  // namespace reel::internal

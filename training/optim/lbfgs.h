@@ -15,6 +15,7 @@ struct LBFGSState;
 
 namespace optim {
 
+// For LBFGS.
 struct LBFGSOptions {
   double learning_rate = 1;
   int max_iterations = 20;  // To a step.
@@ -31,12 +32,13 @@ class LBFGS {
  public:
   explicit LBFGS(const std::vector<Variable>& parameters, const LBFGSOptions& options = {});
 
-  // Calls `loss` as often as it needs, and returns its first value. A move to where the loss is not
-  // finite is taken back.
+  // Calls `loss` as often as it needs, and returns its value from before the step. A move to where
+  // the loss is not finite is taken back.
   Tensor step(const std::function<Tensor()>& loss) const;
   // The same for a function that gives the gradients too, as a compiled one must.
   Tensor step(const std::function<std::pair<Tensor, Gradients>()>& loss_and_gradients) const;
 
+  // Those that it moves.
   const std::vector<Variable>& parameters() const;
 
   // The settings and the history.

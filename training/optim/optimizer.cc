@@ -25,7 +25,7 @@ void check_setting(const char* optimizer, const UpdateRule::Setting& setting) {
 // In the precision of the widest of `parameters`.
 Variable make_setting(const std::vector<Variable>& parameters, const std::string& name,
                       double value) {
-  const auto precision = [](const Variable& p) { return wide_dtype(real_dtype(p.dtype())); };
+  const auto precision = [](const Variable& p) { return working_dtype(p.dtype()); };
   const Variable& widest = *std::ranges::max_element(parameters, {}, precision);
   return follower_of(widest, full({}, value, precision(widest), widest.device()), name);
 }
@@ -148,11 +148,7 @@ void Optimizer::step(const Gradients& gradients) const {
 }
 
 void Optimizer::step(const Gradients& gradients, const Tensor& condition) const {
-  const TensorType expected{DType::kBool, {}};
-  if (const TensorType& given = type_of(condition); given != expected) {
-    fail(mismatch_kind(given, expected), state_->name(), ": the condition is ", given,
-         ", expected ", expected);
-  }
+  check_type(type_of(condition), {DType::kBool, {}}, state_->name(), ": the condition");
   const NoGrad no_grad;
   for (const Group& group : state_->groups) group.step(gradients, state_->factor, condition);
 }

@@ -72,6 +72,7 @@ class Optimizer {
   // Those of every group.
   const std::vector<Variable>& parameters() const;
 
+  // That of a group, before the factor below.
   double learning_rate(std::size_t group = 0) const;
   // Sets that of every group, or of one.
   void set_learning_rate(double rate) const;
@@ -101,33 +102,35 @@ struct ParameterGroup {
   Options options;
 };
 
-// The optimizer that `Options` stand for. Use its name: SGD, Adam, AdamW or RMSprop.
-template <typename Options>
-class OptimizerWith : public Optimizer {
+}  // namespace optim
+
+namespace internal {
+
+// The constructors and `clone` of the optimizer `Self`.
+template <typename Self, typename Options>
+class OptimizerWith : public optim::Optimizer {
  public:
   explicit OptimizerWith(const std::vector<Variable>& parameters, const Options& options = {})
       : Optimizer({{parameters, rule_for(options)}}) {}
 
   // No parameter may be in two groups.
   //   optim::AdamW({{matrices, {.weight_decay = 0.1}}, {biases, {.weight_decay = 0}}})
-  // As a template it loses the tie for an empty list.
-  template <typename = void>
-  explicit OptimizerWith(const std::vector<ParameterGroup<Options>>& groups)
+  explicit OptimizerWith(const std::vector<optim::ParameterGroup<Options>>& groups)
       : Optimizer(with_rules(groups)) {}
 
   // One with its own copy of the state, for the same parameters.
-  OptimizerWith clone() const {
-    internal::CloneScope scope;
+  Self clone() const {
+    CloneScope scope;
     keep_parameters(scope);
-    return *this;
+    return static_cast<const Self&>(*this);
   }
 
  private:
-  static internal::UpdateRule rule_for(const Options& options);
+  static UpdateRule rule_for(const Options& options);
 
-  static std::vector<internal::RuleGroup> with_rules(
-      const std::vector<ParameterGroup<Options>>& groups) {
-    std::vector<internal::RuleGroup> ruled;
+  static std::vector<RuleGroup> with_rules(
+      const std::vector<optim::ParameterGroup<Options>>& groups) {
+    std::vector<RuleGroup> ruled;
     ruled.reserve(groups.size());
     for (const auto& [parameters, options] : groups)
       ruled.push_back({parameters, rule_for(options)});
@@ -135,5 +138,5 @@ class OptimizerWith : public Optimizer {
   }
 };
 
-}  // namespace optim
+}  // namespace internal
 }  // namespace reel

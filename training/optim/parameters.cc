@@ -2,7 +2,6 @@
 
 #include "reel/core/column.h"
 #include "reel/core/fail.h"
-#include "reel/core/ops/conversion.h"
 #include "reel/core/variable_state.h"
 #include "reel/training/state.h"
 
@@ -25,11 +24,6 @@ Variable follower_of(const Variable& parameter, const Tensor& value, const std::
   Variable variable(value, {.trainable = false, .name = name});
   state_of(variable).follow(&state_of(parameter));
   return variable;
-}
-
-double read_number(const Tensor& number) {
-  if (number.is<float>()) return number.item<float>();
-  return cast(number.to(Device::cpu()), DType::kF64).item<double>();
 }
 
 }  // namespace reel::internal

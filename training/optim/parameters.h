@@ -16,7 +16,4 @@ std::vector<Variable> distinct_parameters(std::string_view owner,
 // A Variable that is converted and moved along with `parameter`.
 Variable follower_of(const Variable& parameter, const Tensor& value, const std::string& name);
 
-// The only element of a real tensor, whatever its dtype and device.
-double read_number(const Tensor& number);
-
 }  // namespace reel::internal

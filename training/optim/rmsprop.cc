@@ -4,10 +4,10 @@
 
 #include "reel/core/ops.h"
 
-namespace reel::optim {
+namespace reel::internal {
 namespace {
 
-enum Setting : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
+enum SettingIndex : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
 
 // `f(a, b)`, with the two parts of a complex number as two real ones.
 template <typename Function>
@@ -16,7 +16,7 @@ Tensor by_parts(const Tensor& a, const Tensor& b, Function f) {
 }
 
 // The slots are the mean square, then the mean if it is centered, then the velocity if it has one.
-Tensor update(const internal::Update& u) {
+Tensor update(const Update& u) {
   const bool has_momentum = u.settings.size() > kMomentum;
   const bool is_centered = u.slots.size() > (has_momentum ? 2 : 1);
   const auto squared = [](const Tensor& x) { return by_parts(x, x, std::multiplies()); };
@@ -38,14 +38,15 @@ Tensor update(const internal::Update& u) {
 }  // namespace
 
 template <>
-internal::UpdateRule RMSprop::rule_for(const RMSpropOptions& options) {
-  internal::UpdateRule rule{.name = "RMSprop",
-                            .settings = {{"learning_rate", options.learning_rate},
-                                         {"alpha", options.alpha, /*is_fraction=*/true},
-                                         {"epsilon", options.epsilon},
-                                         {"weight_decay", options.weight_decay}},
-                            .slots = {{"square_avg"}},
-                            .update = update};
+UpdateRule OptimizerWith<optim::RMSprop, optim::RMSpropOptions>::rule_for(
+    const optim::RMSpropOptions& options) {
+  UpdateRule rule{.name = "RMSprop",
+                  .settings = {{"learning_rate", options.learning_rate},
+                               {"alpha", options.alpha, /*is_fraction=*/true},
+                               {"epsilon", options.epsilon},
+                               {"weight_decay", options.weight_decay}},
+                  .slots = {{"square_avg"}},
+                  .update = update};
   if (options.centered) rule.slots.push_back({"grad_avg"});
   if (options.momentum != 0) {
     rule.settings.push_back({"momentum", options.momentum});
@@ -54,4 +55,4 @@ internal::UpdateRule RMSprop::rule_for(const RMSpropOptions& options) {
   return rule;
 }
 
-}  // namespace reel::optim
+}  // namespace reel::internal

@@ -4,6 +4,7 @@
 
 namespace reel::optim {
 
+// For RMSprop.
 struct RMSpropOptions {
   double learning_rate = 1e-2;
   double alpha = 0.99;  // How much of the running averages each step keeps.
@@ -14,9 +15,15 @@ struct RMSpropOptions {
 };
 
 // As PyTorch defines it.
-using RMSprop = OptimizerWith<RMSpropOptions>;
-
-template <>
-internal::UpdateRule RMSprop::rule_for(const RMSpropOptions& options);
+class RMSprop : public internal::OptimizerWith<RMSprop, RMSpropOptions> {
+ public:
+  using OptimizerWith::OptimizerWith;
+};
 
 }  // namespace reel::optim
+
+namespace reel::internal {
+template <>
+UpdateRule OptimizerWith<optim::RMSprop, optim::RMSpropOptions>::rule_for(
+    const optim::RMSpropOptions& options);
+}  // namespace reel::internal

@@ -4,12 +4,12 @@
 #include "reel/core/ops/arithmetic.h"
 #include "reel/core/ops/logic.h"
 
-namespace reel::optim {
+namespace reel::internal {
 namespace {
 
-enum Setting : std::uint8_t { kLearningRate, kWeightDecay, kMomentum, kNesterov };
+enum SettingIndex : std::uint8_t { kLearningRate, kWeightDecay, kMomentum, kNesterov };
 
-Tensor update(const internal::Update& u) {
+Tensor update(const Update& u) {
   Tensor direction = u.decayed_gradient(u.settings[kWeightDecay]);
   if (!u.slots.empty()) {
     const Tensor& momentum = u.settings[kMomentum];
@@ -22,19 +22,20 @@ Tensor update(const internal::Update& u) {
 }  // namespace
 
 template <>
-internal::UpdateRule SGD::rule_for(const SGDOptions& options) {
-  internal::UpdateRule rule{.name = "SGD",
-                            .settings = {{"learning_rate", options.learning_rate},
-                                         {"weight_decay", options.weight_decay}},
-                            .update = update};
+UpdateRule OptimizerWith<optim::SGD, optim::SGDOptions>::rule_for(
+    const optim::SGDOptions& options) {
+  UpdateRule rule{.name = "SGD",
+                  .settings = {{"learning_rate", options.learning_rate},
+                               {"weight_decay", options.weight_decay}},
+                  .update = update};
   if (options.momentum != 0) {
     rule.settings.push_back({"momentum", options.momentum});
     rule.settings.push_back({"nesterov", options.nesterov ? 1.0 : 0.0});
     rule.slots.push_back({"momentum_buffer"});
   } else if (options.nesterov) {
-    internal::fail(ErrorKind::kInvalidArgument, "SGD: nesterov needs a momentum above 0");
+    fail(ErrorKind::kInvalidArgument, "SGD: nesterov needs a momentum above 0");
   }
   return rule;
 }
 
-}  // namespace reel::optim
+}  // namespace reel::internal

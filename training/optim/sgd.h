@@ -4,6 +4,7 @@
 
 namespace reel::optim {
 
+// For SGD.
 struct SGDOptions {
   double learning_rate = 1e-3;
   double momentum = 0;
@@ -12,9 +13,14 @@ struct SGDOptions {
 };
 
 // Gradient descent, as PyTorch defines it.
-using SGD = OptimizerWith<SGDOptions>;
-
-template <>
-internal::UpdateRule SGD::rule_for(const SGDOptions& options);
+class SGD : public internal::OptimizerWith<SGD, SGDOptions> {
+ public:
+  using OptimizerWith::OptimizerWith;
+};
 
 }  // namespace reel::optim
+
+namespace reel::internal {
+template <>
+UpdateRule OptimizerWith<optim::SGD, optim::SGDOptions>::rule_for(const optim::SGDOptions& options);
+}  // namespace reel::internal

@@ -16,7 +16,7 @@ constexpr std::int64_t kBucketBytes = 32 << 20;
 // Which of the tensors lie in a bucket, end to end. One that is larger has a bucket to itself.
 using Bucket = std::vector<std::size_t>;
 
-DType carrier_of(const Tensor& x) { return wide_dtype(real_dtype(x.dtype())); }
+DType carrier_of(const Tensor& x) { return working_dtype(x.dtype()); }
 
 std::int64_t length_of(const Tensor& x) { return x.size() * (is_complex(x.dtype()) ? 2 : 1); }
 

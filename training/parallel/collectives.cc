@@ -1,6 +1,6 @@
 #include "reel/training/parallel/collectives.h"
 
-#include <sstream>
+#include <algorithm>
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -57,13 +57,6 @@ std::string first_ranks(const ProcessGroup& group, std::string text) {
   text.resize(length);
   transport_of(group).broadcast(bytes_at(text.data()), length);
   return text;
-}
-
-TensorFile first_ranks(const ProcessGroup& group, const TensorFile& contents) {
-  std::string bytes;
-  write_tensor_file(contents, [&](std::string_view more) { bytes += more; });
-  std::istringstream file(first_ranks(group, std::move(bytes)));
-  return read_tensor_file(file);
 }
 
 void require_agreement(const ProcessGroup& group, std::string_view caller,

@@ -19,7 +19,8 @@ class Replica;
 // step.
 class DataParallel {
  public:
-  // Gives `model` rank 0's weights. `loss` is a mean over rows, and is compiled.
+  // Gives `model` rank 0's weights, and the thread rank 0's Generator. `loss` is a mean over rows,
+  // may assign only the model's Variables, and is compiled.
   DataParallel(const ProcessGroup& group, const nn::Module& model,
                std::function<Tensor(const Tensor& input, const Tensor& target)> loss);
 

@@ -7,6 +7,7 @@
 #include "reel/core/ops/slicing.h"
 #include "reel/core/tensor_data.h"
 #include "reel/training/parallel/collectives.h"
+#include "reel/training/parallel/shard.h"
 
 namespace reel {
 namespace internal {
@@ -49,7 +50,7 @@ Device ProcessGroup::gpu() const {
 
 Tensor ProcessGroup::shard(const Tensor& batch) const {
   if (batch.rank() == 0) fail(ErrorKind::kShape, "shard: a tensor of rank 0 has no rows");
-  const auto [first, count] = Part{rank(), size()}.of(batch.size(0));
+  const auto [first, count] = Shard(*this).of(batch.size(0));
   return slice(batch, 0, first, first + count);
 }
 

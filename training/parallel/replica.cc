@@ -1,19 +1,17 @@
 #include "reel/training/parallel/replica.h"
 
 #include <algorithm>
-
-#include <absl/cleanup/cleanup.h>
-#include <absl/container/flat_hash_set.h>
+#include <array>
+#include <ranges>
 
 #include "reel/autograd/backward.h"
 #include "reel/core/column.h"
 #include "reel/core/fail.h"
 #include "reel/core/ops.h"
-#include "reel/core/random.h"
 #include "reel/core/recorder.h"
-#include "reel/core/tensor_data.h"
-#include "reel/training/optim/parameters.h"
 #include "reel/training/parallel/collectives.h"
+#include "reel/training/parallel/shard.h"
+#include "reel/training/state.h"
 
 namespace reel::internal {
 
@@ -23,7 +21,7 @@ struct Replica::Share {
   double loss = 0;
   Gradients gradients;
   std::uint64_t draws = 0;
-  std::vector<bool> assigned;  // For each buffer.
+  std::vector<Tensor> before;  // For each Variable, its earlier value if it was assigned.
 };
 
 // What the ranks must agree on before they exchange gradients.
@@ -31,42 +29,49 @@ struct Replica::Tally {
   std::int64_t rows = 0;
   double loss = 0;
   std::uint64_t most_draws = 0;
-  std::vector<Variable> reached;   // The parameters that have a gradient on some rank.
-  std::vector<Variable> assigned;  // The buffers that some rank assigned.
+  std::vector<Variable> reached;      // The parameters that have a gradient on some rank.
+  std::vector<std::size_t> assigned;  // The positions of the Variables that some rank assigned.
 };
 
 Replica::Replica(ProcessGroup group, std::vector<Variable> parameters,
                  const std::vector<NamedVariable>& variables, Loss loss, bool is_compiled)
-    : group_(std::move(group)), parameters_(std::move(parameters)) {
-  absl::flat_hash_set<const VariableState*> seen;
-  for (const Variable& parameter : parameters_) seen.insert(&state_of(parameter));
-  for (const auto& [name, variable] : variables) {
-    if (seen.insert(&state_of(variable)).second) buffers_.push_back(variable);
-  }
-  loss_and_gradients_ = [loss = std::move(loss), wanted = parameters_](const Tensor& input,
-                                                                       const Tensor& target) {
+    : group_(std::move(group)),
+      parameters_(std::move(parameters)),
+      variables_(column(without_aliases(variables), &NamedVariable::variable)) {
+  pass_ = [loss = std::move(loss), wanted = parameters_](const Tensor& input,
+                                                         const Tensor& target) {
+    const AssignmentLog log;
     const Tensor value = loss(input, target);
-    return std::pair(stop_gradient(value), backward(value, wanted));
+    Gradients gradients = backward(value, wanted);
+    return std::tuple(stop_gradient(value), std::move(gradients), log.entries());
   };
-  if (is_compiled) loss_and_gradients_ = compile(loss_and_gradients_);
+  if (is_compiled) pass_ = compile(pass_);
+
+  const Generator& generator = default_generator();
+  std::array words = {generator.seed(), generator.position()};
+  transport_of(group_).broadcast(reinterpret_cast<std::byte*>(words.data()), sizeof words);
+  generator.reset(words[0], words[1]);
 }
 
 Replica::Share Replica::work_on(const Tensor& input, const Tensor& target) const {
-  Share share{.rows = row_count(input), .assigned = std::vector<bool>(buffers_.size())};
+  Share share{.rows = row_count(input), .before = std::vector<Tensor>(variables_.size())};
   if (share.rows == 0) return share;
 
   const Generator& generator = default_generator();
-  const std::uint64_t seed = generator.seed();
   const std::uint64_t start = generator.position();
-  const absl::Cleanup restore = [&] { generator.reset(seed, start); };
-  generator.reset(Part{group_.rank(), group_.size()}.seed_from(seed), start);
-
-  // While a value is held, its Variable cannot be written in place, so new storage means a change.
-  const std::vector<Tensor> before = column(buffers_, &Variable::value);
+  const ShardDraws draws(Shard(group_), generator.seed(), start);
   const Device device = parameters_.front().device();
-  auto [loss, gradients] = loss_and_gradients_(input.to(device), target.to(device));
-  for (std::size_t i = 0; i < buffers_.size(); ++i)
-    share.assigned[i] = data_of(buffers_[i].value()).storage != data_of(before[i]).storage;
+  auto [loss, gradients, assignments] = pass_(input.to(device), target.to(device));
+  for (const auto& [variable, before] : std::views::reverse(assignments)) {
+    const auto known =
+        std::ranges::find_if(variables_, std::bind_front(&Variable::aliases, &variable));
+    if (known == variables_.end()) {
+      fail(ErrorKind::kInvalidArgument, "the loss assigns Variable \"", variable.name(),
+           "\", which is not the model's, so ranks cannot keep it alike; give the model that has "
+           "it");
+    }
+    share.before[known - variables_.begin()] = before;
+  }
   share.loss = read_number(loss);
   share.gradients = std::move(gradients);
   share.draws = generator.position() - start;
@@ -81,16 +86,19 @@ Replica::Tally Replica::tally(const Share& share) const {
     mine.push_back(rank == group_.rank() ? static_cast<double>(share.draws) : 0);
   for (const Variable& parameter : parameters_)
     mine.push_back(share.gradients.contains(parameter) ? 1 : 0);
-  mine.insert(mine.end(), share.assigned.begin(), share.assigned.end());
+  for (const Tensor& before : share.before) mine.push_back(before.defined() ? 1 : 0);
 
   const std::vector<double> totals = sum_over(group_, mine);
   Tally all{.rows = static_cast<std::int64_t>(totals[0]), .loss = totals[1] / totals[0]};
   auto next = totals.begin() + 2;
   for (int rank = 0; rank < group_.size(); ++rank)
     all.most_draws = std::max(all.most_draws, static_cast<std::uint64_t>(*next++));
-  const auto is_marked = [&](const Variable& /*variable*/) { return *next++ > 0; };
-  std::ranges::copy_if(parameters_, std::back_inserter(all.reached), is_marked);
-  std::ranges::copy_if(buffers_, std::back_inserter(all.assigned), is_marked);
+  for (const Variable& parameter : parameters_) {
+    if (*next++ > 0) all.reached.push_back(parameter);
+  }
+  for (std::size_t i = 0; i < variables_.size(); ++i) {
+    if (*next++ > 0) all.assigned.push_back(i);
+  }
   return all;
 }
 
@@ -112,10 +120,15 @@ Replica::Mean Replica::differentiate(const Tensor& input, const Tensor& target) 
   // Every Generator moves on alike, so that rank 0's can resume them all.
   const Generator& generator = default_generator();
   generator.reset(generator.seed(), generator.position() + all.most_draws);
-  for (const Variable& buffer : all.assigned) buffer.assign(first_ranks(group_, buffer.value()));
+  AssignmentLog::Entries replaced;
+  for (const std::size_t i : all.assigned) {
+    const Variable& variable = variables_[i];
+    replaced.emplace_back(variable, share.before[i].defined() ? share.before[i] : variable.value());
+    variable.assign(first_ranks(group_, variable.value()));
+  }
   const Variable& first = parameters_.front();
-  return {full({}, all.loss, wide_dtype(real_dtype(first.dtype())), first.device()),
-          average(share, all), all.rows};
+  return {full({}, all.loss, working_dtype(first.dtype()), first.device()), average(share, all),
+          all.rows, std::move(replaced)};
 }
 
 }  // namespace reel::internal

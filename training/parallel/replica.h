@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <functional>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "reel/autograd/gradients.h"
+#include "reel/core/assignment_log.h"
 #include "reel/training/parallel/buckets.h"
 
 namespace reel::internal {
@@ -22,17 +23,15 @@ class Replica {
     Tensor loss;
     Gradients gradients;
     std::int64_t rows;
+    AssignmentLog::Entries replaced;  // What the loss assigned, with the values from before.
   };
 
-  // `variables` are all that `loss` may assign, and may include the parameters.
+  // `variables` are all that `loss` may assign. The thread's Generator becomes rank 0's.
   Replica(ProcessGroup group, std::vector<Variable> parameters,
           const std::vector<NamedVariable>& variables, Loss loss, bool is_compiled);
 
-  // Takes this rank's rows, which may be none. Buffers end with rank 0's values.
+  // Takes this rank's rows, which may be none. What is assigned ends with rank 0's values.
   Mean differentiate(const Tensor& input, const Tensor& target) const;
-
-  // The Variables that are not parameters.
-  const std::vector<Variable>& buffers() const { return buffers_; }
 
  private:
   struct Share;
@@ -44,8 +43,9 @@ class Replica {
 
   ProcessGroup group_;
   std::vector<Variable> parameters_;
-  std::vector<Variable> buffers_;
-  std::function<std::pair<Tensor, Gradients>(const Tensor&, const Tensor&)> loss_and_gradients_;
+  std::vector<Variable> variables_;
+  std::function<std::tuple<Tensor, Gradients, AssignmentLog::Entries>(const Tensor&, const Tensor&)>
+      pass_;
   Buckets buckets_;
 };
 

@@ -19,8 +19,7 @@ void add_concat(Work& work, const Step& step) {
   }
 }
 
-// A shader in which element i is at `position` along the axis, and at `outer` and `inner` around
-// it.
+// A shader in which element i is at `position` along the axis, between `outer` and `inner`.
 Shader along_axis(Work& work, const Step& step) {
   const Layout& result = step.results[0].layout;
   const std::int64_t axis = step.attributes.integer(0);

@@ -7,15 +7,8 @@ namespace {
 
 constexpr LibraryEntry kEntries[] = {
     {"Words", "layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };"},
-    {"Array_T", "layout(buffer_reference, buffer_reference_align = 4) buffer Array_T { T at[]; };"},
-    {"Array_i64",
-     "layout(buffer_reference, buffer_reference_align = 8) buffer Array_T { T at[]; };"},
-    {"Array_f64",
-     "layout(buffer_reference, buffer_reference_align = 8) buffer Array_T { T at[]; };"},
-    {"Array_complex64",
-     "layout(buffer_reference, buffer_reference_align = 8) buffer Array_T { T at[]; };"},
-    {"Array_complex128",
-     "layout(buffer_reference, buffer_reference_align = 16) buffer Array_T { T at[]; };"},
+    {"Array_T",
+     "layout(buffer_reference, buffer_reference_align = ITEM_SIZE) buffer Array_T { T at[]; };"},
     {"load_T", "T load_T(uvec2 address, int i) { return Array_T(address).at[i]; }"},
     {"store_T", "void store_T(uvec2 address, int i, T x) { Array_T(address).at[i] = x; }"},
 

@@ -24,11 +24,12 @@ OpTable<Formula> make_formulas() {
   t[kDivide] = {"$0 / $1", "quotient_T($0, $1)"};
   t[kRemainder] = {"remainder_T($0, $1)", "$1 == T(0) ? $1 : wrap_T($0 - quotient_T($0, $1) * $1)"};
   t[kPow] = {"pow_T($0, $1)", "whole_power_T($0, $1)"};
-  t[kMaximum] = {"$0 > $1 || isnan($0) ? $0 : $1", "max($0, $1)"};
-  t[kMinimum] = {"$0 < $1 || isnan($0) ? $0 : $1", "min($0, $1)"};
+  t[kMaximum] = {"$0 > $1 || is_nan_T($0) ? $0 : $1", "max($0, $1)"};
+  t[kMinimum] = {"$0 < $1 || is_nan_T($0) ? $0 : $1", "min($0, $1)"};
   t[kNegative] = {"-$0", "wrap_T(-$0)"};
   t[kAbs] = {"abs($0)", "wrap_T($0 < T(0) ? -$0 : $0)"};
-  t[kSign] = {"$0 > T(0) ? T(1) : $0 < T(0) ? -T(1) : $0"};
+  t[kSign] = {"$0 > T(0) ? T(1) : $0 < T(0) ? -T(1) : abs($0)",
+              "$0 > T(0) ? T(1) : $0 < T(0) ? -T(1) : $0"};
   t[kRelu] = {"$0 <= T(0) ? T(0) : $0"};
   t[kChain] = {"$0 == T(0) ? T(0) : $0 * $1"};
 
@@ -86,9 +87,9 @@ std::string cast_formula(const std::string& argument, DType from, DType to) {
   if (is_floating(to)) return plain;
   if (!is_floating(from)) return call("wrap", to, plain);
   // The highest integer may round up as a float, which is then the first that does not fit.
-  return absl::Substitute("isnan($0) ? $4(0) : $0 >= $3($2) ? $2 : $0 <= $3($1) ? $1 : $4($0)",
-                          argument, call("lowest", to), call("highest", to), glsl_type(from),
-                          glsl_type(to));
+  return absl::Substitute("$5 ? $4(0) : $0 >= $3($2) ? $2 : $0 <= $3($1) ? $1 : $4($0)", argument,
+                          call("lowest", to), call("highest", to), glsl_type(from), glsl_type(to),
+                          call("is_nan", from, argument));
 }
 
 std::string identity_of(const Op& op, DType dtype) {

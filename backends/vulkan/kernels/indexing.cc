@@ -59,9 +59,7 @@ void add_take(Work& work, const Step& step) {
                  with_extent(x.layout.strides, std::ssize(result.shape) - 2, 0));
   shader.integer("row_step", x.layout.strides[-2]);
   shader.output("result", step.results[0]);
-  declare_indices(shader, *step.op,
-                  {step.inputs[1].buffer, step.inputs[1].layout.broadcast(result.shape)},
-                  x.layout.shape[-2]);
+  declare_indices(shader, *step.op, step.inputs[1].broadcast(result.shape), x.layout.shape[-2]);
   std::move(shader).launch_each(result.count(), R"(
     int row = checked_index(i);
     set_result(i, row < 0 ? T(0) : x(start(i) + row * row_step));)");
@@ -98,15 +96,12 @@ constexpr std::string_view kUnsortedScatter = R"(
 // run gives the same bits.
 void add_scatter(Work& work, const Step& step) {
   const Layout& result = step.results[0].layout;
-  Operand lists = step.inputs[1];
-  std::swap(lists.layout.shape[-1], lists.layout.shape[-2]);
-  std::swap(lists.layout.strides[-1], lists.layout.strides[-2]);
+  const Operand lists = step.inputs[1].transposed();
   const Operand places = add_check(work, *step.op, lists, result.shape[-2]);
   if (result.count() == 0) return;
 
   const std::int64_t turns = lists.layout.shape[-1];
-  // In its body, element i is of `matrix`, `place` and `column`, and has the indices from `list`
-  // on.
+  // In its body, element i is of `matrix`, `place` and `column`. Its indices start at `list`.
   const auto shader_into = [&](const Operand& target) {
     Shader shader(work, result.dtype);
     shader.input("updates", step.inputs[0]);

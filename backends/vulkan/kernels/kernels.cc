@@ -2,21 +2,16 @@
 
 #include <algorithm>
 
-#include "reel/core/primitives.h"
-
 namespace reel::internal::vulkan {
 namespace {
 
 const KernelTable& kernels() {
   static const KernelTable& all = *new KernelTable([] {
     KernelTable table;
-    for (const auto add : {add_copy_kernels, add_index_kernels, add_product_kernels,
-                           add_row_kernels, add_source_kernels, add_update_kernels})
+    for (const auto add :
+         {add_copy_kernels, add_index_kernels, add_product_kernels, add_row_kernels,
+          add_sort_kernels, add_source_kernels, add_update_kernels})
       add(table);
-    table[kTopIndices] = [](Work& work, const Step& step) {
-      add_sort(work, step.inputs[0], step.attributes.integer(0), step.attributes.flag(1),
-               step.results[0]);
-    };
     return table;
   }());
   return all;

@@ -19,12 +19,15 @@ void add_copy_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
+void add_sort_kernels(KernelTable& table);
 void add_source_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
 
-// The kernel of every elementwise program and reduction. A reduction may add `addend`, which has
-// the shape of its result.
-void add_loop(Work& work, const Step& step, const std::optional<Operand>& addend = {});
+// The kernel of every elementwise program and reduction.
+void add_loop(Work& work, const Step& step);
+
+// The second of those. It may add `addend`, which has the shape of its result.
+void add_reduction(Work& work, const Step& step, const std::optional<Operand>& addend = {});
 
 // Sums `x` over the sorted `axes`.
 void add_sum(Work& work, const Operand& x, const Shape& axes, const Operand& result,

@@ -84,6 +84,8 @@ std::string instantiate(std::string_view generic, DType dtype) {
       text += glsl_type(dtype);
     } else if (token == "IS_WIDE") {
       text += is_wide ? "true" : "false";
+    } else if (token == "ITEM_SIZE") {
+      text += std::to_string(item_size(dtype));
     } else if (token.ends_with("_T")) {
       text.append(token.substr(0, token.size() - 1)).append(name_of(dtype));
     } else {
@@ -109,6 +111,7 @@ std::string link(const std::string& source, const Features& features) {
   require("GL_EXT_spirv_intrinsics");
   if (seen.contains("int64_t")) require("GL_EXT_shader_explicit_arithmetic_types_int64");
   if (seen.contains("subgroupAdd")) require("GL_KHR_shader_subgroup_arithmetic");
+  text += to_text("#define THREADS ", kThreads, '\n');
   if (features.narrow_stores) {
     require("GL_EXT_shader_8bit_storage");
     require("GL_EXT_shader_16bit_storage");

@@ -71,6 +71,8 @@ bool runs_along_memory(const Step& step, const Shape& axes) {
   return votes >= 0;
 }
 
+}  // namespace
+
 // A team takes a span of the terms of one result. Where there are several spans, another launch
 // merges those.
 void add_reduction(Work& work, const Step& step, const std::optional<Operand>& addend) {
@@ -118,10 +120,8 @@ $2    total = $3;
   if (spans > 1) add_reduction(work, {step.op, {Shape{1}}, {}, {target}, step.results}, addend);
 }
 
-}  // namespace
-
-void add_loop(Work& work, const Step& step, const std::optional<Operand>& addend) {
-  if (step.op->kind == OpKind::kReduction) return add_reduction(work, step, addend);
+void add_loop(Work& work, const Step& step) {
+  if (step.op->kind == OpKind::kReduction) return add_reduction(work, step);
   add_map(work, step);
 }
 

@@ -17,6 +17,14 @@ constexpr LibraryEntry kEntries[] = {
     {"two_to_T",
      "T two_to_T(int k) { return from_high_T(uint(IS_WIDE ? k + 1023 << 20 : k + 127 << 23)); }"},
     {"is_negative_T", "bool is_negative_T(T x) { return int(words_T(x).y) < 0; }"},
+    // By their bits, since a driver may take the built-in tests never to hold.
+    {"is_inf_T",
+     "bool is_inf_T(T x) { return (words_T(x).y & 0x7FFFFFFFu) == (IS_WIDE ? 0x7FF00000u : "
+     "0x7F800000u) && words_T(x).x == 0u; }"},
+    {"is_nan_T",
+     "bool is_nan_T(T x) { return (words_T(x).y & 0x7FFFFFFFu | min(words_T(x).x, 1u)) > (IS_WIDE "
+     "? 0x7FF00000u : 0x7F800000u); }"},
+    {"is_odd_T", "bool is_odd_T(T whole) { return floor(0.5 * whole) != 0.5 * whole; }"},
     {"is_tiny_T", "bool is_tiny_T(T x) { return abs(x) < two_to_T(IS_WIDE ? -1022 : -126); }"},
     {"exponent_T", R"(
 int exponent_T(T x) {
@@ -30,13 +38,14 @@ T scaled_T(T x, int k) {
   precise T y = x * two_to_T(k / 2) * two_to_T(k - k / 2);
   return y;
 })"},
-    {"root_T", "T root_T(T x) { return x < 0.0 ? nan_T() : x > 0.0 && !isinf(x) ? sqrt(x) : x; }"},
+    {"root_T",
+     "T root_T(T x) { return x < 0.0 ? nan_T() : x > 0.0 && !is_inf_T(x) ? sqrt(x) : x; }"},
     // Not roundEven, which in f64 lavapipe gets wrong near halves and past 2^24 without AVX-512.
     {"nearest_T", R"(
 T nearest_T(T x) {
   T whole = floor(abs(x));
   precise T rest = abs(x) - whole;
-  if (rest > 0.5 || (rest == 0.5 && floor(0.5 * whole) != 0.5 * whole)) whole += 1.0;
+  if (rest > 0.5 || (rest == 0.5 && is_odd_T(whole))) whole += 1.0;
   return is_negative_T(x) ? -whole : whole;
 })"},
 
@@ -49,7 +58,7 @@ T small_expm1_T(T x) {
 })"},
     {"exp_T", R"(
 T exp_T(T x) {
-  if (isnan(x)) return x;
+  if (is_nan_T(x)) return x;
   x = clamp(x, -800.0, 800.0);
   T k = roundEven(x * 1.4426950408889634);
   precise T rest = x - k * 0.693145751953125 - k * 1.4286068203094173e-6;
@@ -75,7 +84,7 @@ T log_rest_T(T x, out T twos) {
     {"log_T", R"(
 T log_T(T x) {
   if (is_tiny_T(x)) return -infinity_T();
-  if (!(x > 0.0) || isinf(x)) return x < 0.0 ? nan_T() : x;
+  if (!(x > 0.0) || is_inf_T(x)) return x < 0.0 ? nan_T() : x;
   T twos;
   T rest = log_rest_T(x, twos);
   return twos * 0.6931471805599453 + rest;
@@ -86,11 +95,12 @@ T log1p_T(T x) {
 })"},
     {"pow_T", R"(
 T pow_T(T x, T y) {
-  if (y == 0.0 || x == 1.0 || (x == -1.0 && isinf(y))) return 1.0;
-  if (isnan(x) || isnan(y)) return nan_T();
+  if (y == 0.0 || x == 1.0 || (x == -1.0 && is_inf_T(y))) return 1.0;
+  if (is_nan_T(x) || is_nan_T(y)) return nan_T();
   bool is_whole = floor(y) == y;
-  T side = is_negative_T(x) && is_whole && floor(0.5 * y) != 0.5 * y ? -1.0 : 1.0;
-  if (is_tiny_T(x) || isinf(x) || isinf(y)) return side * (abs(x) > 1.0 == y > 0.0 ? infinity_T() : 0.0);
+  T side = is_negative_T(x) && is_whole && is_odd_T(y) ? -1.0 : 1.0;
+  T extreme = side * (abs(x) > 1.0 == y > 0.0 ? infinity_T() : 0.0);
+  if (is_tiny_T(x) || is_inf_T(x) || is_inf_T(y)) return extreme;
   if (x < 0.0 && !is_whole) return nan_T();
   if (is_whole && abs(y) <= 64.0) {
     T power = 1.0, factor = x;
@@ -101,7 +111,7 @@ T pow_T(T x, T y) {
   // The whole part of y times the twos is exact, and goes straight into the exponent.
   T twos;
   T rest = log_rest_T(abs(x), twos);
-  if (abs(y * (twos + 1.44 * rest)) > 1200.0) return side * (abs(x) > 1.0 == y > 0.0 ? infinity_T() : 0.0);
+  if (abs(y * (twos + 1.44 * rest)) > 1200.0) return extreme;
   precise T coarse = twos == 0.0 ? 0.0 : roundEven(y * 64.0) / 64.0;
   precise T whole = roundEven(coarse * twos + y * rest * 1.44);
   precise T fine = coarse * twos - whole + (y - coarse) * twos;
@@ -158,8 +168,7 @@ const uint kTwoOverPi[40] = uint[](0u, 0u,
   0x4F463F66u, 0x9E5FEA2Du, 0x7527BAC7u, 0xEBE5F17Bu, 0x3D0739F7u, 0x8A5292EAu, 0x6BFB5FB1u,
   0x1F8D5D08u, 0x56033046u, 0xFC7B6BABu);)"},
     // Takes the nearest count of quarter turns from x, by Payne and Hanek's method: its digits
-    // times
-    // just those of 2 / pi that bear on the product modulo 4. Limbs go from low to high.
+    // times just those of 2 / pi that bear on the product modulo 4. Limbs go from low to high.
     {"less_quarters_T", R"(
 T less_quarters_T(T x, inout uint quarters) {
   const int kLimbs = IS_WIDE ? 6 : 3;
@@ -190,7 +199,7 @@ T less_quarters_T(T x, inout uint quarters) {
     // The sine of a positive x and some quarter turns.
     {"wave_T", R"(
 T wave_T(T x, uint quarters) {
-  if (isnan(x) || isinf(x)) return nan_T();
+  if (is_nan_T(x) || is_inf_T(x)) return nan_T();
   if (x > 0.78) x = less_quarters_T(x, quarters);
   bool is_cosine = (quarters & 1u) != 0u;
   T series = 1.0;
@@ -204,7 +213,7 @@ T wave_T(T x, uint quarters) {
     {"cos_T", "T cos_T(T x) { return wave_T(abs(x), 1u); }"},
     {"atan2_T", R"(
 T atan2_T(T y, T x) {
-  if (isnan(x) || isnan(y)) return nan_T();
+  if (is_nan_T(x) || is_nan_T(y)) return nan_T();
   T small = min(abs(x), abs(y));
   T large = max(abs(x), abs(y));
   // Vulkan does not promise division by the very largest numbers.
@@ -218,7 +227,7 @@ T atan2_T(T y, T x) {
 })"},
     {"hypot_T", R"(
 T hypot_T(T x, T y) {
-  if (isinf(x) || isinf(y)) return infinity_T();
+  if (is_inf_T(x) || is_inf_T(y)) return infinity_T();
   int k = max(exponent_T(x), exponent_T(y));
   x = scaled_T(x, -k);
   y = scaled_T(y, -k);
@@ -227,7 +236,7 @@ T hypot_T(T x, T y) {
     // Long division, in which every step is exact. The result has the divisor's sign.
     {"remainder_T", R"(
 T remainder_T(T a, T b) {
-  if (isnan(a) || isnan(b) || isinf(a) || is_tiny_T(b)) return nan_T();
+  if (is_nan_T(a) || is_nan_T(b) || is_inf_T(a) || is_tiny_T(b)) return nan_T();
   precise T rest = abs(a);
   for (int left = IS_WIDE ? 2100 : 280; left > 0 && rest >= abs(b); --left) {
     T multiple = scaled_T(abs(b), exponent_T(rest) - exponent_T(b));

@@ -31,13 +31,13 @@ constexpr std::string_view kTile = R"(
   T sums[kRows][kColumns];
   EACH_ROW EACH_COLUMN sums[r][c] = T(0);
   for (int front = split * split_depth; front < end; front += kDeep) {
-    for (int e = thread; e < kHigh * kDeep; e += 128) {
+    for (int e = thread; e < kHigh * kDeep; e += THREADS) {
       int k = a_deep == 1 ? e % kDeep : e / kHigh;
       int r = a_deep == 1 ? e / kDeep : e % kHigh;
       bool inside = top + r < rows && front + k < end;
       a_tile[k][r] = inside ? a(a_start + (top + r) * a_down + (front + k) * a_deep) : T(0);
     }
-    for (int e = thread; e < kWide * kDeep; e += 128) {
+    for (int e = thread; e < kWide * kDeep; e += THREADS) {
       int k = b_deep == 1 ? e % kDeep : e / kWide;
       int c = b_deep == 1 ? e / kDeep : e % kWide;
       bool inside = left + c < columns && front + k < end;
@@ -62,13 +62,7 @@ constexpr std::string_view kTile = R"(
     if (row < rows && column < columns) set_result(i, sums[r][c]$0);
   })";
 
-Operand transposed_if(bool flag, Operand x) {
-  if (flag) {
-    std::swap(x.layout.shape[-1], x.layout.shape[-2]);
-    std::swap(x.layout.strides[-1], x.layout.strides[-2]);
-  }
-  return x;
-}
+Operand transposed_if(bool flag, const Operand& x) { return flag ? x.transposed() : x; }
 
 // Both factors as `[..., rows, depth, columns]`, multiplied and summed in one loop.
 void add_thin_product(Work& work, Operand a, Operand b, const Operand& result,
@@ -78,7 +72,7 @@ void add_thin_product(Work& work, Operand a, Operand b, const Operand& result,
   a.layout.strides.push_back(0);
   b.layout.shape = a.layout.shape;
   b.layout.strides.insert(b.layout.strides.end() - 2, 0);
-  add_loop(
+  add_reduction(
       work,
       {&kSum, {Shape{rank - 1}}, {{&kMultiply, result.layout.dtype, {0, 1}}}, {a, b}, {result}},
       addend);
@@ -90,8 +84,7 @@ void add_product(Work& work, const Step& step) {
   const Operand& result = step.results[0];
   const Shape& shape = result.layout.shape;
   std::optional<Operand> addend;
-  if (step.inputs.size() > 2)
-    addend = {step.inputs[2].buffer, step.inputs[2].layout.broadcast(shape)};
+  if (step.inputs.size() > 2) addend = step.inputs[2].broadcast(shape);
   const std::int64_t rows = shape[-2];
   const std::int64_t columns = shape[-1];
   const std::int64_t depth = a.layout.shape[-1];

@@ -47,7 +47,7 @@ void add_softmax(Work& work, const Step& step) {
   T total = 0.0;
   EACH total += exp_T(x(i) - peak);
   total = team_sum(total);
-  EACH set_result(i, $0);)",
+  EACH { precise T y = $0; set_result(i, y); })",
       step.op == &kSoftmax ? "exp_T(x(i) - peak) / total" : "x(i) - peak - log_T(total)"));
 }
 
@@ -142,7 +142,7 @@ void add_scan(Work& work, const Op& combine, const Operand& x, const Operand& re
   carry.integers({{"width", width}, {"blocks", blocks}});
   std::move(carry).launch_each(rows * width, absl::Substitute(R"(
     T value = x(i);
-    int block = i % width / 128;
+    int block = i % width / THREADS;
     if (block > 0) { T before = totals(i / width * (blocks - 1) + block - 1); value = $0; }
     set_result(i, value);)",
                                                               merge));

@@ -20,7 +20,7 @@ constexpr int kElementsToAThread = 4;
 
 // A workgroup finds its launch among those of the dispatch by bisection.
 constexpr std::string_view kFrame = R"(
-layout(local_size_x = 128) in;
+layout(local_size_x = THREADS) in;
 layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer Records { uint at[]; };
 layout(push_constant) uniform Dispatch { Records records; Words fault; int launches; uint first_group; };
 int group, thread;
@@ -125,7 +125,7 @@ void Shader::place(std::string_view name, const Operand& operand, bool writes) {
             std::max<std::int64_t>(layout.strides[axis], 0);
   }
   if (layout.count() > 0) check_countable(last * item_size(layout.dtype));
-  launch_.accesses.push_back({operand.buffer, launch_.record.size(), !writes, writes});
+  launch_.accesses.push_back({operand.buffer, launch_.record.size(), writes});
   const std::string low = word(0);
   absl::StrAppend(&declarations_, "uvec2 ", name, "_address;\n");
   absl::StrAppend(&prologue_, "  ", name, "_address = uvec2(", low, ", ", word(0), ");\n");
@@ -171,17 +171,17 @@ void Shader::output(std::string_view name, const Operand& operand) {
 void Shader::teams(std::int64_t size, std::int64_t spacing) {
   integer("team_size", size);
   integer("spacing", spacing);
-  declare("int member, team, teams; shared T shared_values[128];");
+  declare("int member, team, teams; shared T shared_values[THREADS];");
   prologue_ += R"(  member = thread / spacing % team_size;
   team = thread % spacing + thread / (spacing * team_size) * spacing;
-  teams = 128 / team_size;
+  teams = THREADS / team_size;
 )";
 }
 
 void Shader::team_merge(std::string_view name, const Op& op) {
   // Each subgroup, whatever its size, leaves one sum in shared memory.
   constexpr std::string_view kBySubgroups = R"(
-  if (team_size == 128) {
+  if (team_size == THREADS) {
     x = subgroupAdd(x);
     if (subgroupElect()) shared_values[gl_SubgroupID] = x;
     barrier();
@@ -219,7 +219,7 @@ void Shader::launch_each(std::int64_t count, std::string_view body) && {
   integer("count", count);
   std::move(*this).launch(divide_up(count, kSpan),
                           Substitute("  for (int i = group * $0 + thread; i < min(count, (group + "
-                                     "1) * $0); i += 128) {\n$1\n  }",
+                                     "1) * $0); i += THREADS) {\n$1\n  }",
                                      kSpan, body));
 }
 

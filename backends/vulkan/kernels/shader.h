@@ -4,12 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "reel/backends/vulkan/kernels/library.h"
 #include "reel/backends/vulkan/kernels/work.h"
 
 namespace reel::internal::vulkan {
-
-// The size of every workgroup: the most that all devices allow.
-inline constexpr std::int64_t kThreads = 128;
 
 // The least power of two that is `count` or more, up to `most`.
 std::int64_t lanes_for(std::int64_t count, std::int64_t most = kThreads);

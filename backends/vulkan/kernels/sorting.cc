@@ -3,6 +3,7 @@
 
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/backends/vulkan/kernels/shader.h"
+#include "reel/core/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -39,8 +40,10 @@ void add_sort(Work& work, const Operand& rows, std::int64_t k, bool largest,
                      {"runs", runs.count},
                      {"kept", runs.kept}});
     // NaN is the largest value, and of equal ones the earlier comes first.
+    shader.declare(is_floating(rows.layout.dtype)
+                       ? "bool is_less(T a, T b) { return !is_nan_T(a) && (is_nan_T(b) || a < b); }"
+                       : "bool is_less(T a, T b) { return a < b; }");
     shader.declare(R"(
-bool is_less(T a, T b) { return a < b || (a == a && !(b == b)); }
 bool precedes(int row, int i, int j) {
   T a = x(row * width + (largest != 0 ? j : i));
   T b = x(row * width + (largest != 0 ? i : j));
@@ -63,21 +66,26 @@ void put(int row, int position, int rank) {
     Shader shader = shader_into(merged);
     shader.input("old", runs.positions);
     shader.integers({{"old_runs", runs.count}, {"old_kept", runs.kept}});
-    // A driver that ignores NaN could leave a rank unfilled, which must not become an address.
     shader.declare(R"(
-int position_at(int i) { return clamp(old(i), 0, width - 1); }
 int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); })");
     std::move(shader).launch_each(runs.positions.layout.count(), R"(
     int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
     if (rank >= size_of(run)) continue;
-    int position = position_at(i), ahead = 0;
+    int position = old(i), ahead = 0;
     for (int end = size_of(run ^ 1); ahead < end;) {
       int middle = (ahead + end) / 2;
-      if (precedes(row, position_at((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
+      if (precedes(row, old((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
     }
     put(row, position, rank + ahead);)");
     runs = merged;
   }
+}
+
+void add_sort_kernels(KernelTable& table) {
+  table[kTopIndices] = [](Work& work, const Step& step) {
+    add_sort(work, step.inputs[0], step.attributes.integer(0), step.attributes.flag(1),
+             step.results[0]);
+  };
 }
 
 }  // namespace reel::internal::vulkan

@@ -40,24 +40,21 @@ void add_adamw(Work& work, const Step& step) {
     set_new_steps(0, bool(enabled(0)) ? now : steps(0));)");
 
   const bool is_outer = step.op == &kAdamWOuter;
-  const auto spread = [&](const Operand& factor) {
-    return Operand{factor.buffer, factor.layout.broadcast(weight.shape)};
-  };
   Shader pass = shader_with_betas();
   pass.input("coefficients", coefficients);
   pass.input("weight", step.inputs[In::kWeight]);
   pass.input("mean", step.inputs[In::kMean]);
   pass.input("square", step.inputs[In::kSquare]);
-  pass.input("gradient", spread(step.inputs[In::kGradient]));
-  if (is_outer) pass.input("row", spread(step.inputs[In::kRow]));
+  pass.input("gradient", step.inputs[In::kGradient].broadcast(weight.shape));
+  if (is_outer) pass.input("row", step.inputs[In::kRow].broadcast(weight.shape));
   pass.output("new_weight", step.results[In::kWeight]);
   pass.output("new_mean", step.results[In::kMean]);
   pass.output("new_square", step.results[In::kSquare]);
   std::move(pass).launch_each(weight.count(), absl::Substitute(R"(
     T g = gradient(i)$0;
     if (coefficients(3) != 0.0) g += coefficients(3) * weight(i);
-    T m = beta1(0) * mean(i) + (1.0 - beta1(0)) * g;
-    T v = beta2(0) * square(i) + (1.0 - beta2(0)) * g * g;
+    precise T m = beta1(0) * mean(i) + (1.0 - beta1(0)) * g;
+    precise T v = beta2(0) * square(i) + (1.0 - beta2(0)) * g * g;
     T w = coefficients(0) * weight(i) - coefficients(1) * (m / (root_T(v) + coefficients(2)));
     bool moves = bool(enabled(0));
     set_new_mean(i, moves ? m : mean(i));

@@ -15,12 +15,11 @@ namespace reel::internal::vulkan {
 struct Access {
   int buffer;
   std::size_t word;  // Where its address goes in the record.
-  bool reads;
-  bool writes;
+  bool writes;       // Otherwise it reads.
 };
 
-// One run of a shader. The source depends on ops, dtypes and ranks. Every size, stride and address
-// is in the record, so launches of one source can share a dispatch.
+// One run of a shader. The source depends on ops, dtypes and the form of its loops. Every size,
+// stride and address is in the record, so launches of one source can share a dispatch.
 struct Launch {
   // The record starts with the number of its first workgroup in the dispatch, and with whether it
   // does nothing while a bad index waits to be raised.

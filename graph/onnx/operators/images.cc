@@ -21,12 +21,13 @@ struct Geometry {
       : extents(extents_of(call[0])),
         rank(std::ssize(extents)),
         windows(call.type(), rank, list(call, "kernel_shape", kernel),
-                list(call, "strides", Shape(rank, 1)), 0, list(call, "dilations", Shape(rank, 1))),
+                list(call, "strides", repeated(rank, 1)), 0,
+                list(call, "dilations", repeated(rank, 1))),
         rule(call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
     per_axis(call.type(), "image's size", extents, rank, 0);
     const Shape pads = per_axis(call.type(), "list of pads",
-                                list(call, "pads", Shape(2 * rank, 0), 2), 2 * rank, 0);
-    if (rule != "NOTSET" && pads != Shape(2 * rank, 0))
+                                list(call, "pads", repeated(2 * rank, 0), 2), 2 * rank, 0);
+    if (rule != "NOTSET" && pads != repeated(2 * rank, 0))
       refuse("it has both \"pads\" and \"auto_pad\"");
     before = sub_shape(pads, 0, rank);
     after = sub_shape(pads, rank, 2 * rank);
@@ -41,9 +42,6 @@ struct Geometry {
   }
 
   bool is_same() const { return rule.starts_with("SAME"); }
-  std::int64_t span(std::int64_t i) const {
-    return (windows.size[i] - 1) * windows.dilation[i] + 1;
-  }
 
   void share_padding(std::int64_t i, std::int64_t total) {
     total = std::max<std::int64_t>(total, 0);
@@ -55,7 +53,7 @@ struct Geometry {
   Geometry& with_auto_pad() {
     for (std::int64_t i = 0; i < rank && is_same(); ++i)
       share_padding(i, (divide_up(extents[i], windows.stride[i]) - 1) * windows.stride[i] +
-                           span(i) - extents[i]);
+                           windows.span(i) - extents[i]);
     return *this;
   }
 
@@ -100,7 +98,7 @@ Tensor convolved_transposed(NodeCall& call) {
                                                            .dilation = g.windows.dilation,
                                                            .groups = call.integer_or("group", 1)});
   const auto sizes_in = [&](std::string_view name) {
-    return per_axis(call.type(), name, g.list(call, name, Shape(g.rank, 0)), g.rank, 0);
+    return per_axis(call.type(), name, g.list(call, name, repeated(g.rank, 0)), g.rank, 0);
   };
   const Shape extra = sizes_in("output_padding");
   Shape size = sizes_in("output_shape");
@@ -116,16 +114,16 @@ Tensor convolved_transposed(NodeCall& call) {
     if (g.before[i] > 0) y = slice(y, 2 + i, g.before[i]);
   }
   y = resized(y, size);
-  return call.has(2) ? y + reshape(call[2], joined({{y.size(1)}, Shape(g.rank, 1)})) : y;
+  return call.has(2) ? y + reshape(call[2], joined({{y.size(1)}, repeated(g.rank, 1)})) : y;
 }
 
 struct Pooling : Geometry {
-  explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(rank, 0) {
+  explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(repeated(rank, 0)) {
     with_auto_pad();
     if (!call.flag("ceil_mode") || is_same()) return;
     if (rule == "VALID") refuse("ONNX and its runtimes differ on \"ceil_mode\" with \"auto_pad\"");
     for (std::int64_t i = 0; i < rank; ++i) {
-      const std::int64_t room = extents[i] + before[i] + after[i] - span(i);
+      const std::int64_t room = extents[i] + before[i] + after[i] - windows.span(i);
       const std::int64_t last = divide_up(room, windows.stride[i]) * windows.stride[i];
       if (last < extents[i] + before[i]) overhang[i] = std::max<std::int64_t>(last - room, 0);
     }
@@ -133,7 +131,7 @@ struct Pooling : Geometry {
 
   // Each axis of the image as two, of which the first runs along a window.
   Tensor windows_of(const Tensor& x, double margin, double beyond) const {
-    return windows.of(padded(padded(x, before, after, margin), Shape(rank, 0), overhang, beyond),
+    return windows.of(padded(padded(x, before, after, margin), repeated(rank, 0), overhang, beyond),
                       0);
   }
 
@@ -173,10 +171,10 @@ Tensor average_pooled(NodeCall& call) {
   });
 }
 
-auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, bool keepdims)) {
+auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, Bool keepdims)) {
   return [reduce](NodeCall& call) {
     const std::int64_t rank = 2 + std::ssize(extents_of(call[0]));
-    return reduce(call[0], sub_shape(all_axes(rank), 2, rank), /*keepdims=*/true);
+    return reduce(call[0], axes_from(2, rank), /*keepdims=*/true);
   };
 }
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "reel/core/ops.h"
-#include "reel/core/ops/composite.h"
 #include "reel/graph/onnx/operators.h"
 
 namespace reel::internal::onnx {
@@ -59,8 +58,8 @@ struct Slices {
     };
     const Shape batch = sub_shape(x.shape(), 0, shared);
     const Shape picks = sub_shape(tuples.shape(), 0, tuples.rank() - 1);
-    numbers =
-        reshape(counting(element_count(batch)), joined({batch, Shape(picks.size() - shared, 1)}));
+    numbers = reshape(counting(element_count(batch)),
+                      joined({batch, repeated(picks.size() - shared, 1)}));
     const std::int64_t end = shared + tuples.size(-1);
     // Picking from a count checks an index, and resolves a negative one.
     for (std::int64_t axis = shared; axis < end; ++axis)

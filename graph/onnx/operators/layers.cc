@@ -32,7 +32,7 @@ Tensor per_channel(NodeCall& call, std::size_t i, const Tensor& x) {
   if (x.rank() < 2 || call[i].shape() != Shape{x.size(1)})
     refuse("its input ", i, " has shape ", call[i].shape(),
            ", which does not suit the channels of ", x.shape());
-  return reshape(cast(call[i], x.dtype()), with_extent(Shape(x.rank() - 1, 1), 0, x.size(1)));
+  return reshape(cast(call[i], x.dtype()), with_extent(repeated(x.rank() - 1, 1), 0, x.size(1)));
 }
 
 Tensor scaled_and_shifted(NodeCall& call, const Tensor& x) {
@@ -43,10 +43,6 @@ Tensor scaled_and_shifted(NodeCall& call, const Tensor& x) {
 Tensor standardized(NodeCall& call, const Tensor& x, std::int64_t first) {
   return reshape(layer_norm(flatten(x, first), {}, {}, call.real_or("epsilon", kEpsilon)),
                  x.shape());
-}
-
-Shape axes_from(std::int64_t first, const Tensor& x) {
-  return sub_shape(all_axes(x.rank()), first, x.rank());
 }
 
 // Reel computes in f32 or wider, as the default asks.
@@ -70,7 +66,7 @@ Outputs batch_norm(NodeCall& call) {
   const Tensor running_variance = per_channel(call, 4, x);
   if (!call.flag("training_mode")) return normalized(running_mean, running_variance);
 
-  const Shape axes = joined({{0}, axes_from(2, x)});
+  const Shape axes = joined({{0}, axes_from(2, x.rank())});
   const Tensor center = mean(x, axes, /*keepdims=*/true);
   const Tensor variance = var(x, axes, /*keepdims=*/true);
   const auto updated = [&](const Tensor& running, const Tensor& present) {
@@ -105,14 +101,14 @@ Outputs norm_layer(NodeCall& call) {
       layer_norm(flatten(x, first), as_row(call[1]), as_row(call.optional(2)), epsilon), x.shape());
   if (call.output_count() == 1) return y;
   const Tensor stashed = cast(x, DType::kF32);
-  return {y, mean(stashed, axes_from(first, x), /*keepdims=*/true),
-          rsqrt(var(stashed, axes_from(first, x), /*keepdims=*/true) + epsilon)};
+  return {y, mean(stashed, axes_from(first, x.rank()), /*keepdims=*/true),
+          rsqrt(var(stashed, axes_from(first, x.rank()), /*keepdims=*/true) + epsilon)};
 }
 
 Tensor rms_norm(NodeCall& call) {
   check_stash_type(call);
   const Tensor x = widened(call[0]);
-  const Tensor power = mean(square(x), axes_from(call.axis(-1), x), /*keepdims=*/true);
+  const Tensor power = mean(square(x), axes_from(call.axis(-1), x.rank()), /*keepdims=*/true);
   return cast(x * rsqrt(power + call.real_or("epsilon", kEpsilon)), call[1].dtype()) * call[1];
 }
 

@@ -1,13 +1,12 @@
 // Operators that work along axes.
 
 #include "reel/core/ops.h"
-#include "reel/core/ops/composite.h"
 #include "reel/graph/onnx/operators.h"
 
 namespace reel::internal::onnx {
 namespace {
 
-using Reduce = Tensor (*)(const Tensor& x, const Axes& axes, bool keepdims);
+using Reduce = Tensor (*)(const Tensor& x, const Axes& axes, Bool keepdims);
 
 // `moved` is the opset at which the axes became an input.
 auto reduction(Reduce reduce, std::int64_t moved = 18) {
@@ -20,12 +19,12 @@ auto reduction(Reduce reduce, std::int64_t moved = 18) {
 }
 
 // It takes integers too.
-Tensor average(const Tensor& x, const Axes& axes, bool keepdims) {
+Tensor average(const Tensor& x, const Axes& axes, Bool keepdims) {
   if (!is_integer(x.dtype())) return mean(x, axes, keepdims);
   return sum(x, axes, keepdims) / reduced_count("ReduceMean", x, axes);
 }
 
-auto position_of(Tensor (*find)(const Tensor& x, std::int64_t axis, bool keepdims)) {
+auto position_of(Tensor (*find)(const Tensor& x, std::int64_t axis, Bool keepdims)) {
   return [find](NodeCall& call) {
     const Tensor x = call[0];
     const std::int64_t axis = call.axis(0);
@@ -75,11 +74,11 @@ Operators reduction_operators() {
       {"CumSum", 11, running_sum},
       {"Hardmax", 1, along_rows(hardmax)},
       {"LogSoftmax", 1, along_rows(log_softmax)},
-      {"ReduceL1", 1, reduction([](const Tensor& x, const Axes& axes, bool keep) {
+      {"ReduceL1", 1, reduction([](const Tensor& x, const Axes& axes, Bool keep) {
          return sum(abs(x), axes, keep);
        })},
       {"ReduceL2", 1, reduction(norm)},
-      {"ReduceLogSum", 1, reduction([](const Tensor& x, const Axes& axes, bool keep) {
+      {"ReduceLogSum", 1, reduction([](const Tensor& x, const Axes& axes, Bool keep) {
          return log(sum(x, axes, keep));
        })},
       {"ReduceLogSumExp", 1, reduction(logsumexp)},
@@ -88,7 +87,7 @@ Operators reduction_operators() {
       {"ReduceMin", 1, reduction(min)},
       {"ReduceProd", 1, reduction(prod)},
       {"ReduceSum", 1, reduction(sum, /*moved=*/13)},
-      {"ReduceSumSquare", 1, reduction([](const Tensor& x, const Axes& axes, bool keep) {
+      {"ReduceSumSquare", 1, reduction([](const Tensor& x, const Axes& axes, Bool keep) {
          return sum(square(x), axes, keep);
        })},
       {"Softmax", 1, along_rows(softmax)},

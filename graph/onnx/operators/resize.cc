@@ -62,7 +62,7 @@ class Resizer {
     }
     if (taps == 1) return take(x, tensor(positions, {stretch.to}, x.device()), axis);
     const Tensor picks = take(x, tensor(positions, {stretch.to, taps}, x.device()), axis);
-    const Shape shape = joined({{stretch.to, taps}, Shape(x.rank() - axis - 1, 1)});
+    const Shape shape = joined({{stretch.to, taps}, repeated(x.rank() - axis - 1, 1)});
     return of_floats("Resize", picks, [&](const Tensor& wide) {
       const Tensor shares =
           wide.is<float>()

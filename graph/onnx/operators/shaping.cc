@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "reel/core/ops.h"
-#include "reel/core/ops/composite.h"
 #include "reel/core/ops/windows.h"
 #include "reel/graph/onnx/operators.h"
 
@@ -54,7 +53,7 @@ Shape split_sizes(NodeCall& call, std::int64_t extent) {
   const std::int64_t count = call.output_count();
   if (call.integer_or("num_outputs", count) != count)
     refuse("\"num_outputs\" is not its number of outputs");
-  Shape sizes(count, divide_up(extent, count));
+  Shape sizes = repeated(count, divide_up(extent, count));
   // From opset 18 on, the last part may be short.
   if (call.opset() >= 18) sizes.back() = extent - sizes[0] * (count - 1);
   return sizes;
@@ -95,7 +94,7 @@ Tensor sliced(NodeCall& call) {
   const Shape ends = call.required_list("ends", 2, 10);
   const Shape axes = call.moved_list("axes", 3, 10).value_or(all_axes(starts.size()));
   const Shape steps =
-      call.opset() >= 10 && call.has(4) ? call.integers(4) : Shape(starts.size(), 1);
+      call.opset() >= 10 && call.has(4) ? call.integers(4) : repeated(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
     refuse("its starts, ends, axes and steps differ in length");
   Tensor x = call[0];

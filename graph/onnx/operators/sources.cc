@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "reel/core/ops.h"
-#include "reel/core/ops/composite.h"
 #include "reel/graph/onnx/operators.h"
 
 namespace reel::internal::onnx {

@@ -71,9 +71,7 @@ class Picture {
     }
     for (const auto& [value, tensor] : graph.constants) {
       const bool is_number = tensor.size() == 1 && !is_complex(tensor.dtype());
-      origins_[value].note =
-          is_number ? to_text(cast(tensor.to(Device::cpu()), DType::kF64).item<double>())
-                    : "constant";
+      origins_[value].note = is_number ? to_text(read_number(tensor)) : "constant";
     }
     for (const Draw& draw : graph.draws) origins_[draw.value].note = "random draw";
 

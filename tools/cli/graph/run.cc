@@ -14,6 +14,7 @@
 #include "tools/cli/devices.h"
 #include "tools/cli/graph/commands.h"
 #include "tools/cli/graph/files.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/printable.h"
 
 namespace reel::cli {
@@ -34,7 +35,7 @@ std::string file_name_for(const std::string& output) {
     name += is_special ? absl::StrFormat("%%%02X", c) : std::string(1, c);
   }
   if (name.size() > kLongestFileName)
-    fail(ErrorKind::kFile, "the output ", excerpt(output), " has too long a name for a file");
+    refuse("the output ", excerpt(output), " has too long a name for a file");
   return name + ".npy";
 }
 
@@ -61,10 +62,8 @@ std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags) {
     return fs::path(flags.out) / file_name_for(output.name);
   });
   for (const fs::path& file : files) {
-    for (const auto& [name, input] : flags.inputs) {
-      if (std::error_code absent; fs::equivalent(file, input, absent))
-        fail_file(file, "an output would replace this input; choose another --out");
-    }
+    for (const auto& [name, input] : flags.inputs)
+      check_distinct(file, input, "an output would replace this input; choose another --out");
   }
   make_folder(flags.out);
   if (!flags.save.empty()) check_writable(folder_of(flags.save));

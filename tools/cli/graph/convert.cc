@@ -1,0 +1,18 @@
+// `reel graph convert`.
+
+#include "tools/cli/graph/commands.h"
+#include "tools/cli/graph/files.h"
+#include "tools/cli/paths.h"
+
+namespace reel::cli {
+
+void convert_graph(const ConvertFlags& flags) {
+  const std::string kind = extension_of(flags.to);
+  if (kind != ".json" && kind != ".onnx")
+    internal::fail_file(flags.to, "its name must end in .json or .onnx");
+  check_distinct(flags.to, flags.from, "it would replace the graph that it is made from");
+  (kind == ".onnx" ? save_onnx : save_graph)(load_either(flags.from, {.sizes = flags.sizes}),
+                                             flags.to);
+}
+
+}  // namespace reel::cli

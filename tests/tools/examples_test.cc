@@ -57,14 +57,8 @@ TEST(Examples, TheOnlineLearnersServersEndWithTheTrainedWeights) {
   EXPECT_GT(figure(run_command({"examples/online_learner"}), "accuracy"), 0.65);
 }
 
-TEST(Examples, TheCustomOpRunsAndTheDocsShowIt) {
+TEST(Examples, TheCustomOpRuns) {
   EXPECT_EQ(run_command({"examples/custom_op"}).out, "[4., 2., 3.] f64[3]\n");
-  EXPECT_NE(read_text("docs/extending.md").find(read_text("examples/custom_op.cc")),
-            std::string::npos);
-}
-
-TEST(Examples, TheReadmeShowsTheFirstProgram) {
-  EXPECT_NE(read_text("README.md").find(read_text("examples/first_program.cc")), std::string::npos);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "reel/core/fail.h"
+#include "reel/core/io/file.h"
 #include "reel/core/ops/conversion.h"
 #include "reel/training/checkpoint.h"
 #include "reel/training/parallel/collectives.h"
@@ -48,7 +48,8 @@ class Fitting {
     } else {
       batches_.seek({batches_.position().epoch, 0});
     }
-    while (std::ssize(result_.history) < options_.epochs && !is_stale() && !event_.stop) {
+    if (saves() && has_more()) check_writable(folder_of(options_.checkpoint));
+    while (has_more()) {
       const bool ends_epoch = step();
       if (ends_epoch) end_epoch();
       const std::chrono::duration<double> unsaved = Clock::now() - last_saved_;
@@ -91,6 +92,12 @@ class Fitting {
            std::ssize(result_.history) - result_.best_epoch.value_or(unwatched_epochs_) >=
                options_.patience;
   }
+
+  bool has_more() const {
+    return std::ssize(result_.history) < options_.epochs && !is_stale() && !event_.stop;
+  }
+
+  bool saves() const { return !options_.checkpoint.empty() && group_.rank() == 0; }
 
   // Returns whether it was the last of its epoch.
   bool step() {
@@ -151,7 +158,7 @@ class Fitting {
   }
 
   void save() {
-    if (options_.checkpoint.empty() || group_.rank() != 0) return;
+    if (!saves()) return;
     save_checkpoint(parts(), options_.checkpoint);
     last_saved_ = Clock::now();
     call(options_.on_checkpoint);

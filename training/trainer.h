@@ -47,7 +47,7 @@ struct TrainerOptions {
 // What `train_step` gives.
 struct StepResult {
   Tensor loss;  // Before the update.
-  // A bool. False if the loss was not finite, and then the step changed no Variable.
+  // A bool. False if the loss was not finite, and then the step changed no weight or statistic.
   Tensor applied;
 };
 

@@ -37,8 +37,9 @@ Tensor draw_classes(const Tensor& logits, const auto&... generator) {
     fail(ErrorKind::kShape, "categorical: logits of shape ", logits.shape(), " have no classes");
   const Tensor scores = widened(stop_gradient(logits));
   const Tensor uniform = rand(scores.shape(), generator..., scores.dtype(), scores.device());
-  return argmax(scores - max(scores, -1, /*keepdims=*/true) - log(-log(maximum(uniform, 1e-30))),
-                -1);
+  const Tensor top = max(scores, -1, /*keepdims=*/true);
+  const Tensor noisy = scores - top - log(-log(maximum(uniform, 1e-30)));
+  return argmax(where(isfinite(top), noisy, scores), -1);
 }
 
 }  // namespace

@@ -34,16 +34,16 @@ Tensor mean(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
 }
 
 Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
-Tensor var(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
-  return var(x, axes, {.keepdims = keepdims});
+Tensor var(const Tensor& x, const VarianceOptions& options) {
+  return var(x, every_axis(x), options);
 }
 Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   return of_inexact("var", x, [&](const Tensor& t) { return variance("var", t, axes, options); });
 }
 
 Tensor stddev(const Tensor& x) { return stddev(x, every_axis(x)); }
-Tensor stddev(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
-  return stddev(x, axes, {.keepdims = keepdims});
+Tensor stddev(const Tensor& x, const VarianceOptions& options) {
+  return stddev(x, every_axis(x), options);
 }
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   return of_inexact("stddev", x, [&](const Tensor& t) {
@@ -52,9 +52,7 @@ Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options)
 }
 
 Tensor norm(const Tensor& x) { return norm(x, every_axis(x)); }
-Tensor norm(const Tensor& x, const Axes& axes, internal::Bool keepdims) {
-  return norm(x, axes, {.keepdims = keepdims});
-}
+Tensor norm(const Tensor& x, const NormOptions& options) { return norm(x, every_axis(x), options); }
 Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
   const auto [order, keepdims] = options;
   if (std::isnan(order)) fail(ErrorKind::kInvalidArgument, "norm: the order is ", order);

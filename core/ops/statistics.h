@@ -26,35 +26,47 @@ Tensor mean(const Tensor& x);
 Tensor mean(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 
 Tensor var(const Tensor& x);
-Tensor var(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
+Tensor var(const Tensor& x, const VarianceOptions& options);
 Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options);
 
 // The square root of `var`. Where it is 0, so is its gradient.
 Tensor stddev(const Tensor& x);
-Tensor stddev(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
+Tensor stddev(const Tensor& x, const VarianceOptions& options);
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options);
 
 // Of the elements as one vector, however many axes they span. Where it is 0, so is its gradient.
 Tensor norm(const Tensor& x);
-Tensor norm(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
+Tensor norm(const Tensor& x, const NormOptions& options);
 Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options);
 
 // log(sum(exp(x))), without overflow.
 Tensor logsumexp(const Tensor& x);
 Tensor logsumexp(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 
-// Options over every axis. As templates they lose the tie for a list of axes such as `{0}`.
+// The same three with no option but `keepdims`. GCC 12 can make an Axes of `{.ddof = 1}`, and as
+// templates these lose that tie. The overloads for a list keep `{0}` from being options.
 template <typename = void>
-Tensor var(const Tensor& x, const VarianceOptions& options) {
-  return var(x, internal::all_axes(x.shape().size()), options);
+Tensor var(const Tensor& x, const Axes& axes, internal::Bool keepdims = false) {
+  return var(x, axes, VarianceOptions{.keepdims = keepdims});
 }
-template <typename = void>
-Tensor stddev(const Tensor& x, const VarianceOptions& options) {
-  return stddev(x, internal::all_axes(x.shape().size()), options);
+inline Tensor var(const Tensor& x, std::initializer_list<std::int64_t> axes) {
+  return var(x, Axes(axes));
 }
+
 template <typename = void>
-Tensor norm(const Tensor& x, const NormOptions& options) {
-  return norm(x, internal::all_axes(x.shape().size()), options);
+Tensor stddev(const Tensor& x, const Axes& axes, internal::Bool keepdims = false) {
+  return stddev(x, axes, VarianceOptions{.keepdims = keepdims});
+}
+inline Tensor stddev(const Tensor& x, std::initializer_list<std::int64_t> axes) {
+  return stddev(x, Axes(axes));
+}
+
+template <typename = void>
+Tensor norm(const Tensor& x, const Axes& axes, internal::Bool keepdims = false) {
+  return norm(x, axes, NormOptions{.keepdims = keepdims});
+}
+inline Tensor norm(const Tensor& x, std::initializer_list<std::int64_t> axes) {
+  return norm(x, Axes(axes));
 }
 
 }  // namespace reel

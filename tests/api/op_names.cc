@@ -94,6 +94,9 @@ void use_reductions(const Tensor& m) {
   CHECK(totals(square(norm(m)), 91) && totals(square(norm(m, 0)), 91) &&
         totals(norm(m, {.order = 1}), 21));
   CHECK(totals(norm(m, 0, NormOptions{.order = 1, .keepdims = true}), 21));
+  CHECK(totals(var(m, {0}), 6.75) && totals(stddev(m, {0}), 4.5) && is_shaped(norm(m, {1}), {2}));
+  CHECK(is_shaped(var(m, {.keepdims = true}), {1, 1}) && is_shaped(var(m, {0, 1}, true), {1, 1}));
+  CHECK(is_shaped(stddev(m, 0, {.keepdims = true}), {1, 3}) && totals(norm(m, {.order = 1.0}), 21));
   CHECK(totals(exp(logsumexp(log(m))), 21) && totals(exp(logsumexp(log(m), 0)), 21));
   CHECK(totals(cumsum(m), 56) && totals(cumsum(m, 0), 27) && totals(cumprod(m), 873) &&
         totals(cumprod(m, 0), 38));

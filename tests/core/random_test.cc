@@ -69,6 +69,8 @@ TEST(Sampling, ClassesFollowTheSoftmaxAndNeverHaveProbabilityZero) {
   const Tensor shares = shares_of(categorical(broadcast_to(logits, {30'000, 4})), 4);
   EXPECT_TRUE(near(shares, {0.2, 0, 0.5, 0.3}, 0.01));
   EXPECT_TRUE(near(shares[1], {0}));
+  const Tensor odd = tensor<float>({{1, kNan, 2}, {1, 2, kInf}, {-kInf, -kInf, -kInf}});
+  EXPECT_TRUE(matches(categorical(odd), tensor<int>({1, 2, 0})));
   EXPECT_ERROR(categorical(zeros({2, 0})), kShape, "no classes");
 }
 

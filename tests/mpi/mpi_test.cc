@@ -36,10 +36,11 @@ bool says(const CommandResult& result, const std::string& text) {
 
 TEST(Mpi, RanksSumAndShareTheirCores) {
   const std::string line = "2 threads: -6 -6 -6 -6 1\n";
+  const std::string from_each = line + line + line;
   for (const char* name : {"sum", "own_start"}) {
     const CommandResult result = run_ranks(3, name);
     EXPECT_EQ(result.status, 0) << result.err;
-    EXPECT_EQ(result.out, line + line + line);
+    EXPECT_EQ(result.out, from_each);
   }
 }
 

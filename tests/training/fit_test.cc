@@ -194,6 +194,14 @@ TEST(Checkpoint, OfAnotherRunListsWhatDiffersAndChangesNothing) {
   EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "not a checkpoint");
 }
 
+TEST(Checkpoint, InAMissingFolderIsRefusedBeforeAnyStep) {
+  const nn::Linear model(1, 1);
+  const Trainer trainer(model, l1_loss, optim::SGD(model.parameters()));
+  const data::Loader batches(data::TensorDataset(ones({1, 1}), ones({1, 1})));
+  EXPECT_ERROR(trainer.fit(batches, {.checkpoint = temp_path("absent/run")}), kFile, "absent: ");
+  EXPECT_EQ(trainer.steps(), 0);
+}
+
 TEST(Checkpoint, PatienceThatAResumeTurnsOnCountsFromThere) {
   const Variable w(scalar(0.0F));
   const Trainer trainer([&](const Tensor& x) { return w * x; }, l1_loss,

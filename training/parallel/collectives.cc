@@ -14,10 +14,7 @@
 namespace reel::internal {
 namespace {
 
-template <typename T>
-std::byte* bytes_at(T* first) {
-  return static_cast<std::byte*>(static_cast<void*>(first));
-}
+std::byte* bytes_at(void* first) { return static_cast<std::byte*>(first); }
 
 Tensor dense_on_host(const Tensor& x) { return densify(without_history(x).to(Device::cpu())); }
 

@@ -7,9 +7,11 @@ namespace reel::internal {
 namespace {
 
 // Makes a rule of the derivative of y = f(x), given as a function of both.
-template <Tensor (*slope)(const Tensor& x, const Tensor& y)>
-Tensor unary(const Entry& e, std::size_t /*i*/, const Tensor& d) {
-  return chain(d, slope(e.input(0), e.result()));
+template <typename Slope>
+auto unary(Slope /*slope*/) {
+  return [](const Entry& e, std::size_t, const Tensor& d) {
+    return chain(d, Slope{}(e.input(0), e.result()));
+  };
 }
 
 Tensor unchanged(const Entry& /*e*/, std::size_t /*i*/, const Tensor& d) { return d; }
@@ -63,7 +65,7 @@ void add_arithmetic(DerivativeTable& t) {
   t[kMinimum].scale = [](const Entry& e, std::size_t i, const Tensor& d) {
     return to_winner(e.input(i) > e.input(1 - i), e, d);
   };
-  t[kAbs].scale = unary<[](const Tensor& x, const Tensor&) { return sign(x); }>;
+  t[kAbs].scale = unary([](const Tensor& x, const Tensor&) { return sign(x); });
   t[kSign].scale = flat;
   t[kFloor].scale = flat;
   t[kRound].scale = flat;
@@ -89,23 +91,23 @@ void add_selection(DerivativeTable& t) {
 }
 
 void add_math(DerivativeTable& t) {
-  t[kExp].scale = unary<[](const Tensor&, const Tensor& y) { return y; }>;
-  t[kLog].scale = unary<[](const Tensor& x, const Tensor&) { return 1 / x; }>;
-  t[kExpm1].scale = unary<[](const Tensor& x, const Tensor&) { return exp(x); }>;
-  t[kLog1p].scale = unary<[](const Tensor& x, const Tensor&) { return 1 / (1 + x); }>;
-  t[kSin].scale = unary<[](const Tensor& x, const Tensor&) { return cos(x); }>;
-  t[kCos].scale = unary<[](const Tensor& x, const Tensor&) { return -sin(x); }>;
+  t[kExp].scale = unary([](const Tensor&, const Tensor& y) { return y; });
+  t[kLog].scale = unary([](const Tensor& x, const Tensor&) { return 1 / x; });
+  t[kExpm1].scale = unary([](const Tensor& x, const Tensor&) { return exp(x); });
+  t[kLog1p].scale = unary([](const Tensor& x, const Tensor&) { return 1 / (1 + x); });
+  t[kSin].scale = unary([](const Tensor& x, const Tensor&) { return cos(x); });
+  t[kCos].scale = unary([](const Tensor& x, const Tensor&) { return -sin(x); });
   t[kAtan2].scale = atan2_rule;
   t[kHypot].scale = [](const Entry& e, std::size_t i, const Tensor& d) {
     return chain(d, over_length(e.input(i), e.result()));
   };
-  t[kSqrt].scale = unary<[](const Tensor&, const Tensor& y) { return 0.5 / y; }>;
-  t[kTanh].scale = unary<[](const Tensor&, const Tensor& y) { return 1 - square(y); }>;
-  t[kErf].scale = unary<[](const Tensor& x, const Tensor&) {
+  t[kSqrt].scale = unary([](const Tensor&, const Tensor& y) { return 0.5 / y; });
+  t[kTanh].scale = unary([](const Tensor&, const Tensor& y) { return 1 - square(y); });
+  t[kErf].scale = unary([](const Tensor& x, const Tensor&) {
     return 2 * std::numbers::inv_sqrtpi * exp(-square(x));
-  }>;
-  t[kSigmoid].scale = unary<[](const Tensor&, const Tensor& y) { return y * (1 - y); }>;
-  t[kGelu].scale = unary<[](const Tensor& x, const Tensor&) { return apply(kGeluSlope, {x}); }>;
+  });
+  t[kSigmoid].scale = unary([](const Tensor&, const Tensor& y) { return y * (1 - y); });
+  t[kGelu].scale = unary([](const Tensor& x, const Tensor&) { return apply(kGeluSlope, {x}); });
   t[kRelu].scale = [](const Entry& e, std::size_t, const Tensor& d) {
     return where(e.result() <= 0, 0, d);
   };

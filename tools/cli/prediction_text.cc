@@ -20,7 +20,7 @@ using namespace internal;
 // Some split lines at semicolons or tabs, so those are quoted too.
 std::string csv_cell(std::string text) {
   if (!text.empty() && absl::StrContains("=+-@\t\r", text[0]) && !parse_number(text, '.'))
-    text.insert(0, "'");
+    text.insert(0, 1, '\'');
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
   return '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
 }

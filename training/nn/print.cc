@@ -36,7 +36,7 @@ std::string bare_name(const std::type_info& type) {
 
 std::string with_commas(std::int64_t count) {
   std::string digits = std::to_string(count);
-  for (std::int64_t at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  for (std::int64_t at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
   return digits;
 }
 

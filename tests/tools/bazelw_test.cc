@@ -23,7 +23,7 @@ while [[ $1 != --prefix ]]; do shift; done
 [[ -e $2 ]] && exit 9
 mkdir -p "$2/bin"
 [[ -e $HOME/interrupt ]] && exit 1
-printf '#!/bin/bash\nprintf "<%%s>" "${@:2}"\n' > "$2/bin/bazel-real"
+printf '#!/bin/bash\nprintf "<%%s>" "${@:3}"\n' > "$2/bin/bazel-real"
 chmod +x "$2/bin/bazel-real"
 )";
 
@@ -106,6 +106,13 @@ TEST_F(Bazelw, DownloadsAndInstallsOnceThenRunsBazel) {
     EXPECT_EQ(result.err.empty(), run > 0);
   }
   EXPECT_EQ(installs(), 1);
+}
+
+TEST_F(Bazelw, KeepsWhatItCompilesUnderHome) {
+  bazelw(server_);
+  const fs::path cache = fs::canonical(temp_path(".cache/reel"));
+  const std::string rc = run_command({"sh", "-c", R"(cat "$0"/env-*/cache.bazelrc)", cache}).out;
+  EXPECT_TRUE(rc.starts_with("build --disk_cache=\"" + cache.string() + "/actions\"")) << rc;
 }
 
 TEST_F(Bazelw, RefusesADownloadWithTheWrongChecksum) {

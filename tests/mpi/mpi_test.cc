@@ -20,10 +20,13 @@ Words mpirun(int ranks, const Words& program) {
                  // Open MPI leaves its own memory allocated.
                  "LSAN_OPTIONS=detect_leaks=0", prefix + "/bin/mpirun"};
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
+  // Open MPI's hooks on memory calls end in an illegal instruction under ASan.
+  const Words no_hooks = {"--mca", "memory", "^patcher"};
   const Words any_cores = {"--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"};
   const Words shared_memory = {"--mca", "pml", "ob1", "--mca", "btl", "self,sm"};
   const Words no_ssh = {"--prtemca", "plm", "ssh", "--prtemca", "plm_ssh_agent", "false"};
-  return words + any_cores + shared_memory + no_ssh + Words{"-n", std::to_string(ranks)} + program;
+  return words + no_hooks + any_cores + shared_memory + no_ssh +
+         Words{"-n", std::to_string(ranks)} + program;
 }
 
 CommandResult run_ranks(int ranks, const std::string& name) {

@@ -4,6 +4,7 @@
 
 #include "reel/core/fail.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/moments.h"
 #include "reel/core/tensor_data.h"
 
 namespace reel {
@@ -23,6 +24,30 @@ Gradients scaled(const Gradients& gradients, Scaling scale, const TensorOrScalar
   }
   return result;
 }
+
+// The global norm, as the quotient of two numbers that are finite even where it is not.
+struct ScaledNorm {
+  explicit ScaledNorm(const Gradients& gradients) {
+    DType dtype = DType::kF32;
+    for (const auto& item : gradients)
+      dtype = std::max(dtype, internal::real_dtype(item.gradient.dtype()));
+    const Tensor zero = zeros(
+        {}, dtype, gradients.empty() ? default_device() : gradients.begin()->gradient.device());
+    const auto parts_of = [&](const Gradients::Item& item) {
+      const Tensor wide = internal::widened(item.gradient);
+      return cast(is_complex(wide.dtype()) ? abs(wide) : wide, dtype);
+    };
+    Tensor size = zero;
+    for (const auto& item : gradients) size += sum(abs(parts_of(item)));
+    scale = internal::safe_scale(size);
+    Tensor total = zero;
+    for (const auto& item : gradients) total += sum(square(parts_of(item) * scale));
+    scaled = sqrt(total);
+  }
+
+  Tensor scaled;
+  Tensor scale;
+};
 
 }  // namespace
 
@@ -68,15 +93,8 @@ Gradients operator/(const Gradients& gradients, const TensorOrScalar& divisor) {
 }
 
 Tensor global_norm(const Gradients& gradients) {
-  DType dtype = DType::kF32;
-  for (const auto& item : gradients)
-    dtype = std::max(dtype, internal::real_dtype(item.gradient.dtype()));
-  Tensor total =
-      zeros({}, dtype, gradients.empty() ? default_device() : gradients.begin()->gradient.device());
-  for (const auto& item : gradients) {
-    total += sum(cast(internal::squared_magnitude(internal::widened(item.gradient)), dtype));
-  }
-  return sqrt(total);
+  const ScaledNorm norm(gradients);
+  return norm.scaled / norm.scale;
 }
 
 Gradients clip_by_norm(const Gradients& gradients, const TensorOrScalar& max_norm) {
@@ -84,8 +102,18 @@ Gradients clip_by_norm(const Gradients& gradients, const TensorOrScalar& max_nor
     fail(ErrorKind::kInvalidArgument, "clip_by_norm: the limit is ", max_norm.scalar(),
          ", expected 0 or more");
   }
-  const Tensor norm = global_norm(gradients);
-  return gradients * where(norm <= max_norm, 1, max_norm / norm);
+  const ScaledNorm norm(gradients);
+  const Tensor fits = norm.scaled / norm.scale <= max_norm;
+  // Two factors, since their product may be too small to represent.
+  const Tensor first = where(fits, 1, norm.scale);
+  const Tensor second = where(fits, 1, max_norm / norm.scaled);
+  Gradients clipped;
+  for (const auto& [variable, gradient] : gradients) {
+    const Tensor wide = internal::widened(gradient);
+    clipped.set(variable, cast(wide * cast(first, wide.dtype()) * cast(second, wide.dtype()),
+                               gradient.dtype()));
+  }
+  return clipped;
 }
 
 }  // namespace reel

@@ -131,6 +131,11 @@ struct AdamWInput {
   };
 };
 
+// Indices that are out of range for every axis. A composite op picks one where it has no answer, so
+// that the op which reads it fails, eagerly or in a graph, with a message that names the cause.
+inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::min() + 1;
+inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
+
 // What a kernel, or a device's next read, throws for a bad index.
 [[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
 

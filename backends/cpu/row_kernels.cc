@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/kernel.h"
@@ -20,24 +21,54 @@ HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
 namespace {
 
+// The mean and the spread of a row, as core/ops/moments.h takes them: of the distances from its
+// first element, and scaled where their squares would leave the dtype's range.
 template <typename T>
-struct Moments {
-  Vec<T> mean;
-  Vec<T> inverse_deviation;
-
-  // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
+class Moments {
+ public:
   HWY_INLINE Moments(const T* x, std::int64_t width, T epsilon) {
-    const Vec<T> count = splat(static_cast<T>(width));
-    mean = row_sum<T>(width, [x](auto at) REEL_LAMBDA { return at(x); }) / count;
-    const Vec<T> squares = row_sum<T>(width, [x, centre = mean](auto at) REEL_LAMBDA {
-      const Vec<T> deviation = at(x) - centre;
-      return deviation * deviation;
-    });
-    inverse_deviation =
-        splat(1 / std::sqrt(hn::GetLane(squares) / static_cast<T>(width) + epsilon));
+    constexpr T kLeastSpread = std::numeric_limits<T>::min() * 0x1p30F;
+    T spread = measure(x, width, epsilon, 1);
+    if (!(spread >= kLeastSpread && std::isfinite(spread))) [[unlikely]]
+      spread = measure(x, width, epsilon, scale_for(x, width));
+    inverse_root_ = splat(1 / std::sqrt(spread));
   }
 
-  HWY_INLINE Vec<T> standardize(Vec<T> x) const { return (x - mean) * inverse_deviation; }
+  HWY_INLINE Vec<T> standardize(Vec<T> x) const { return (distance(x) - mean_) * inverse_root_; }
+  HWY_INLINE Vec<T> inverse_deviation() const { return inverse_root_ * scale_; }
+
+ private:
+  HWY_INLINE Vec<T> distance(Vec<T> x) const { return hn::MulSub(x, scale_, first_); }
+
+  // Returns the variance plus epsilon, times the square of `scale`. It makes two passes: the
+  // one-pass formula cancels to a negative variance when the mean is large.
+  HWY_INLINE T measure(const T* x, std::int64_t width, T epsilon, T scale) {
+    const auto count = static_cast<T>(width);
+    scale_ = splat(scale);
+    first_ = splat(width > 0 ? x[0] * scale : 0);
+    mean_ = row_sum<T>(width, [x, *this](auto at) REEL_LAMBDA { return distance(at(x)); }) /
+            splat(count);
+    const Vec<T> squares = row_sum<T>(width, [x, *this](auto at) REEL_LAMBDA {
+      const Vec<T> deviation = distance(at(x)) - mean_;
+      return deviation * deviation;
+    });
+    return hn::GetLane(squares) / count + epsilon * scale * scale;
+  }
+
+  // A power of two, so that scaling is exact.
+  static HWY_NOINLINE T scale_for(const T* x, std::int64_t width) {
+    T farthest = 0;
+    for (std::int64_t i = 0; i < width; ++i)
+      farthest = std::max(farthest, std::abs(x[i] / 2 - x[0] / 2));
+    if (farthest == 0) return 1;
+    constexpr int kWidest = std::numeric_limits<T>::max_exponent - 8;
+    return std::ldexp(T{1}, -std::clamp(std::ilogb(farthest), -kWidest, kWidest));
+  }
+
+  Vec<T> scale_;
+  Vec<T> first_;
+  Vec<T> mean_ = splat(T{0});
+  Vec<T> inverse_root_ = splat(T{0});
 };
 
 template <typename T>
@@ -62,12 +93,13 @@ void layer_norm_backward_row(const T* x, const T* weight, const T* dy, T* dx, T*
                                     return at(dy) * at(weight) * moments.standardize(at(x));
                                   }) /
                        count;
+  const Vec<T> inverse_deviation = moments.inverse_deviation();
   for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
     const Vec<T> unit = moments.standardize(at(x));
     const Vec<T> incoming = at(dy);
-    at.store(hn::NegMulAdd(unit, slope, hn::MulSub(incoming, at(weight), shift)) *
-                 moments.inverse_deviation,
-             dx);
+    at.store(
+        hn::NegMulAdd(unit, slope, hn::MulSub(incoming, at(weight), shift)) * inverse_deviation,
+        dx);
     at.store(hn::MulAdd(incoming, unit, at(dweight)), dweight);
     at.store(incoming + at(dbias), dbias);
   });

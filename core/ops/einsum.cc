@@ -43,7 +43,7 @@ struct Factor {
 
   void sum_all_but(const LabelSet& kept) {
     const Labels summed = among(~kept);
-    if (!summed.empty()) tensor = sum(tensor, axes_of(summed));
+    if (!summed.empty()) tensor = cast(sum(tensor, axes_of(summed)), tensor.dtype());
     labels = among(kept);
   }
 };

@@ -132,6 +132,12 @@ struct Placement {
 }  // namespace
 
 void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
+  if (index == kNegativeRow)
+    fail(ErrorKind::kIndex, "Embedding: an index is negative, expected 0 to ", extent - 1);
+  if (index == kNoDistribution) {
+    fail(ErrorKind::kIndex, "categorical: a row of logits has a NaN, or nothing but -inf, so it ",
+         "gives no probabilities");
+  }
   if (&op == &kOneHot)
     fail(ErrorKind::kIndex, "one_hot: label ", index, " is not one of ", extent, " classes");
   fail(ErrorKind::kIndex, op.name, ": index ", index, " is out of range for an axis of extent ",

@@ -2,6 +2,7 @@
 
 #include "reel/core/batching.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/moments.h"
 
 namespace reel {
 namespace internal {
@@ -16,21 +17,9 @@ Types infer_layer_norm(const Call& call) {
   return results;
 }
 
-Tensor row_mean(const Tensor& x) { return mean(x, -1, /*keepdims=*/true); }
+Tensor row_mean(const Tensor& x) { return sum(x, -1, /*keepdims=*/true) / x.size(-1); }
 
 Tensor below_peak(const Tensor& x) { return x - stop_gradient(max(x, -1, /*keepdims=*/true)); }
-
-struct Standardized {
-  Tensor values;
-  Tensor inverse_deviation;
-};
-
-Standardized standardize(const Tensor& x, double epsilon) {
-  // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
-  const Tensor centered = x - row_mean(x);
-  const Tensor inverse_deviation = rsqrt(row_mean(square(centered)) + epsilon);
-  return {centered * inverse_deviation, inverse_deviation};
-}
 
 }  // namespace
 
@@ -74,7 +63,7 @@ REEL_EARLY const Op kLayerNorm({
                            call.attributes);
         },
     .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
-      return {standardize(in[0], attributes.real(0)).values * in[1] + in[2]};
+      return {Moments(in[0], -1, attributes.real(0)).standardized() * in[1] + in[2]};
     },
 });
 
@@ -89,7 +78,9 @@ REEL_EARLY const Op kLayerNormBackward({
       return {call.type(0), call.type(1), call.type(1)};
     },
     .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
-      const auto [unit, inverse_deviation] = standardize(in[0], attributes.real(0));
+      const Moments moments(in[0], -1, attributes.real(0));
+      const Tensor unit = moments.standardized();
+      const Tensor inverse_deviation = moments.inverse_deviation();
       const Tensor& incoming = in[2];
       const Tensor scaled = incoming * in[1];
       return {(scaled - row_mean(scaled) - unit * row_mean(scaled * unit)) * inverse_deviation,

@@ -60,7 +60,10 @@ REEL_EARLY const Op kProd(reduction("prod", kMultiply, Domain::kNumbers, multipl
 REEL_EARLY const Op kMax(reduction("max", kMaximum, Domain::kAny));
 REEL_EARLY const Op kMin(reduction("min", kMinimum, Domain::kAny));
 
-Tensor countable(const Tensor& x) { return x.is<bool>() ? cast(x, DType::kI32) : x; }
+Tensor countable(const Tensor& x) {
+  if (item_size(x.dtype()) > 1) return x;
+  return cast(x, x.is<std::uint8_t>() ? DType::kU32 : DType::kI32);
+}
 
 std::int64_t reduced_count(std::string_view op, const Tensor& x, const Axes& axes) {
   std::int64_t count = 1;

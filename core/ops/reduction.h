@@ -6,7 +6,7 @@
 // Each reduces over every axis, or over `axes`. With `keepdims` those stay, with an extent of 1.
 namespace reel {
 
-// A bool tensor is counted, as i32. Any other keeps its dtype.
+// Bool and i8 give i32, and u8 gives u32. Any other dtype is kept.
 Tensor sum(const Tensor& x);
 Tensor sum(const Tensor& x, const Axes& axes, internal::Bool keepdims = false);
 Tensor prod(const Tensor& x);
@@ -28,7 +28,7 @@ namespace internal {
 
 inline Axes every_axis(const Tensor& x) { return all_axes(x.shape().size()); }
 
-// A bool tensor as i32, and any other itself.
+// `x` in the dtype of its sum.
 Tensor countable(const Tensor& x);
 
 // How many elements go into each result of a reduction. Throws in the name of `op`.

@@ -38,8 +38,10 @@ Tensor draw_classes(const Tensor& logits, const auto&... generator) {
   const Tensor scores = widened(stop_gradient(logits));
   const Tensor uniform = rand(scores.shape(), generator..., scores.dtype(), scores.device());
   const Tensor top = max(scores, -1, /*keepdims=*/true);
-  const Tensor noisy = scores - top - log(-log(maximum(uniform, 1e-30)));
-  return argmax(where(isfinite(top), noisy, scores), -1);
+  // The comparison lets infinite logits share the whole probability.
+  const Tensor noisy = where(scores == top, 0, scores - top) - log(-log(maximum(uniform, 1e-30)));
+  const Tensor drawn = where(squeeze(top, -1) > -kInfinity, argmax(noisy, -1), kNoDistribution);
+  return take(arange(scores.size(-1), DType::kI32, scores.device()), drawn, 0);
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const Ge
 Tensor randperm(std::int64_t count, Device device = default_device());
 Tensor randperm(std::int64_t count, const Generator& generator, Device device = default_device());
 
-// An i32 class for each row of `[..., classes]`, with the probabilities `softmax(logits)`. Where
-// those are NaN, it is the row's `argmax`.
+// An i32 class for each row of `[..., classes]`, with the probabilities `softmax(logits)`. A row
+// with a NaN, or with nothing but -inf, is a kIndex error.
 Tensor categorical(const Tensor& logits);
 Tensor categorical(const Tensor& logits, const Generator& generator);
 

@@ -4,7 +4,7 @@
 
 #include "reel/core/tensor.h"
 
-// Running totals, of the flattened tensor or along `axis`. A bool tensor is counted, as i32.
+// Running totals, of the flattened tensor or along `axis`. The dtype is that of `sum`.
 namespace reel {
 
 Tensor cumsum(const Tensor& x);

@@ -69,8 +69,13 @@ TEST(Sampling, ClassesFollowTheSoftmaxAndNeverHaveProbabilityZero) {
   const Tensor shares = shares_of(categorical(broadcast_to(logits, {30'000, 4})), 4);
   EXPECT_TRUE(near(shares, {0.2, 0, 0.5, 0.3}, 0.01));
   EXPECT_TRUE(near(shares[1], {0}));
-  const Tensor odd = tensor<float>({{1, kNan, 2}, {1, 2, kInf}, {-kInf, -kInf, -kInf}});
-  EXPECT_TRUE(matches(categorical(odd), tensor<int>({1, 2, 0})));
+  const Tensor certain = broadcast_to(floats({kInf, 2, kInf}), {30'000, 3});
+  EXPECT_TRUE(near(shares_of(categorical(certain), 3), {0.5, 0, 0.5}, 0.01));
+  const auto compiled = compile([](const Tensor& x) { return categorical(x); });
+  for (const Tensor& row : {floats({1, kNan, 2}), full({3}, -kInf)}) {
+    EXPECT_ERROR(values(categorical(stack({ones({3}), row}))), kIndex, "categorical", "NaN");
+    EXPECT_ERROR(values(compiled(row)), kIndex, "categorical", "NaN");
+  }
   EXPECT_ERROR(categorical(zeros({2, 0})), kShape, "no classes");
 }
 

@@ -10,11 +10,13 @@
 namespace reel::test {
 
 enum Traits : std::uint8_t {
-  kPositive = 1,  // The inputs must be.
-  kIntegers = 2,  // It takes the integer dtypes too.
-  kComplex = 4,   // It takes the complex ones too.
-  kNoHalves = 8,  // It takes neither f16 nor bf16.
+  kPositive = 1,      // The inputs must be.
+  kIntegers = 2,      // It takes the integer dtypes too.
+  kComplex = 4,       // It takes the complex ones too.
+  kNoHalves = 8,      // It takes neither f16 nor bf16.
+  kWidensBytes = 16,  // It gives 32-bit results for 8-bit integers.
   kNumbers = kIntegers | kComplex,
+  kTotals = kNumbers | kWidensBytes,
 };
 
 // One use of some ops. Each case goes through every check of op_table_test.cc.

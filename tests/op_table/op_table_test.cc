@@ -127,7 +127,8 @@ TEST_P(OpTable, EachDTypeAgreesWithTheWidestOfItsKind) {
     const Tensor result = call(inputs);
     const Tensor wide = call(each(inputs, [&](const Tensor& x) { return cast(x, widest); }));
     if (wide.dtype() == widest) {
-      EXPECT_EQ(result.dtype(), own);
+      const bool sums_bytes = item_size(own) == 1 && (GetParam().traits & kWidensBytes) != 0;
+      EXPECT_EQ(result.dtype(), !sums_bytes ? own : own == DType::kU8 ? DType::kU32 : DType::kI32);
     }
     const bool is_single = tolerance == rounding(DType::kF32);
     EXPECT_TRUE(matches(result, cast(wide, result.dtype()), is_single ? 1e-5 : tolerance));

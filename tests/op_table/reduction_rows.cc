@@ -26,9 +26,9 @@ void add_reduction(OpCases& rows, const std::string& name, Reduction f,
 OpCases reduction_rows() {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   OpCases rows = {
-      {"sum_of_nothing", {{0, 3}}, OP(sum(a, 0)), "a.sum(0)", kNumbers},
-      {"sum_of_no_axis", {{2, 3}}, OP(sum(a, {})), "a.sum(())", kNumbers},
-      {"prod_of_nothing", {{0, 3}}, OP(prod(a, 0)), "a.prod(0)", kNumbers},
+      {"sum_of_nothing", {{0, 3}}, OP(sum(a, 0)), "a.sum(0)", kTotals},
+      {"sum_of_no_axis", {{2, 3}}, OP(sum(a, {})), "a.sum(())", kTotals},
+      {"prod_of_nothing", {{0, 3}}, OP(prod(a, 0)), "a.prod(0)", kTotals},
       {"any_and_all_of_nothing",
        {{0}},
        OP(stack({any(a), all(a)})),
@@ -47,12 +47,12 @@ OpCases reduction_rows() {
       {"argmax_flat", {{3, 5}}, OP(argmax(a)), "a.argmax()", kIntegers},
       {"argmin", {{6, 5}}, OP(argmin(a, 0, true)), "a.argmin(0, keepdims=True)", kIntegers},
 
-      {"cumsum", {{2, 11}}, OP(cumsum(a, -1)), "a.cumsum(-1)", kNumbers},
-      {"cumsum_down", {{5, 3}}, OP(cumsum(a, 0)), "a.cumsum(0)", kNumbers},
-      {"cumsum_flat", {{2, 3}}, OP(cumsum(a)), "a.cumsum()", kNumbers},
-      {"cumprod", {{2, 7}}, OP(cumprod(a, 1)), "a.cumprod(1)", kNumbers},
-      {"cumprod_down", {{3, 2}}, OP(cumprod(a, 0)), "a.cumprod(0)", kNumbers},
-      {"scans_of_nothing", {{2, 0}}, OP(cumsum(cumprod(a, 1), 0)), "a", kNumbers},
+      {"cumsum", {{2, 11}}, OP(cumsum(a, -1)), "a.cumsum(-1)", kTotals},
+      {"cumsum_down", {{5, 3}}, OP(cumsum(a, 0)), "a.cumsum(0)", kTotals},
+      {"cumsum_flat", {{2, 3}}, OP(cumsum(a)), "a.cumsum()", kTotals},
+      {"cumprod", {{2, 7}}, OP(cumprod(a, 1)), "a.cumprod(1)", kTotals},
+      {"cumprod_down", {{3, 2}}, OP(cumprod(a, 0)), "a.cumprod(0)", kTotals},
+      {"scans_of_nothing", {{2, 0}}, OP(cumsum(cumprod(a, 1), 0)), "a", kTotals},
 
       {"sort", {{3, 11}}, OP(sort(a)), "np.sort(a)", kIntegers},
       {"sort_down_descending", {{5, 2}}, OP(sort(a, 0, true)), "np.sort(a, 0)[::-1]", kIntegers},
@@ -70,8 +70,8 @@ OpCases reduction_rows() {
        "np.sort(a, 0)[:2]",
        kIntegers},
   };
-  add_reduction(rows, "sum", sum, "np.sum", kNumbers);
-  add_reduction(rows, "prod", prod, "np.prod", kNumbers);
+  add_reduction(rows, "sum", sum, "np.sum", kTotals);
+  add_reduction(rows, "prod", prod, "np.prod", kTotals);
   add_reduction(rows, "max", max, "np.max", kIntegers);
   add_reduction(rows, "min", min, "np.min", kIntegers);
   add_reduction(rows, "mean", mean, "np.mean", kComplex);

@@ -241,12 +241,28 @@ TEST(Layer, RefusesBadSizesAndInputs) {
   EXPECT_ERROR(LSTM(3, 2)(zeros({1, 4, 5})), kShape, "LSTM", "[1,4,5]");
   EXPECT_ERROR(GRU(3, 2)(zeros({1, 4, 3}), zeros({1, 2})), kShape, "GRU", "[1,1,2]");
   EXPECT_ERROR(values(Embedding(3, 2)(ints({3}))), kIndex, "3");
-  EXPECT_ERROR(values(Embedding(3, 2)(ints({-4}))), kIndex, "3");
+  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
+    EXPECT_ERROR(values(compile(Embedding(3, 2))(full({1}, -1, dtype))), kIndex, "Embedding",
+                 "negative", "0 to 2");
+  }
 }
 
 TEST(Layer, ActivationsUseTheirSettings) {
   EXPECT_TRUE(near(nn::LeakyRelu(0.2)(floats({-5, 3})), {-1, 3}, 1e-6));
   EXPECT_TRUE(near(nn::Elu(2)(floats({-1, 3})), {2 * std::expm1(-1.0), 3}, 1e-6));
+}
+
+TEST(Attention, AMaskOfThreeAxesHasAMatrixToEachExampleAndHead) {
+  const MultiheadAttention attention(4, 2);
+  const Tensor x = randn({2, 3, 4});
+  const Tensor is_later = triu(ones({3, 3}, DType::kBool), 1);
+  const Tensor none = zeros_like(is_later);
+  const Tensor expected = stack({attention(x[0], {.is_causal = true}), attention(x[1])});
+  EXPECT_TRUE(
+      matches(attention(x, {.mask = stack({is_later, is_later, none, none})}), expected, 1e-5));
+  const Tensor by_example = stack({is_later, none});
+  EXPECT_TRUE(matches(attention(x, {.mask = expand_dims(by_example, 1)}), expected, 1e-5));
+  EXPECT_ERROR(attention(x, {.mask = by_example}), kShape, "[2,3,3]", "[4,3,3]");
 }
 
 }  // namespace

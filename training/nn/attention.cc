@@ -20,9 +20,23 @@ Tensor split_heads(const Tensor& x, std::int64_t heads) {
   return swapaxes(reshape(x, shape), -2, -3);
 }
 
+// `mask`, shaped to broadcast to `scores`, which are `[..., heads, queries, keys]`. Three axes
+// never broadcast, since one for the batch would be taken for the heads.
+Tensor by_head(const Tensor& mask, const Shape& scores) {
+  const std::int64_t rank = std::ssize(scores);
+  const Shape matrix = sub_shape(scores, rank - 2, rank);
+  const Shape stacked = joined({{element_count(sub_shape(scores, 0, rank - 2))}, matrix});
+  if (mask.shape() == stacked) return reshape(mask, scores);
+  if (mask.shape() == matrix || (mask.rank() == rank && rank > 3)) return mask;
+  fail(ErrorKind::kShape, kName, ": the mask has shape ", mask.shape(),
+       ", expected [queries,keys] ", matrix, ", [batch*heads,queries,keys] ", stacked,
+       ", or for one to an example [batch,1,queries,keys]");
+}
+
 // As `scaled_dot_product_attention` takes it, where true lets a query look.
-Tensor combined_mask(const AttentionMasks& masks, const Tensor& key) {
-  Tensor mask = masks.mask.defined() && masks.mask.is<bool>() ? !masks.mask : masks.mask;
+Tensor combined_mask(const AttentionMasks& masks, const Shape& scores, const Tensor& key) {
+  Tensor mask = masks.mask;
+  if (mask.defined()) mask = by_head(mask.is<bool>() ? !mask : mask, scores);
   const Tensor& padding = masks.key_padding_mask;
   if (!padding.defined()) return mask;
   check_type(type_of(padding), {DType::kBool, sub_shape(key.shape(), 0, key.rank() - 1)}, kName,
@@ -104,9 +118,12 @@ Tensor MultiheadAttention::attend(const Tensor& query, const Tensor& key, const 
     parts[i] = split_heads(parts[i], heads_);
     if (options_.rotary && i < 2) parts[i] = rotate_by_position(parts[i], {options_.rotary_base});
   }
+  const Shape leading = broadcast_shapes(sub_shape(parts[0].shape(), 0, query.rank() - 1),
+                                         sub_shape(parts[1].shape(), 0, key.rank() - 1));
+  const Shape scores = joined({leading, {query.size(-2), key.size(-2)}});
   const Tensor heads =
       scaled_dot_product_attention(parts[0], parts[1], parts[2],
-                                   {.mask = combined_mask(masks, key),
+                                   {.mask = combined_mask(masks, scores, key),
                                     .is_causal = masks.is_causal,
                                     .dropout = is_training() ? options_.dropout : 0});
   return out_(flatten(swapaxes(heads, -2, -3), -2));

@@ -29,7 +29,8 @@ struct MultiheadAttentionOptions {
 // Which keys each query may see. The three combine, and a query that sees none attends to zeros.
 struct AttentionMasks {
   // As in PyTorch's layers: true where a query may not look, or else added to the scores.
-  // It broadcasts to `[batch, heads, queries, keys]`.
+  // It is `[queries, keys]` or `[batch * heads, queries, keys]`, as there, or else has four axes
+  // that broadcast to `[batch, heads, queries, keys]`.
   Tensor mask = {};
   // A bool `[batch, keys]`, true for the keys that are padding.
   Tensor key_padding_mask = {};

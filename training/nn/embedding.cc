@@ -1,6 +1,7 @@
 #include "reel/training/nn/embedding.h"
 
 #include "reel/core/ops.h"
+#include "reel/core/primitives.h"
 #include "reel/training/nn/building.h"
 
 namespace reel::nn {
@@ -23,12 +24,13 @@ Embedding::Embedding(std::int64_t count, std::int64_t width, const EmbeddingOpti
 Tensor Embedding::operator()(const Tensor& indices) const {
   if (!is_integer(indices.dtype()))
     fail(ErrorKind::kDTypeMismatch, "Embedding: indices are integers, not ", indices.dtype());
-  Tensor rows = take(weight_, indices, 0);
+  const bool is_wide = indices.is<std::int64_t>() || indices.is<std::uint32_t>();
+  const Tensor index = is_wide ? indices : cast(indices, DType::kI32);
+  // `take` would count a negative index from the end.
+  Tensor rows =
+      take(weight_, index.is<std::uint32_t>() ? index : where(index < 0, kNegativeRow, index), 0);
   if (!padding_index_) return rows;
-  const Tensor index = expand_dims(cast(indices, DType::kI32), -1);
-  const Tensor is_padding =
-      (index == *padding_index_) | (index == *padding_index_ - weight_.size(0));
-  return where(is_padding, stop_gradient(rows), rows);
+  return where(expand_dims(index == *padding_index_, -1), stop_gradient(rows), rows);
 }
 
 }  // namespace reel::nn

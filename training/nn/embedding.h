@@ -14,7 +14,7 @@ struct EmbeddingOptions {
 };
 
 // A table of `count` rows, which start standard normal. Indices `[...]` give `[..., width]`.
-// Negative ones count from the end, as they do in `take`.
+// One that is negative, or `count` or more, is a kIndex error.
 class Embedding : public Cloneable<Embedding> {
  public:
   Embedding(std::int64_t count, std::int64_t width, const EmbeddingOptions& options = {});

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/moments.h"
 #include "reel/training/nn/building.h"
 
 namespace reel::nn {
@@ -59,7 +60,7 @@ Tensor RMSNorm::operator()(const Tensor& x) const {
   const double epsilon = epsilon_.value_or(x.is<double>() ? std::numeric_limits<double>::epsilon()
                                                           : std::numeric_limits<float>::epsilon());
   return of_floats("RMSNorm", x, [&](const Tensor& t) {
-    return t * rsqrt(mean(square(t), -1, /*keepdims=*/true) + epsilon) * widened(weight_);
+    return over_root_mean_square(t, -1, epsilon) * widened(weight_);
   });
 }
 
@@ -99,12 +100,13 @@ BatchNorm::BatchNorm(std::int64_t channels, const BatchNormOptions& options)
 Tensor BatchNorm::operator()(const Tensor& x) const {
   check_channels("BatchNorm", x, weight_);
   const Tensor t = widened(x);
-  const auto standardized = [&](const Tensor& center, const Tensor& variance) {
-    const Tensor scale = rsqrt(widened(variance) + options_.epsilon) * widened(weight_);
-    return narrowed((t - by_channel(center, t)) * by_channel(scale, t) + by_channel(bias_, t),
-                    x.dtype());
+  const auto scaled = [&](const Tensor& centered, const Tensor& scale) {
+    return narrowed(centered * by_channel(scale, t) + by_channel(bias_, t), x.dtype());
   };
-  if (!is_training()) return standardized(running_mean_, running_var_);
+  if (!is_training()) {
+    return scaled(t - by_channel(running_mean_, t),
+                  rsqrt(widened(running_var_) + options_.epsilon) * widened(weight_));
+  }
 
   const std::int64_t count = x.size() / x.size(1);
   if (count < 2) {
@@ -114,19 +116,17 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   }
   Shape axes = all_axes(x.rank());
   axes.erase(axes.begin() + 1);
-  const Tensor center = mean(t, axes);
-  const Tensor variance = mean(square(t - by_channel(center, t)), axes);
+  const Moments moments(t, axes, options_.epsilon);
 
   const auto track = [&](const Variable& running, const Tensor& seen) {
-    const Tensor moved = (1 - options_.momentum) * widened(running) + options_.momentum * seen;
+    const Tensor moved = (1 - options_.momentum) * widened(running) +
+                         options_.momentum * flatten(stop_gradient(seen));
     running.assign(cast(moved, running.dtype()));
   };
-  // A tensor, since a named batch dimension can be a factor but not a term.
-  const Tensor n = full({}, count, t.dtype(), t.device());
-  track(running_mean_, stop_gradient(center));
-  track(running_var_, stop_gradient(variance) * (n / (n - 1)));
+  track(running_mean_, moments.mean());
+  track(running_var_, moments.variance(/*ddof=*/1));
   batches_.assign(batches_ + 1);
-  return standardized(center, variance);
+  return scaled(moments.standardized(), weight_);
 }
 
 }  // namespace reel::nn

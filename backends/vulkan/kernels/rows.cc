@@ -4,6 +4,7 @@
 #include "reel/backends/vulkan/kernels/formulas.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/backends/vulkan/kernels/shader.h"
+#include "reel/core/ops/moments.h"
 #include "reel/core/primitives.h"
 
 namespace reel::internal::vulkan {
@@ -51,24 +52,32 @@ void add_softmax(Work& work, const Step& step) {
       step.op == &kSoftmax ? "exp_T(x(i) - peak) / total" : "x(i) - peak - log_T(total)"));
 }
 
-// Defines `UNIT`, the standardised element. The mean is corrected once, so a large one does no
-// harm.
+// Defines `UNIT`, the standardised element, and `scale`, the inverse deviation, by the method of
+// core/ops/moments.h.
 constexpr std::string_view kStandardize = R"(
-  T mean = 0.0, rest = 0.0, squares = 0.0;
-  EACH mean += x(i);
+  T first = row < rows ? x(row * width) : T(0), size = 0.0, mean = 0.0, squares = 0.0;
+  EACH size += abs(x(i) - first);
+  size = max(team_sum(size), root_T(epsilon));
+  bool is_extreme = size > ordinary || (size < 1.0 / ordinary && size > 0.0);
+  T stretch = is_extreme ? 1.0 / clamp(size, 1.0 / widest, widest) : T(1);
+#define DISTANCE ((0.5 * x(i) - 0.5 * first) * (2.0 * stretch))
+  EACH { precise T term = DISTANCE; mean += term; }
   mean = team_sum(mean) / T(width);
-  EACH { precise T centered = x(i) - mean; rest += centered; }
-  rest = team_sum(rest) / T(width);
-  EACH { precise T centered = x(i) - mean - rest; squares += centered * centered; }
-  T scale = 1.0 / root_T(team_sum(squares) / T(width) + epsilon);
-#define UNIT precise T unit = (x(i) - mean - rest) * scale;
+  EACH { precise T centered = DISTANCE - mean; squares += centered * centered; }
+  precise T spread = team_sum(squares) / T(width) + epsilon * stretch * stretch;
+  T inverse_root = 1.0 / root_T(spread);
+  T scale = inverse_root * stretch;
+#define UNIT precise T unit = (DISTANCE - mean) * inverse_root;
 )";
 
 RowShader layer_norm_shader(Work& work, const Step& step) {
   RowShader shader(work, step.inputs[0]);
   shader.input("weight", step.inputs[1]);
   shader.output("result", step.results[0]);
-  shader.number("epsilon", step.attributes.real(0), step.results[0].layout.dtype);
+  const DType dtype = step.results[0].layout.dtype;
+  shader.number("epsilon", step.attributes.real(0), dtype);
+  shader.number("ordinary", kLargestOrdinarySize, dtype);
+  shader.number("widest", widest_scale(dtype), dtype);
   return shader;
 }
 

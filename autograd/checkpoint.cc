@@ -26,8 +26,7 @@ class Recipe {
   // else is added to `given`.
   Recipe(const Tensor& result, std::uint64_t first_epoch, Tensors& given) {
     Path path({&result, 1}, [&](const Origin& origin) {
-      return origin.kind() != Origin::Kind::kEntry ||
-             static_cast<const Entry&>(origin).epoch() < first_epoch;
+      return origin.kind() != Origin::Kind::kEntry || origin.epoch() < first_epoch;
     });
     absl::flat_hash_map<const Origin*, int> numbers;
     absl::flat_hash_map<std::tuple<const Origin*, int, const TensorData*>, int> places;
@@ -112,7 +111,7 @@ class Recipe {
 }  // namespace
 
 Tensor call_without_keeping(const std::function<Tensor()>& call) {
-  const std::uint64_t epoch = Entry::start_epoch();
+  const std::uint64_t epoch = Origin::start_epoch();
   Tensor result = call();
   if (!GradMode::enabled() || !has_history(result)) return result;
   Tensors given;

@@ -18,17 +18,25 @@ std::span<const Tensor> inputs_of(const Origin& origin) {
 std::uint64_t first_epoch_of(std::span<const Tensor> marked) {
   std::uint64_t first = std::numeric_limits<std::uint64_t>::max();
   for (const Tensor& x : marked) {
-    if (has_history(x)) first = std::min(first, epoch_of(*origin_of(x)));
+    if (has_history(x)) first = std::min(first, origin_of(x)->epoch());
   }
   return first;
 }
 
 constinit thread_local const LiveMarks* innermost_marks = nullptr;
 
-auto is_origin_of_any(std::span<const Tensor> tensors) {
+// A search asks only about origins that are as late as the marks. Since then compiled functions
+// have run eagerly on this thread, so a compiled call among those origins ran on another.
+auto is_mark_among(std::span<const Tensor> marked) {
   absl::flat_hash_set<const Origin*> origins;
-  for (const Tensor& tensor : tensors) origins.insert(origin_of(tensor));
-  return [origins = std::move(origins)](const Origin& origin) { return origins.contains(&origin); };
+  for (const Tensor& tensor : marked) origins.insert(origin_of(tensor));
+  return [origins = std::move(origins)](const Origin& origin) {
+    if (origin.kind() == Origin::Kind::kCompiled) {
+      fail(ErrorKind::kTrace, "a derivative cannot cross a compiled function that ran on another ",
+           "thread; call it on this one, or cut it off with stop_gradient()");
+    }
+    return origins.contains(&origin);
+  };
 }
 
 }  // namespace
@@ -46,7 +54,7 @@ Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&
   const auto enter = [&](const Tensor& tensor) {
     Origin* origin = origin_of(tensor);
     if (origin == nullptr || !positions_.emplace(origin, kOffPath).second) return;
-    if (epoch_of(*origin) < first_epoch) {
+    if (origin->epoch() < first_epoch) {
       sees_past_targets_ = true;
       return;
     }
@@ -74,7 +82,7 @@ Path::Path(std::span<const Tensor> outputs, absl::FunctionRef<bool(const Origin&
 }
 
 Path::Path(std::span<const Tensor> outputs, std::span<const Tensor> marked)
-    : Path(outputs, is_origin_of_any(marked), first_epoch_of(marked)) {}
+    : Path(outputs, is_mark_among(marked), first_epoch_of(marked)) {}
 
 bool Path::needs_history(std::span<const Tensor> seeds) const {
   return GradMode::enabled() && (sees_past_targets_ || std::ranges::any_of(seeds, has_history));
@@ -116,7 +124,7 @@ bool LiveMarks::contain(const Origin& origin) {
 }
 
 Tensor mark(const Tensor& x) {
-  Entry::start_epoch();
+  Origin::start_epoch();
   return CustomEntry::attach({&x, 1}, x,
                              [](const Entry&, const Tensor& d, auto) { return Tensors{d}; });
 }

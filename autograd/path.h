@@ -11,11 +11,6 @@ namespace reel::internal {
 
 inline Origin* origin_of(const Tensor& tensor) { return TensorAccess::origin(tensor).get(); }
 
-// 0 for a Variable, which comes before every entry.
-inline std::uint64_t epoch_of(const Origin& origin) {
-  return origin.kind() == Origin::Kind::kEntry ? static_cast<const Entry&>(origin).epoch() : 0;
-}
-
 // The part of history that leads from some origins, the targets, to some tensors. Reverse mode
 // walks it backwards and forward mode forwards, each leaving derivatives along it.
 class Path {

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "reel/autograd/derivative.h"
+#include "reel/autograd/linearity.h"
 #include "reel/autograd/slice_gradients.h"
 #include "reel/autograd/sweeps.h"
 #include "reel/core/no_grad.h"
@@ -91,15 +92,19 @@ Tensors transpose_map(std::string_view name,
   for (const Tensor& x : like) {
     marked.push_back(is_inexact(x.dtype()) ? mark(or_zeros({}, x)) : or_zeros({}, x));
   }
+  LinearityWatch watch(marked);
+  const auto refuse = [&](const auto&... cause) {
+    fail(ErrorKind::kGradient, name, ": the rule that was given ", cause...,
+         " the derivative that it takes, so it is not linear, and has no other direction");
+  };
   const Tensors images = [&] {
     const GradMode recording(true);
     return map(marked);
   }();
   Path path(images, marked);
   for (const Path::Stop& stop : path.stops()) {
-    if (stop.is_target || may_be_linear(stop.entry(), path)) continue;
-    fail(ErrorKind::kGradient, name, ": the rule that was given applies ", stop.entry().op()->name,
-         " to the derivative that it takes, so it is not linear, and has no other direction");
+    if (!stop.is_target && !may_be_linear(stop.entry(), path))
+      refuse("applies ", stop.entry().op()->name, " to");
   }
   if (std::ranges::any_of(images, &Tensor::defined) &&
       std::ranges::none_of(images, [&](const Tensor& image) { return path.contains(image); })) {
@@ -107,7 +112,14 @@ Tensors transpose_map(std::string_view name,
          ": the derivative in this direction is made by differentiating ",
          "the rule that was given, which must apply Reel's ops to the derivative that it takes");
   }
-  return pull_back(marked, images, seeds);
+  Tensors results = pull_back(marked, images, seeds);
+  if (std::ranges::any_of(results, [&](const Tensor& x) { return watch.depends(x); }))
+    refuse("has a slope that depends on");
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    if (seeds[i].defined() && watch.has_offset(images[i]))
+      refuse("adds a term that does not follow");
+  }
+  return results;
 }
 
 Tensor loss_seed(std::string_view caller, const Tensor& loss) {

@@ -36,8 +36,8 @@ struct Decomposition {
 };
 
 // The transpose of `map`, applied to `seeds`. The map is linear, and takes tensors of the types of
-// `like`. This makes either mode's rule from the other's. Throws, in the name of `name`, if what
-// the map gives is not made from what it takes by ops that have derivatives.
+// `like`. This makes either mode's rule from the other's. Throws, in the name of `name`, if the
+// map is not linear, or is not made of ops that have derivatives.
 Tensors transpose_map(std::string_view name,
                       absl::FunctionRef<Tensors(std::span<const Tensor>)> map,
                       std::span<const Tensor> like, std::span<const Tensor> seeds);

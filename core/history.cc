@@ -21,9 +21,14 @@ TransformScope::TransformScope() { ++transform_depth; }
 TransformScope::~TransformScope() { --transform_depth; }
 bool TransformScope::active() { return transform_depth > 0; }
 
-const Ref<Origin>& Origin::compiled() {
-  static const Ref<Origin> origin = make_ref<Origin>(Kind::kCompiled);
-  return origin;
+Origin::Origin(Kind kind)
+    : kind_(kind),
+      epoch_(kind == Kind::kEntry || kind == Kind::kCompiled
+                 ? current_epoch.load(std::memory_order_relaxed)
+                 : 0) {}
+
+std::uint64_t Origin::start_epoch() {
+  return current_epoch.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
 const Ref<Origin>& Origin::mapped() {
@@ -36,13 +41,8 @@ Entry::Entry(const Op* op, const Attributes& attributes, std::span<const Tensor>
     : Origin(Kind::kEntry),
       op_(op),
       attributes_(attributes),
-      inputs_(inputs.begin(), inputs.end()),
-      epoch_(current_epoch.load(std::memory_order_relaxed)) {
+      inputs_(inputs.begin(), inputs.end()) {
   for (const Tensor& result : results) results_.push_back(TensorAccess::data(result));
-}
-
-std::uint64_t Entry::start_epoch() {
-  return current_epoch.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
 void Entry::attach(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,

@@ -20,10 +20,15 @@ class Origin : public HandleState {
     kMapped,    // An argument of vmap, whose history is that of the whole batch.
   };
 
-  explicit Origin(Kind kind) : kind_(kind) {}
+  explicit Origin(Kind kind);
   Kind kind() const { return kind_; }
 
-  static const Ref<Origin>& compiled();
+  // When an op or a compiled call made it, and 0 for the other kinds. An origin cannot lead to one
+  // of a later epoch, so a search for that may stop here.
+  std::uint64_t epoch() const { return epoch_; }
+  static std::uint64_t start_epoch();  // Returns the new one.
+
+  static Ref<Origin> compiled() { return make_ref<Origin>(Kind::kCompiled); }
   static const Ref<Origin>& mapped();
 
   // History never changes, so clones share it.
@@ -31,6 +36,7 @@ class Origin : public HandleState {
 
  private:
   Kind kind_;
+  std::uint64_t epoch_;
 };
 
 // One step of history. It holds data, from which the op's derivative rule makes more ops.
@@ -45,9 +51,6 @@ class Entry : public Origin {
   const Attributes& attributes() const { return attributes_; }
   std::span<const Tensor> inputs() const { return inputs_; }
   const Tensor& input(std::size_t i) const { return inputs_[i]; }
-  // An entry cannot lead to one of a later epoch, so a search for that may stop here.
-  std::uint64_t epoch() const { return epoch_; }
-  static std::uint64_t start_epoch();  // Returns the new one.
 
   std::size_t result_count() const { return results_.size(); }
   Tensor result(std::size_t i = 0) const;
@@ -64,7 +67,6 @@ class Entry : public Origin {
   Attributes attributes_;
   Tensors inputs_;
   SmallVector<Ref<TensorData>, 1> results_;  // Without their history, which would be a cycle.
-  std::uint64_t epoch_;
   Entry* next_to_destroy_ = nullptr;
 };
 

@@ -116,6 +116,38 @@ TEST(Derivatives, ThatWouldBeWrongAreRefused) {
   EXPECT_ERROR(jvp(normalized, ones({2}), ones({2})), kGradient, "custom_vjp", "not linear");
 }
 
+using Rule = std::function<Tensor(const Tensor& x, const Tensor& dy)>;
+
+// The derivative along ones, by forward mode, of the identity with `rule` for its backward pass.
+Tensor forward_through(const Rule& rule, bool is_compiled) {
+  const auto f =
+      custom_vjp([](const Tensor& x) { return x; },
+                 [&](const Tensor& x, const Tensor&, const Tensor& dy) { return rule(x, dy); });
+  const auto slope = [&](const Tensor& x) { return jvp(f, x, ones_like(x)).second; };
+  const Tensor x = tensor<float>({{1, 2}, {3, 4}});
+  return is_compiled ? compile(slope)(x) : slope(x);
+}
+
+TEST(Derivatives, ForwardModeRefusesEveryKindOfRuleThatIsNotLinear) {
+  const std::vector<Rule> rules = {
+      [](const Tensor&, const Tensor& dy) { return softmax(dy); },
+      [](const Tensor&, const Tensor& dy) { return matmul(dy, dy); },
+      [](const Tensor&, const Tensor& dy) { return sort(dy); },
+      [](const Tensor&, const Tensor& dy) { return where(dy > 0, dy, 0); },
+      [](const Tensor&, const Tensor& dy) { return dy * stop_gradient(dy); },
+      [](const Tensor&, const Tensor& dy) { return dy + stop_gradient(dy); },
+      [](const Tensor& x, const Tensor& dy) { return 2 * (dy + x); },
+      [](const Tensor&, const Tensor& dy) { return dy - 1; }};
+  for (const bool is_compiled : {false, true}) {
+    for (const Rule& rule : rules)
+      EXPECT_ERROR(forward_through(rule, is_compiled), kGradient, "custom_vjp", "not linear");
+    const Rule linear = [](const Tensor& x, const Tensor& dy) {
+      return where(x > 1, matmul(dy, transpose(x)), 0) + zeros_like(x);
+    };
+    EXPECT_TRUE(near(forward_through(linear, is_compiled), {3, 4, 4, 6}));
+  }
+}
+
 // Each of these would take minutes, or more memory than there is, if it were quadratic.
 TEST(Derivatives, CostWhatTheFunctionDoes) {
   const auto over_rows = [](const Tensor& x) {

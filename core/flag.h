@@ -1,13 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <vector>
 
 #include "reel/core/handle.h"
 
 namespace reel::internal {
 
-// A shared switch, such as train or eval, that code may branch on. A compiled function notes the
-// flags that it read, and traces again when one has changed.
+class Recorder;
+
+// A module's switch between training and evaluation, on which code may branch. A compiled function
+// notes the flags that it read, and traces again when one has changed.
 class Flag {
  public:
   explicit Flag(bool value);
@@ -15,8 +18,9 @@ class Flag {
   bool get() const;
   void set(bool value) const;
 
-  // The same without the recorder's knowledge.
-  std::atomic<bool>& stored() const { return state_->value; }
+  // `get` and `set` without the recorder's knowledge.
+  bool current() const;
+  void store(bool value) const;
 
   bool operator==(const Flag&) const = default;
 
@@ -28,7 +32,27 @@ class Flag {
     std::atomic<bool> value;
   };
 
+  // The recorder that has to know of this thread's uses of flags, or null.
+  static Recorder* watcher();
+
   Handle<State> state_;
+};
+
+// While one of these lives, its thread has flags of its own, which all start false. So every module
+// is in eval mode there, and no other thread sees a change.
+class EvalMode {
+ public:
+  EvalMode();
+  ~EvalMode();
+  EvalMode(const EvalMode&) = delete;
+  EvalMode& operator=(const EvalMode&) = delete;
+
+ private:
+  friend class Flag;
+
+  const EvalMode* outer_;
+  const Recorder* recorder_;          // The one that was active when the mode began.
+  mutable std::vector<Flag> raised_;  // The flags that the thread has set to true since.
 };
 
 }  // namespace reel::internal

@@ -1,13 +1,15 @@
 #include "reel/graph/compile.h"
 
 #include <algorithm>
-#include <bit>
+#include <memory>
 #include <mutex>
 
+#include "reel/core/after_fork.h"
 #include "reel/core/column.h"
 #include "reel/core/history.h"
 #include "reel/core/no_grad.h"
 #include "reel/core/threads.h"
+#include "reel/graph/audit_schedule.h"
 #include "reel/graph/compare.h"
 #include "reel/graph/runner.h"
 #include "reel/graph/tracer.h"
@@ -15,8 +17,6 @@
 namespace reel {
 namespace internal {
 namespace {
-
-constexpr std::int64_t kLastEarlyAudit = 16;
 
 bool passes_gradient(const Tensor& argument) {
   return has_history(argument) && GradMode::enabled();
@@ -65,31 +65,53 @@ class Specialization {
     return trace_.guards.hold(reason);
   }
 
-  // Counts a call. One that fails its audit does not count, so the next is audited too.
-  void admit_call(const FlatFunction& body, Audit audit) {
-    const std::int64_t call = calls_ + 1;
-    const bool early = call <= kLastEarlyAudit && std::has_single_bit(static_cast<unsigned>(call));
-    if (call > 1 && (audit == Audit::kEveryCall || (audit == Audit::kEarlyCalls && early))) {
-      const Trace again = trace_function(body, structure_, types_);
-      std::optional<std::string> difference = find_difference(trace_.graph, again.graph);
-      if (!same_structure(trace_.results, again.results)) difference = "it returns other values";
-      if (difference) {
-        fail(ErrorKind::kTrace, "compile: something that the function captures has changed since ",
-             "it was traced: ", *difference, "; make that a Variable or an argument");
-      }
+  // Traces `body` again, and says how it now differs, if it does.
+  std::optional<std::string> find_change(const FlatFunction& body) const {
+    const Trace again = trace_function(body, structure_, types_);
+    if (!same_structure(trace_.results, again.results)) return "it returns other values";
+    return find_difference(trace_.graph, again.graph);
+  }
+
+  // An audit that fails stays due, so every later call fails too.
+  void audit(const FlatFunction& body) {
+    const AuditSchedule::Clock::time_point start = AuditSchedule::Clock::now();
+    if (const std::optional<std::string> change = find_change(body)) {
+      fail(ErrorKind::kTrace, "compile: something that the function captures has changed since ",
+           "it was traced: ", *change, "; ",
+           first_unaudited_ ? to_text("results since call ", *first_unaudited_, " may be stale")
+                            : "no result so far is stale",
+           "; make that a Variable or an argument");
     }
-    calls_ = call;
+    schedule_.note_audit(start);
+    first_unaudited_.reset();
+  }
+
+  bool needs_audit() const { return first_unaudited_ && trace_.guards.hold(); }
+
+  // Counts call number `call` of the function. With `is_traced`, it has just been traced for it.
+  void admit(const FlatFunction& body, Audit when, std::int64_t call, bool is_traced) {
+    if (is_traced) {
+      first_unaudited_.reset();
+    } else if (schedule_.is_due(when)) {
+      audit(body);
+    } else if (!first_unaudited_) {
+      first_unaudited_ = call;
+    }
+    schedule_.note_call();
   }
 
   Leaves run(const Leaves& arguments) const {
     Leaves results{runner_.run(arguments.tensors), trace_.results.numbers,
                    trace_.results.variables};
     for (std::size_t i = 0; i < results.tensors.size(); ++i) {
-      TensorAccess::set_origin(results.tensors[i], TensorAccess::origin(trace_.results.tensors[i]));
+      if (has_history(trace_.results.tensors[i]))
+        TensorAccess::set_origin(results.tensors[i], Origin::compiled());
     }
-    for (const auto& [flag, value] : trace_.flags_set) flag.stored() = value;
+    for (const auto& [flag, value] : trace_.flags_set) flag.store(value);
     return results;
   }
+
+  bool may_be_outdated = false;  // Set by `refresh`.
 
  private:
   std::vector<ArgumentType> types_;
@@ -97,31 +119,44 @@ class Specialization {
   int threads_ = num_threads();
   Trace trace_;
   Runner runner_;
-  std::int64_t calls_ = 0;
+  AuditSchedule schedule_;
+  std::optional<std::int64_t> first_unaudited_;  // The first call that no audit has vouched for.
 };
 
 }  // namespace
 
-class CompiledFunction::Cache {
+class CompiledFunction::Cache final : public HandleState {
  public:
   Cache(FlatFunction function, const CompileOptions& settings)
       : body(std::move(function)), options(settings) {}
 
-  // Moves the specialization for these arguments to the front, making it if need be.
-  const std::shared_ptr<Specialization>& select(const Leaves& arguments) {
+  // The copy of the body has copies of the modules that it holds, and so needs plans of its own.
+  Ref<HandleState> duplicate() override { return make_ref<Cache>(body, options); }
+
+  // Moves the specialization for these arguments to the front, making it if need be. Returns
+  // whether that took a trace.
+  bool select(const Leaves& arguments) {
     const auto found =
         std::ranges::find_if(plans, [&](const auto& plan) { return plan->suits(arguments); });
-    if (found != plans.end()) {
+    std::string reason;
+    if (found == plans.end()) {
+      reason = "it was the first call";
+      if (!plans.empty()) plans.front()->suits(arguments, &reason);
+    } else {
       std::rotate(plans.begin(), found, found + 1);
-      return plans.front();
+      Specialization& plan = *plans.front();
+      if (!plan.may_be_outdated) return false;
+      const std::optional<std::string> change = plan.find_change(body);
+      plan.may_be_outdated = false;
+      if (!change) return true;
+      reason = "something that it captures changed: " + *change;
+      plans.erase(plans.begin());
     }
-    std::string reason = "it was the first call";
-    if (!plans.empty()) plans.front()->suits(arguments, &reason);
     plans.insert(plans.begin(), std::make_shared<Specialization>(body, arguments));
     if (std::ssize(plans) > options.max_plans) plans.pop_back();
     last_miss = std::move(reason);
     ++misses;
-    return plans.front();
+    return true;
   }
 
   const FlatFunction body;
@@ -129,12 +164,22 @@ class CompiledFunction::Cache {
 
   std::mutex mutex;  // Guards what follows. A plan runs without it.
   std::vector<std::shared_ptr<Specialization>> plans;
+  std::int64_t calls = 0;
   std::int64_t misses = 0;
   std::string last_miss;
+
+ private:
+  // A thread that held the lock may have left the rest half changed, so it is abandoned unfreed.
+  AfterFork after_fork_{[this] {
+    if (mutex.try_lock()) return mutex.unlock();
+    std::construct_at(&mutex);
+    std::construct_at(&plans);
+    std::construct_at(&last_miss);
+  }};
 };
 
 CompiledFunction::CompiledFunction(FlatFunction body, const CompileOptions& options)
-    : cache_(std::make_shared<Cache>(std::move(body), options)) {
+    : cache_(make_ref<Cache>(std::move(body), options)) {
   if (options.max_plans < 1) {
     fail(ErrorKind::kInvalidArgument, "compile: max_plans is ", options.max_plans,
          ", expected 1 or more");
@@ -147,8 +192,10 @@ Leaves CompiledFunction::call(const Leaves& arguments) const {
   std::shared_ptr<Specialization> plan;
   {
     const std::scoped_lock lock(cache_->mutex);
-    plan = cache_->select(arguments);
-    plan->admit_call(cache_->body, cache_->options.audit);
+    const bool is_traced = cache_->select(arguments);
+    plan = cache_->plans.front();
+    plan->admit(cache_->body, cache_->options.audit, cache_->calls + 1, is_traced);
+    ++cache_->calls;
   }
   return plan->run(arguments);
 }
@@ -158,6 +205,19 @@ void CompiledFunction::prepare(const Leaves& arguments) const {
   const RecorderScope unrecorded(nullptr);
   const std::scoped_lock lock(cache_->mutex);
   cache_->select(arguments);
+}
+
+void CompiledFunction::audit() const {
+  const RecorderScope unrecorded(nullptr);
+  const std::scoped_lock lock(cache_->mutex);
+  for (const std::shared_ptr<Specialization>& plan : cache_->plans) {
+    if (!plan->may_be_outdated && plan->needs_audit()) plan->audit(cache_->body);
+  }
+}
+
+void CompiledFunction::refresh() const {
+  const std::scoped_lock lock(cache_->mutex);
+  for (const std::shared_ptr<Specialization>& plan : cache_->plans) plan->may_be_outdated = true;
 }
 
 Graph CompiledFunction::graph() const {

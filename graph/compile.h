@@ -3,7 +3,6 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -11,6 +10,7 @@
 
 #include "reel/autograd/callable.h"
 #include "reel/core/error.h"
+#include "reel/core/handle.h"
 #include "reel/graph/graph.h"
 
 namespace reel {
@@ -19,12 +19,13 @@ namespace reel {
 enum class Audit : std::uint8_t {
   kNever,
   kEarlyCalls,  // The 2nd, 4th, 8th and 16th call of each plan.
+  kPeriodic,    // Those, and from then on as often as about 1% of the run's time allows.
   kEveryCall,
 };
 
 // For `compile`.
 struct CompileOptions {
-  Audit audit = Audit::kEarlyCalls;
+  Audit audit = Audit::kPeriodic;
   // How many plans to keep. The one that was used least recently makes room for a new one.
   int max_plans = 16;
 };
@@ -38,13 +39,15 @@ class CompiledFunction {
 
   Leaves call(const Leaves& arguments) const;
   void prepare(const Leaves& arguments) const;
+  void audit() const;
+  void refresh() const;
   Graph graph() const;
   std::int64_t misses() const;
   std::string last_miss() const;
 
  private:
   class Cache;
-  std::shared_ptr<Cache> cache_;
+  Handle<Cache> cache_;
 };
 
 }  // namespace internal
@@ -90,6 +93,14 @@ class Compiled<Result(Args...)> {
   void prepare(const std::decay_t<Args>&... arguments) const {
     function_.prepare(flatten(arguments...));
   }
+
+  // Audits at once every plan that has run since its last audit, and that suits this thread's
+  // modes. Throws kTrace if something that the function captures has changed.
+  void audit() const { function_.audit(); }
+
+  // Says that what the function captures may have been changed on purpose. Each plan is traced
+  // again at its next call, and replaced if it differs.
+  void refresh() const { function_.refresh(); }
 
   // The graph of the latest call, before optimisation.
   Graph graph() const { return function_.graph(); }

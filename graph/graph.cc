@@ -7,6 +7,14 @@
 
 namespace reel {
 namespace internal {
+
+struct GraphState final : HandleState {
+  explicit GraphState(GraphData given) : data(std::move(given)) {}
+  Ref<HandleState> duplicate() override { return make_ref<GraphState>(data); }
+
+  const GraphData data;
+};
+
 namespace {
 
 std::vector<TensorSpec> specs_of(const GraphData& graph, const std::vector<Port>& ports) {
@@ -18,32 +26,36 @@ std::vector<TensorSpec> specs_of(const GraphData& graph, const std::vector<Port>
 
 }  // namespace
 
-Graph make_graph(GraphData data) { return Graph(std::make_shared<GraphData>(std::move(data))); }
+Graph make_graph(GraphData data) { return Graph(make_ref<GraphState>(std::move(data))); }
 
-const GraphData& data_of(const Graph& graph) { return *graph.data_; }
+const GraphData& data_of(const Graph& graph) { return graph.state_->data; }
 
 }  // namespace internal
 
 using namespace internal;
 
-std::vector<TensorSpec> Graph::inputs() const { return specs_of(*data_, data_->inputs); }
-std::vector<TensorSpec> Graph::outputs() const { return specs_of(*data_, data_->outputs); }
+std::vector<TensorSpec> Graph::inputs() const {
+  return specs_of(state_->data, state_->data.inputs);
+}
+std::vector<TensorSpec> Graph::outputs() const {
+  return specs_of(state_->data, state_->data.outputs);
+}
 
 std::vector<NamedVariable> Graph::variables() const {
-  return column(data_->variables,
+  return column(state_->data.variables,
                 [](const VariableSlot& slot) { return NamedVariable{slot.name, slot.variable}; });
 }
 
 std::vector<Variable> Graph::parameters() const {
   std::vector<Variable> trainable;
-  for (const VariableSlot& slot : data_->variables) {
+  for (const VariableSlot& slot : state_->data.variables) {
     if (slot.variable.trainable()) trainable.push_back(slot.variable);
   }
   return trainable;
 }
 
 std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
-  return interpret(*data_, inputs);
+  return interpret(state_->data, inputs);
 }
 
 }  // namespace reel

@@ -3,11 +3,11 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "reel/core/handle.h"
 #include "reel/core/tensor.h"
 #include "reel/core/variable.h"
 
@@ -17,6 +17,7 @@ class Graph;
 
 namespace internal {
 struct GraphData;
+struct GraphState;
 Graph make_graph(GraphData data);
 const GraphData& data_of(const Graph& graph);
 }  // namespace internal
@@ -49,7 +50,8 @@ struct NamedTensor {
 };
 
 // A recorded computation: a function from its inputs to its outputs, which may also update its
-// Variables. It never changes, and copies share it.
+// Variables. It never changes, and copies share it. `nn::clone` of a module that holds one gives
+// the clone a graph with Variables of its own.
 class Graph {
  public:
   // In the order of a call's arguments and results.
@@ -72,9 +74,9 @@ class Graph {
   friend Graph internal::make_graph(internal::GraphData data);
   friend const internal::GraphData& internal::data_of(const Graph& graph);
 
-  explicit Graph(std::shared_ptr<const internal::GraphData> data) : data_(std::move(data)) {}
+  explicit Graph(internal::Ref<internal::HandleState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<const internal::GraphData> data_;
+  internal::Handle<internal::GraphState> state_;
 };
 
 // Writes the graph as JSON, with the present values of its Variables. Large tensors go into a

@@ -22,7 +22,7 @@ bool Guards::hold(std::string* reason) const {
   };
   if (GradMode::enabled() != grad_enabled_) return broken("a NoGrad scope began or ended");
   for (const auto& [flag, value] : flags_) {
-    if (flag.stored() != value) return broken("a module changed between train() and eval()");
+    if (flag.current() != value) return broken("a module changed between train() and eval()");
   }
   for (const auto& [state, dtype, device, trainable] : variables_) {
     if (state->trainable != trainable) {

@@ -171,6 +171,37 @@ TEST(Compile, TheAuditCatchesACapturedValueThatChanged) {
   EXPECT_ERROR(f(ones({2})), kTrace, "a tensor that it captures");
 }
 
+TEST(Compile, AuditsNeverEndAndSaySinceWhichCallResultsMayBeStale) {
+  int traces = 0;
+  int last_audited = 0;
+  float rate = 1;
+  const auto f = compile([&](const Tensor& x) { return ++traces, rate * x; });
+  const Tensor x = ones({2});
+  // Until it has had two audits after the early ones, and one call more.
+  for (int call = 1; traces < 7 || last_audited == call - 1; ++call) {
+    const int before = traces;
+    f(x);
+    if (traces > before) last_audited = call;
+  }
+  rate = 2;
+  EXPECT_ERROR(while (true) f(x), kTrace, "value=2",
+               "since call " + std::to_string(last_audited + 1) + " may be stale");
+}
+
+TEST(Compile, AnAuditOrANewTraceCanBeAskedFor) {
+  float rate = 1;
+  const auto f = compile([&](const Tensor& x) { return rate * x; }, {.audit = Audit::kNever});
+  f.prepare(ones({}));
+  rate = 2;
+  f(ones({}));
+  EXPECT_ERROR(f.audit(), kTrace, "since call 1 ");
+  for (int i = 0; i < 2; ++i) {
+    f.refresh();
+    EXPECT_TRUE(near(f(ones({})), {2}));
+    EXPECT_EQ(f.misses(), 2);
+  }
+}
+
 TEST(Compile, TheAuditRunsWhenItIsAskedTo) {
   const auto traces_in_40_calls = [](Audit audit) {
     int traces = 0;

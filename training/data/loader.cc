@@ -8,6 +8,7 @@
 #include <numeric>
 #include <thread>
 
+#include "reel/core/after_fork.h"
 #include "reel/core/fail.h"
 #include "reel/core/ops/slicing.h"
 #include "reel/training/parallel/shard.h"
@@ -38,7 +39,7 @@ class BatchMaker {
     }
   }
 
-  const Dataset& dataset() const { return *dataset_; }
+  const SharedDataset& dataset() const { return dataset_; }
   const LoaderOptions& options() const { return options_; }
   std::int64_t size() const { return size_; }
 
@@ -53,6 +54,12 @@ class BatchMaker {
     // Only an example shows what shape no examples have.
     const Batch one = dataset_->get_batch(std::span(order_).subspan(first, 1));
     return {slice(one.input, 0, 0, 0), slice(one.target, 0, 0, 0)};
+  }
+
+  // For a child of `fork`, in which a thread that is gone may have been changing the order.
+  void abandon_order() {
+    std::construct_at(&order_);
+    epoch_ = -1;
   }
 
  private:
@@ -142,12 +149,24 @@ class Loader::State {
   BatchMaker maker;
   std::int64_t number = 0;
   std::unique_ptr<Prefetcher> prefetcher;  // Started by the first batch that is asked for.
+
+ private:
+  // A child has no thread behind the prefetcher, which can be neither joined nor asked for batches.
+  AfterFork after_fork_{[this] {
+    if (prefetcher.release() != nullptr) maker.abandon_order();
+  }};
 };
 
 Loader::Loader(SharedDataset dataset, const LoaderOptions& options)
     : state_(std::make_shared<State>(std::move(dataset), options)) {}
 
-const Dataset& Loader::dataset() const { return state_->maker.dataset(); }
+Loader Loader::clone() const {
+  Loader copy(state_->maker.dataset(), options());
+  copy.state_->number = state_->number;
+  return copy;
+}
+
+const Dataset& Loader::dataset() const { return *state_->maker.dataset(); }
 const LoaderOptions& Loader::options() const { return state_->maker.options(); }
 std::int64_t Loader::size() const { return state_->maker.size(); }
 

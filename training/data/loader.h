@@ -35,6 +35,9 @@ class Loader {
  public:
   explicit Loader(SharedDataset dataset, const LoaderOptions& options = {});
 
+  // A Loader of the same data set at the same position, which it does not share.
+  Loader clone() const;
+
   // What it was made from.
   const Dataset& dataset() const;
   const LoaderOptions& options() const;

@@ -28,6 +28,8 @@ template <typename T>
 inline constexpr bool kIsVector = false;
 template <typename T>
 inline constexpr bool kIsVector<std::vector<T>> = true;
+template <typename T, std::size_t kInline>
+inline constexpr bool kIsVector<SmallVector<T, kInline>> = true;
 
 template <typename T>
 concept TupleLike = requires { std::tuple_size<T>::value; };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <utility>
 #include <vector>
 
@@ -8,10 +9,13 @@
 
 namespace reel::internal {
 
-// Notes what its thread assigns while it lives, so that a condition which is known only later, and
-// only as a tensor, can take it back.
+// Notes what its thread assigns until it is stopped, so that the assignments can be taken back. An
+// exception that leaves its scope takes them back by itself.
 class AssignmentLog {
  public:
+  // Each assignment's Variable, with the value that it replaced.
+  using Entries = std::vector<std::pair<Variable, Tensor>>;
+
   AssignmentLog();
   ~AssignmentLog();
   AssignmentLog(const AssignmentLog&) = delete;
@@ -22,17 +26,23 @@ class AssignmentLog {
   // Call just before `variable` is assigned.
   static void note(const Variable& variable);
 
-  // Gives each Variable its first value again, unless the bool `condition` holds.
-  void undo_unless(const Tensor& condition);
-
-  // Each assignment's Variable, with the value that it replaced.
-  using Entries = std::vector<std::pair<Variable, Tensor>>;
-  const Entries& entries() const { return entries_; }
+  // Ends the noting, and gives what was noted. Only the thread's innermost log can be stopped.
+  const Entries& stop();
 
  private:
   AssignmentLog* outer_;
   const Recorder* recorder_ = active_recorder();
+  int exceptions_ = std::uncaught_exceptions();
   Entries entries_;
 };
+
+// Gives each Variable its first value again. This cannot fail, and no recorder sees it.
+void undo(const AssignmentLog::Entries& entries);
+
+// Gives each Variable its first value again, unless the bool tensor `condition` holds.
+void undo_unless(const AssignmentLog::Entries& entries, const Tensor& condition);
+
+// Whether `condition` holds, and every element that was finite before these assignments still is.
+Tensor and_still_finite(Tensor condition, const AssignmentLog::Entries& entries);
 
 }  // namespace reel::internal

@@ -1,11 +1,14 @@
 #include "reel/core/random.h"
 
+#include <unistd.h>
+
 #include "reel/core/apply.h"
 #include "reel/core/batching.h"
 #include "reel/core/ops.h"
 #include "reel/core/per_thread.h"
 #include "reel/core/primitives.h"
 #include "reel/core/recorder.h"
+#include "reel/core/usage.h"
 
 namespace reel {
 namespace internal {
@@ -46,12 +49,19 @@ Tensor draw(const Op& op, const Shape& shape, const Generator* generator, DType 
   return cast(values, dtype);
 }
 
+// Other threads count up from a seed that nobody is likely to choose.
+std::uint64_t first_seed_of_thread() {
+  static constinit std::atomic<std::uint64_t> next = 0x5EED'0000'0000'0000;
+  return gettid() == getpid() ? 0 : next++;
+}
+
 }  // namespace
 
 REEL_EARLY const Op kUniform(distribution("rand"));
 REEL_EARLY const Op kNormal(distribution("randn"));
 
 Tensor next_draw(const Generator* generator, Device device) {
+  if (generator != nullptr) Usage::note(*generator);
   if (Recorder* recorder = active_recorder()) return recorder->draw(generator, device);
   const Generator& source = generator != nullptr ? *generator : default_generator();
   const std::uint64_t seed = source.seed();
@@ -77,7 +87,7 @@ const Generator& default_generator() {
   struct Own {
     Generator generator = [] {
       const internal::RecorderScope unrecorded(nullptr);
-      return Generator();
+      return Generator(internal::first_seed_of_thread());
     }();
   };
   return internal::per_thread<Own>().generator;

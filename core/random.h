@@ -12,6 +12,8 @@ class Generator;
 
 namespace internal {
 
+class Usage;
+
 // The input of a random op: the seed and the position as u32[4], low words first. Null stands for
 // the thread's own Generator. Advances it by one draw, or has the recorder see to that.
 Tensor next_draw(const Generator* generator, Device device);
@@ -34,6 +36,7 @@ class Generator {
   bool aliases(const Generator& other) const { return state_ == other.state_; }
 
  private:
+  friend class internal::Usage;
   friend Tensor internal::next_draw(const Generator* generator, Device device);
 
   struct State final : internal::HandleState {
@@ -49,7 +52,8 @@ class Generator {
   internal::Handle<State> state_;
 };
 
-// The calling thread's own Generator, which starts with seed 0.
+// The calling thread's own Generator. That of the program's first thread starts with seed 0, and
+// that of every other thread with a seed that no other has.
 const Generator& default_generator();
 
 // Restarts the calling thread's Generator.

@@ -7,6 +7,7 @@
 #include "reel/core/ops/conversion.h"
 #include "reel/core/ops/shaping.h"
 #include "reel/core/recorder.h"
+#include "reel/core/usage.h"
 #include "reel/core/variable_state.h"
 
 namespace reel {
@@ -22,6 +23,7 @@ Ref<HandleState> VariableState::duplicate() {
   copy->value = value;
   copy->shape = shape;
   copy->trainable = trainable;
+  copy->may_be_unsaved = may_be_unsaved;
   copy->name = name;
   if (leader_state) {
     copy->follow(static_cast<VariableState*>(CloneScope::copy_of(leader_state).get()));
@@ -54,6 +56,7 @@ internal::Ref<internal::TensorData> storable(const Tensor& value) {
 }
 
 Tensor read(const Variable& variable) {
+  internal::Usage::note(variable);
   internal::Recorder* recorder = internal::active_recorder();
   return recorder != nullptr ? recorder->read(variable)
                              : TensorAccess::make(internal::state_of(variable).value);
@@ -81,12 +84,16 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   state_->shape = value.shape();
   state_->name = options.name;
   set_trainable(options.trainable);
+  internal::Usage::note_new(*this);
+  if (internal::Recorder* recorder = internal::active_recorder())
+    recorder->note_new_variable(value);
 }
 
 Variable::operator Tensor() const {
   Tensor current = read(*this);
   if (state_->trainable && internal::GradMode::enabled()) {
     TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));
+    internal::Usage::note_with_history(*this);
   }
   return current;
 }
@@ -111,6 +118,7 @@ void Variable::assign(const Tensor& value) const {
     fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
          "\" differs from example to example; return it, and assign outside");
   }
+  internal::Usage::note(*this);
   internal::AssignmentLog::note(*this);
   if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
   if (internal::is_tracing()) return;

@@ -25,6 +25,7 @@ struct VariableState final : Origin {
   Ref<TensorData> value;  // Always dense.
   Shape shape;            // Outlives any one value, so that it can be returned by reference.
   bool trainable = false;
+  bool may_be_unsaved = false;  // Whether `load_state` takes a state that lacks it.
   std::string name;
   Ref<VariableState> leader_state;
   std::vector<VariableState*> followers;

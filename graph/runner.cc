@@ -2,6 +2,7 @@
 
 #include "reel/core/assignment_log.h"
 #include "reel/core/per_device.h"
+#include "reel/core/usage.h"
 #include "reel/core/variable_state.h"
 #include "reel/graph/passes.h"
 #include "reel/graph/profile_log.h"
@@ -49,6 +50,9 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
   }
   for (const Draw& draw : draws_) bind_new(made, draw.next(device));
   const bool is_logged = AssignmentLog::is_active();
+  if (Usage::is_active()) {
+    for (const Binding& binding : variables_) Usage::note(variable_of(*binding.state));
+  }
   for (const auto& [state, is_written] : variables_) {
     if (is_written && is_logged) AssignmentLog::note(variable_of(*state));
     if (is_written) state->unshare();

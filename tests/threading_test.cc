@@ -1,5 +1,8 @@
 // What Reel promises to threads.
 
+#include <future>
+#include <optional>
+#include <set>
 #include <thread>
 
 #include "tests/support.h"
@@ -29,12 +32,51 @@ TEST(Threading, BackwardTakesALossFromAnotherThread) {
   EXPECT_TRUE(near(backward(loss)[w], {6}));
 }
 
-TEST(Threading, EachThreadHasItsOwnGenerator) {
+TEST(Threading, NewThreadsDrawDifferentNumbersUnlessTheySeedAlike) {
+  const auto drawn_by_a_thread = [](std::optional<int> seed) {
+    std::vector<double> drawn;
+    std::thread([&] {
+      if (seed) manual_seed(*seed);
+      drawn = values(rand({4}));
+    }).join();
+    return drawn;
+  };
   manual_seed(5);
-  Tensor drawn;
-  std::thread([&] { drawn = rand({4}); }).join();
-  EXPECT_TRUE(matches(drawn, rand({4}, Generator(0))));
-  EXPECT_EQ(default_generator().position(), 0);
+  const std::set<std::vector<double>> unseeded = {drawn_by_a_thread({}), drawn_by_a_thread({}),
+                                                  values(rand({4}, Generator(0)))};
+  EXPECT_EQ(unseeded.size(), 3);
+  EXPECT_EQ(drawn_by_a_thread(5), values(rand({4})));
+}
+
+TEST(Threading, ManyThreadsMayPredictAtOnce) {
+  const nn::Sequential model{nn::Linear(3, 8), nn::BatchNorm(8), nn::Dropout(0.5)};
+  const Tensor x = randn({5, 3});
+  model.eval();
+  const Tensor expected = model(x);
+  model.train();
+  const TensorMap before = state(model);
+  for (const bool is_compiled : {false, true}) {
+    const Trainer trainer(model, mse_loss, optim::SGD(model.parameters()),
+                          {.compile = is_compiled});
+    std::vector<std::jthread> callers(4);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        for (int i = 0; i < 50; ++i) EXPECT_TRUE(matches(trainer.predict(x), expected, 1e-5));
+      });
+    }
+    for (int i = 0; i < 1000; ++i) EXPECT_TRUE(model.is_training());
+  }
+  EXPECT_TRUE(matches(state(model), before));
+}
+
+TEST(Threading, ADerivativeRefusesACompiledCallOnAnotherThread) {
+  const auto squared = compile(square);
+  const auto f = [&](const Tensor& x) { return std::async(std::launch::async, squared, x).get(); };
+  EXPECT_ERROR(grad(f)(scalar(3.0F)), kTrace, "another thread");
+  EXPECT_ERROR(jvp(f, scalar(3.0F), scalar(1.0F)), kTrace, "another thread");
+
+  const Tensor earlier = squared(Variable(scalar(3.0F)));
+  EXPECT_TRUE(near(grad([&](const Tensor& x) { return earlier * x; })(scalar(1.0F)), {9}));
 }
 
 TEST(Threading, ThreadsThatShareAGeneratorLoseNoDraw) {

@@ -5,8 +5,10 @@
 
 #include <absl/strings/str_join.h>
 
+#include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
+#include "reel/core/ops.h"
 #include "reel/core/random.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/state.h"
@@ -14,7 +16,7 @@
 namespace reel::internal {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr const char* kMetadataKey = "reel.checkpoint";
 constexpr std::string_view kBestPrefix = "best.";
 
@@ -45,10 +47,11 @@ std::int64_t count_in(const Json& object, const char* key) {
 }
 
 FitProgress read_progress(const Json& saved) {
-  FitProgress progress{.result = {.steps = count_in(saved, "steps"),
-                                  .skipped_steps = count_in(saved, "skipped_steps")},
-                       .loss_sum = as_score(member(saved, "loss_sum")),
-                       .rows = as_score(member(saved, "rows"))};
+  FitProgress progress{
+      .result = {.steps = count_in(saved, "steps"),
+                 .skipped_steps = count_in(saved, "skipped_steps")},
+      .loss = {as_score(member(saved, "loss_sum")), as_score(member(saved, "loss_divisor"))},
+      .unwatched_epochs = count_in(saved, "unwatched_epochs")};
   std::vector<EpochRecord>& history = progress.result.history;
   for (const Json& entry : as_array(member(saved, "history"), "the history")) {
     history.push_back({std::ssize(history) + 1, count_in(entry, "steps"),
@@ -62,11 +65,56 @@ FitProgress read_progress(const Json& saved) {
   return progress;
 }
 
+Json position_of(const Generator& generator) {
+  return {{"seed", generator.seed()}, {"draws", generator.position()}};
+}
+
+Generator generator_at(const Json& position) {
+  return Generator(as_unsigned(member(position, "seed"), "seed"),
+                   as_unsigned(member(position, "draws"), "draws"));
+}
+
+data::Batch first_batch(const data::Loader& batches) {
+  const data::Loader own = batches.clone();
+  own.seek({});
+  return own.next();
+}
+
+// Version 1 weighed every batch by its rows, left the schedule's factor in the optimizer, and knew
+// no state but that of the model and the optimizer. The rest keeps its present values.
+void migrate_version_1(const FitParts& parts, Json& saved, TensorMap& tensors) {
+  TrainerState& trainer = parts.trainer;
+  saved["generators"] = column(trainer.generators(), position_of);
+  saved["unwatched_epochs"] = as_array(member(saved, "history"), "the history").size();
+  for (const auto& [name, variable] : trainer.other_variables())
+    tensors.emplace(name, variable.value());
+  const auto factor = tensors.find("optimizer.learning_rate_factor");
+  if (trainer.options.schedule && factor != tensors.end())
+    factor->second = ones_like(factor->second);
+
+  // What has been summed so far changes its unit, from rows to the loss's divisor.
+  double per_row = 1;
+  if (count_in(saved, "loader_batch") > 0) {
+    const BatchScore score = trainer.rehearse(first_batch(parts.batches));
+    if (score.read_weight() > 0) per_row = score.read_weight() / static_cast<double>(score.rows);
+  }
+  saved["loss_divisor"] = per_row * as_score(member(saved, "rows"));
+  saved["loss_sum"] = per_row * as_score(member(saved, "loss_sum"));
+  if (auto rows = tensors.extract("accumulated.rows"); rows && trainer.accumulator)
+    tensors["accumulated.divisor"] = cast(rows.mapped(), trainer.accumulator->divisor().dtype());
+  else if (rows)
+    tensors.insert(std::move(rows));
+  for (auto& [name, tensor] : tensors) {
+    if (name.starts_with("accumulated.") && is_inexact(tensor.dtype())) tensor = tensor * per_row;
+  }
+}
+
 void restore_from(const FitParts& parts, TensorFile& file) {
   if (!file.metadata.contains(kMetadataKey))
     refuse("it holds tensors, but is not a checkpoint of a fit");
-  const Json saved = parse_json(file.metadata.at(kMetadataKey));
+  Json saved = parse_json(file.metadata.at(kMetadataKey));
   expect_version(saved, kVersion);
+  if (member(saved, "version") == 1) migrate_version_1(parts, saved, file.tensors);
 
   FitProgress progress = read_progress(saved);
   TensorMap tensors;
@@ -79,16 +127,26 @@ void restore_from(const FitParts& parts, TensorFile& file) {
                           as_object(Json(settings_of(parts)), "the settings"));
   for (std::string& difference : misfits(parts.trainer.variables(), tensors))
     differences.push_back(std::move(difference));
+  const std::vector<Generator> own = parts.trainer.generators();
+  const std::vector<Generator> drawn =
+      column(as_array(member(saved, "generators"), "the generators"), generator_at);
+  if (drawn.size() != own.size()) {
+    differences.push_back(
+        to_text("its steps drew from ", drawn.size(), " Generators, and now from ", own.size()));
+  }
   if (!differences.empty())
     refuse("it is the checkpoint of another run: ", absl::StrJoin(differences, "; "));
 
-  const Generator generator(as_unsigned(member(saved, "seed"), "seed"),
-                            as_unsigned(member(saved, "draws"), "draws"));
+  const Generator generator = generator_at(saved);
   const std::int64_t trainer_steps = count_in(saved, "trainer_steps");
   const std::int64_t steps_since_update = count_in(saved, "steps_since_update");
   parts.batches.seek({count_in(saved, "loader_epoch"), count_in(saved, "loader_batch")});
   restore(parts.trainer.variables(), tensors);
   default_generator().reset(generator.seed(), generator.position());
+  // The file is rank 0's, and other ranks may have seeded theirs differently.
+  const bool is_first = parts.trainer.options.group.rank() == 0;
+  for (std::size_t i = 0; i < own.size(); ++i)
+    own[i].reset((is_first ? drawn : own)[i].seed(), drawn[i].position());
   parts.trainer.steps = trainer_steps;
   parts.trainer.steps_since_update = steps_since_update;
   parts.progress = std::move(progress);
@@ -129,26 +187,32 @@ void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
                       {"skipped_steps", result.skipped_steps},
                       {"history", history},
                       {"best_epoch", result.best_epoch.value_or(0)},
-                      {"loss_sum", parts.progress.loss_sum},
-                      {"rows", parts.progress.rows},
+                      {"loss_sum", parts.progress.loss.weighted},
+                      {"loss_divisor", parts.progress.loss.weight},
+                      {"unwatched_epochs", parts.progress.unwatched_epochs},
                       {"trainer_steps", parts.trainer.steps},
                       {"steps_since_update", parts.trainer.steps_since_update},
                       {"loader_epoch", parts.batches.position().epoch},
                       {"loader_batch", parts.batches.position().batch},
                       {"seed", default_generator().seed()},
-                      {"draws", default_generator().position()}};
+                      {"draws", default_generator().position()},
+                      {"generators", column(parts.trainer.generators(), position_of)}};
   TensorFile file{snapshot(parts.trainer.variables()), {{kMetadataKey, json_text(saved)}}};
   for (const auto& [name, tensor] : parts.progress.best_weights)
     file.tensors[to_text(kBestPrefix, name)] = tensor;
   save_tensor_file(file, path);
 }
 
-bool load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
+bool has_checkpoint(const ProcessGroup& group, const std::filesystem::path& path) {
+  return holds_anywhere(group, group.rank() == 0 && std::filesystem::exists(path) &&
+                                   !std::filesystem::is_other(path));
+}
+
+void load_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
   const ProcessGroup& group = parts.trainer.options.group;
-  if (!holds_anywhere(group, group.rank() == 0 && std::filesystem::exists(path))) return false;
   TensorFile file = group.size() == 1 ? load_tensor_file(path) : share_file(group, path);
+  parts.trainer.discover_state(first_batch(parts.batches));
   in_file(path, [&] { restore_from(parts, file); });
-  return true;
 }
 
 }  // namespace reel::internal

@@ -14,12 +14,12 @@ namespace reel::internal {
 // How far a fit has come.
 struct FitProgress {
   FitResult result;
-  double loss_sum = 0;  // Over the rows of the present epoch.
-  double rows = 0;
+  ScoreTotal loss;                    // Of the steps of the present epoch.
+  std::int64_t unwatched_epochs = 0;  // Those that ran before early stopping was turned on.
   TensorMap best_weights;
 };
 
-// All that a checkpoint holds, with the calling thread's Generator.
+// All that a checkpoint holds, with the calling thread's Generator and the model's own.
 struct FitParts {
   TrainerState& trainer;
   const data::Loader& batches;
@@ -32,8 +32,10 @@ std::map<std::string, std::string> settings_of(const FitParts& parts);
 
 void save_checkpoint(const FitParts& parts, const std::filesystem::path& path);
 
-// Rank 0 reads it for all. Returns whether there was one. Throws kFile, and changes nothing, if it
-// does not fit.
-bool load_checkpoint(const FitParts& parts, const std::filesystem::path& path);
+// Whether rank 0 has such a file. Every rank calls it.
+bool has_checkpoint(const ProcessGroup& group, const std::filesystem::path& path);
+
+// Rank 0 reads it for all. Throws kFile, and changes nothing, if it does not fit.
+void load_checkpoint(const FitParts& parts, const std::filesystem::path& path);
 
 }  // namespace reel::internal

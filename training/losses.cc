@@ -1,19 +1,24 @@
 #include "reel/training/losses.h"
 
 #include <string_view>
+#include <utility>
 
 #include "reel/core/ops/composite.h"
+#include "reel/training/divisor.h"
 
 namespace reel {
 namespace {
 
 using namespace internal;
 
-Tensor reduced(const Tensor& losses, Reduction reduction) {
-  if (reduction == Reduction::kNone) return losses;
-  if (reduction == Reduction::kMean) return mean(losses);
-  const bool is_by_row = reduction == Reduction::kBatchMean && losses.rank() > 0;
-  return is_by_row ? sum(losses) / losses.size(0) : sum(losses);
+// The result of a loss whose output has `dtype`.
+Tensor reduced(const Tensor& losses, Reduction reduction, DType dtype) {
+  if (reduction == Reduction::kNone) return narrowed(losses, dtype);
+  if (reduction == Reduction::kSum) return as_sum(narrowed(sum(losses), dtype));
+  if (reduction == Reduction::kMean)
+    return as_mean_over(narrowed(mean(losses), dtype), losses.size());
+  const std::int64_t rows = row_count(losses);
+  return as_mean_over(narrowed(sum(losses) / rows, dtype), rows);
 }
 
 // The reduction of `formula(output, target)`, which is elementwise.
@@ -26,7 +31,7 @@ Tensor pointwise(std::string_view name, const Tensor& output, const Tensor& targ
          target.shape(), "; reshape one, since a loss does not broadcast");
   }
   return of_floats(name, output, [&](const Tensor& x) {
-    return reduced(formula(x, widened(target)), reduction);
+    return reduced(formula(x, widened(target)), reduction, output.dtype());
   });
 }
 
@@ -67,7 +72,41 @@ void check_options(const Tensor& logits, std::int64_t classes, const CrossEntrop
              "cross_entropy: the class weight");
 }
 
+// Integer labels with 0 in place of the ignored ones, and whether each counts.
+std::pair<Tensor, Tensor> counted_labels(const Tensor& target, std::int64_t ignore_index) {
+  const Tensor labels = target.is<std::int64_t>() ? target : cast(target, DType::kI32);
+  const Tensor counts = labels != ignore_index;
+  return {where(counts, labels, 0), counts};
+}
+
+// The logits with their classes last, and the integer labels that go with them. A single logit is
+// that of class 1, beside a logit of 0 for class 0.
+std::pair<Tensor, Tensor> by_class(const Tensor& logits, const Tensor& target,
+                                   std::int64_t class_axis) {
+  check_domain("accuracy", Domain::kFloats, logits.dtype());
+  const bool is_probability = is_floating(target.dtype());
+  const bool is_alike = target.shape() == logits.shape();
+  if (is_alike && (!is_probability || logits.rank() < 2 || logits.size(class_axis) == 1)) {
+    const Tensor labels = is_probability ? target > 0.5 : target;
+    return {stack({zeros_like(logits), logits}, -1),
+            labels.is<bool>() ? cast(labels, DType::kI32) : labels};
+  }
+  const std::int64_t axis = check_classes("accuracy", logits, target, class_axis);
+  if (logits.size(axis) == 1) return by_class(squeeze(logits, axis), target, class_axis);
+  return {moveaxis(logits, axis, -1), is_probability ? argmax(target, axis) : target};
+}
+
 }  // namespace
+
+Tensor mean_over(const Tensor& total, const Tensor& divisor) {
+  if (total.rank() != 0 || divisor.rank() != 0) {
+    fail(ErrorKind::kShape, "mean_over: takes two single numbers, not tensors of shapes ",
+         total.shape(), " and ", divisor.shape());
+  }
+  check_domain("mean_over", Domain::kFloats, total.dtype());
+  const Tensor count = cast(divisor, wide_dtype(total.dtype()));
+  return as_mean_over(narrowed(widened(total) / count, total.dtype()), count);
+}
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& target) {
   return cross_entropy(logits, target, {});
@@ -95,26 +134,29 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
   };
   if (!is_integer(target.dtype())) {
     const Tensor losses = losses_for(moveaxis(widened(target), axis, -1), 1);
-    return narrowed(reduced(losses, options.reduction), logits.dtype());
+    return reduced(losses, options.reduction, logits.dtype());
   }
 
-  const Tensor labels = target.is<std::int64_t>() ? target : cast(target, DType::kI32);
-  const Tensor counts = labels != options.ignore_index;
+  const auto [labels, counts] = counted_labels(target, options.ignore_index);
   const Tensor row_total = cast(expand_dims(counts, -1), scores.dtype());
-  const Tensor shares = one_hot(where(counts, labels, 0), classes, scores.dtype()) * row_total;
+  const Tensor shares = one_hot(labels, classes, scores.dtype()) * row_total;
   const Tensor losses = losses_for(shares, row_total);
   if (options.reduction != Reduction::kMean)
-    return narrowed(reduced(losses, options.reduction), logits.dtype());
+    return reduced(losses, options.reduction, logits.dtype());
   const Tensor divisor = sum(options.weight.defined() ? weighted(shares) : row_total);
-  return narrowed(sum(losses) / divisor, logits.dtype());
+  return as_mean_over(narrowed(sum(losses) / divisor, logits.dtype()), divisor);
 }
 
-Tensor accuracy(const Tensor& logits, const Tensor& target) {
-  const std::int64_t axis = check_classes("accuracy", logits, target, 1);
-  const Tensor labels =
-      is_integer(target.dtype()) ? cast(target, DType::kI32) : argmax(target, axis);
-  const Tensor counts = labels != CrossEntropyOptions().ignore_index;
-  return sum(cast(argmax(logits, axis) == labels, DType::kF32)) / sum(cast(counts, DType::kF32));
+Tensor accuracy(const Tensor& logits, const Tensor& target) { return accuracy(logits, target, {}); }
+
+Tensor accuracy(const Tensor& logits, const Tensor& target, const AccuracyOptions& options) {
+  const auto [scores, given] = by_class(stop_gradient(logits), target, options.class_axis);
+  const auto [labels, counts] = counted_labels(given, options.ignore_index);
+  // `one_hot` refuses a label that is no class.
+  const Tensor is_label = one_hot(labels, scores.size(-1), DType::kBool);
+  const Tensor is_hit = take_along_axis(is_label, expand_dims(argmax(scores, -1), -1), -1);
+  const Tensor is_right = squeeze(is_hit, -1) & counts & !any(isnan(scores), -1);
+  return mean_over(cast(sum(is_right), DType::kF32), sum(counts));
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target) {

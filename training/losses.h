@@ -32,9 +32,25 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target);
 Tensor cross_entropy(const Tensor& logits, const Tensor& target,
                      const CrossEntropyOptions& options);
 
-// For the same two, with classes on axis 1: the fraction of rows whose largest logit is right.
-// Rows with the label -100 do not count.
+// For `accuracy`. The fields are as in CrossEntropyOptions.
+struct AccuracyOptions {
+  std::int64_t ignore_index = -100;
+  std::int64_t class_axis = 1;
+};
+
+// The fraction of labels whose logit is the largest, for logits and a target as `cross_entropy`
+// takes them. Ignored labels do not count, and logits with a NaN are wrong.
+//
+// It also takes what `binary_cross_entropy_with_logits` does: one logit to a label, which is right
+// if it is above 0 just where the target is above a half. That is the meaning where the class axis
+// has one position, and where the target has the logits' shape and one axis, integers or bools.
 Tensor accuracy(const Tensor& logits, const Tensor& target);
+Tensor accuracy(const Tensor& logits, const Tensor& target, const AccuracyOptions& options);
+
+// `total / divisor`, both of rank 0, for a loss or a metric of your own. Accumulation, `evaluate`
+// and ranks weigh each batch by `divisor`, and so give what one whole batch gives. The losses here
+// say their divisors in the same way. A function that says none counts by its batch's rows.
+Tensor mean_over(const Tensor& total, const Tensor& divisor);
 
 // For `binary_cross_entropy_with_logits`.
 struct BinaryCrossEntropyOptions {

@@ -5,41 +5,48 @@
 #include <set>
 #include <string_view>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
 #include "reel/core/fail.h"
 #include "reel/core/tensor_data.h"
+#include "reel/core/variable_state.h"
 
 namespace reel::internal {
 namespace {
 
 constexpr std::size_t kMostListed = 4;
 
-using Identities = absl::flat_hash_set<const VariableState*>;
+bool are_identical(const Tensor& a, const Tensor& b) {
+  return &data_of(a) == &data_of(b) || bytes_of(a, "load_state") == bytes_of(b, "load_state");
+}
 
 }  // namespace
 
 // A few of each kind of difference, so that names which differ by a prefix are seen side by side.
 std::vector<std::string> misfits(const std::vector<NamedVariable>& variables,
                                  const TensorMap& values) {
-  std::array<std::vector<std::string>, 3> kinds;
-  auto& [mistyped, missing, unknown] = kinds;
+  std::array<std::vector<std::string>, 4> kinds;
+  auto& [mistyped, conflicting, missing, unknown] = kinds;
   std::set<std::string_view> known;
-  Identities given;
+  absl::flat_hash_map<const VariableState*, TensorMap::const_iterator> given;
   for (const auto& [name, variable] : variables) {
     known.insert(name);
     const auto value = values.find(name);
     if (value == values.end()) continue;
-    given.insert(&state_of(variable));
+    const auto [first, is_first] = given.try_emplace(&state_of(variable), value);
     const TensorType expected{variable.dtype(), variable.shape()};
     if (type_of(value->second) != expected) {
       mistyped.push_back(
           to_text('"', name, "\" is ", type_of(value->second), ", expected ", expected));
+    } else if (!is_first && !are_identical(first->second->second, value->second)) {
+      conflicting.push_back(to_text('"', first->second->first, "\" and \"", name,
+                                    "\" are one tied weight, but their values differ"));
     }
   }
   for (const auto& [name, variable] : without_aliases(variables)) {
-    if (!given.contains(&state_of(variable)))
+    if (!given.contains(&state_of(variable)) && !state_of(variable).may_be_unsaved)
       missing.push_back(to_text('"', name, "\" is missing"));
   }
   for (const auto& [name, value] : values) {
@@ -56,7 +63,7 @@ std::vector<std::string> misfits(const std::vector<NamedVariable>& variables,
 }
 
 std::vector<NamedVariable> without_aliases(std::vector<NamedVariable> variables) {
-  Identities seen;
+  absl::flat_hash_set<const VariableState*> seen;
   std::erase_if(variables, [&](const NamedVariable& named) {
     return !seen.insert(&state_of(named.variable)).second;
   });
@@ -65,7 +72,7 @@ std::vector<NamedVariable> without_aliases(std::vector<NamedVariable> variables)
 
 TensorMap snapshot(const std::vector<NamedVariable>& variables) {
   TensorMap values;
-  for (const auto& [name, variable] : without_aliases(variables)) values[name] = variable.value();
+  for (const auto& [name, variable] : variables) values[name] = variable.value();
   return values;
 }
 

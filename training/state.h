@@ -28,12 +28,13 @@ concept Stateful = requires(const T& owner) {
   { owner.variables() } -> std::same_as<std::vector<NamedVariable>>;
 };
 
-// The present value of each Variable, by name. Nothing is copied, and later training does not
-// change it, so once the training thread has taken it any thread may read it.
+// The present value of each Variable, under each of its names. Nothing is copied, and later
+// training does not change it, so once the training thread has taken it any thread may read it.
 TensorMap state(const Stateful auto& owner) { return internal::snapshot(owner.variables()); }
 
-// Assigns them. If a name is missing or unknown, or a shape or dtype differs, it throws a list of
-// what differs and changes nothing.
+// Assigns them. One name of a tied weight is enough. If a name is missing or unknown, a shape or
+// dtype differs, or a tied weight is given two values, it throws a list of what differs and changes
+// nothing.
 void load_state(const Stateful auto& owner, const TensorMap& values) {
   internal::restore(owner.variables(), values);
 }

@@ -18,7 +18,7 @@
 
 namespace reel {
 namespace internal {
-struct TrainerState;
+class TrainerState;
 }  // namespace internal
 
 // How a Trainer makes a step.
@@ -27,27 +27,28 @@ struct TrainerOptions {
   bool compile = true;
   // If above 0, gradients are scaled down to this global norm where they exceed it.
   double max_gradient_norm = 0;
-  // How many steps make one update, from the mean of their gradients weighted by their rows.
+  // How many steps make one update, which is the one that their rows would give as one batch.
   int accumulate = 1;
-  // Sets the optimizer's learning rate factor before each step.
+  // Each step's factor on the learning rate. The optimizer does not keep it.
   optim::Schedule schedule = {};
-  // Whether a step is also skipped if any gradient is not finite.
-  bool require_finite_gradients = false;
+  // Whether the gradients are checked as `Optimizer::step` checks them. Without that only the loss
+  // is, and a weight can be updated before the other gradients exist, which saves their memory.
+  bool require_finite_gradients = true;
   // A term that training adds to the loss, such as MixtureOfExperts::load_balancing_loss.
   std::function<Tensor(const Tensor& input)> penalty = {};
-  // Where `forward` is a function, the module behind it: what evaluation puts in eval mode, and
-  // what a checkpoint holds. With neither, a checkpoint holds the optimizer's parameters.
+  // Where `forward` is a function, the module behind it, whose names a checkpoint then uses.
   std::optional<nn::Module> model = {};
   // The processes that train together, from rank 0's weights and optimizer state. Each makes the
   // same calls. `train_step` takes this rank's rows, and `fit` and `evaluate` shard their batches.
-  // The loss must be a mean over rows, and may assign only the Variables of `model`.
+  // The forward pass may assign only the Variables of `model`.
   ProcessGroup group = {};
 };
 
 // What `train_step` gives.
 struct StepResult {
   Tensor loss;  // Before the update.
-  // A bool. False if the loss was not finite, and then the step changed no weight or statistic.
+  // A bool. It is false if the loss, a gradient or a running statistic was not finite, and then
+  // this batch has changed no Variable.
   Tensor applied;
 };
 
@@ -60,10 +61,11 @@ class Trainer {
   template <std::invocable<const Tensor&> Forward>
   Trainer(Forward forward, Metric loss, const optim::Optimizer& optimizer,
           TrainerOptions options = {}) {
-    if constexpr (std::derived_from<Forward, nn::Module>) {
+    constexpr bool kIsModule = std::derived_from<Forward, nn::Module>;
+    if constexpr (kIsModule) {
       if (!options.model) options.model.emplace(forward);
     }
-    start(std::move(forward), std::move(loss), optimizer, std::move(options));
+    start(std::move(forward), kIsModule, std::move(loss), optimizer, std::move(options));
   }
 
   // One step on a batch, a sample, or several samples.
@@ -75,9 +77,11 @@ class Trainer {
   // ends an accumulation.
   FitResult fit(const data::Loader& batches, const FitOptions& options = {}) const;
 
-  // The output, in eval mode and without history.
+  // The output, without history, and with every module in eval mode on this thread alone. Many
+  // threads may call it at once, while none trains.
   Tensor predict(const Tensor& input) const;
-  // The mean over an epoch of "loss" and of each metric, with batches weighted by their rows.
+  // "loss" and each metric, as the examples of the loader's first epoch would give them in one
+  // batch. It moves neither the loader nor the thread's Generator.
   Scores evaluate(const data::Loader& batches, const Metrics& metrics = {}) const;
 
   // How many steps it has made, which is the schedule's next.
@@ -87,7 +91,7 @@ class Trainer {
   Graph graph() const;
 
  private:
-  void start(std::function<Tensor(const Tensor&)> forward, Metric loss,
+  void start(std::function<Tensor(const Tensor&)> forward, bool is_module, Metric loss,
              const optim::Optimizer& optimizer, TrainerOptions options);
 
   std::shared_ptr<internal::TrainerState> state_;

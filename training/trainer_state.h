@@ -6,7 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "reel/core/tensor_data.h"
+#include "reel/core/usage.h"
 #include "reel/graph/compile.h"
+#include "reel/training/divisor.h"
 #include "reel/training/optim/accumulator.h"
 #include "reel/training/parallel/replica.h"
 #include "reel/training/trainer.h"
@@ -14,25 +17,44 @@
 namespace reel::internal {
 
 // What stands behind a Trainer. Its compiled functions refer to it, so it stays where it is.
-struct TrainerState {
-  TrainerState(std::function<Tensor(const Tensor&)> model, Metric measure,
+class TrainerState {
+ public:
+  TrainerState(std::function<Tensor(const Tensor&)> model, bool is_module, Metric measure,
                const optim::Optimizer& updater, TrainerOptions given);
   TrainerState(const TrainerState&) = delete;
   TrainerState& operator=(const TrainerState&) = delete;
 
   struct Step {
-    StepResult result;
-    std::int64_t rows;  // On all ranks together.
+    BatchScore loss;  // Of all ranks together.
+    Tensor applied;
   };
 
   // With `must_update` it ends an accumulation, however short.
   Step step(const Tensor& input, const Tensor& target, bool must_update);
 
+  // The loss of a batch in training mode, with all that this changed taken back.
+  BatchScore rehearse(const data::Batch& batch);
+
+  // Finds the Variables and Generators that a step on `batch` would use, and changes nothing.
+  void discover_state(const data::Batch& batch);
+
+  // `Compiled::audit` and `Compiled::refresh`, for the user's functions.
+  void audit() const;
+  void refresh() const;
+
   Device device() const { return optimizer.parameters().front().device(); }
 
-  // What the forward pass reads, and then all that a step reads or writes.
-  std::vector<NamedVariable> weights() const;
-  std::vector<NamedVariable> variables() const;
+  // The factor on the learning rate in the latest step.
+  double learning_rate_factor() const;
+
+  // These name each Variable once. First, those that steps have used and that neither the model
+  // nor the optimizer has. Then all that the loss reads, and then all that a step reads or writes.
+  std::vector<NamedVariable> other_variables();
+  std::vector<NamedVariable> weights();
+  std::vector<NamedVariable> variables();
+
+  // The Generators of the user's own that steps have drawn from.
+  std::vector<Generator> generators();
 
   std::function<Tensor(const Tensor&)> forward;
   Metric loss;
@@ -42,24 +64,32 @@ struct TrainerState {
   std::int64_t steps = 0;
   std::int64_t steps_since_update = 0;
 
-  Compiled<std::pair<Tensor, Tensor>(Tensor, Tensor, bool)> compiled_step;
+  Compiled<Tensors(Tensor, Tensor, bool)> compiled_step;  // Gives what `learn` does.
   Compiled<Tensor(Tensor)> compiled_forward;
 
  private:
-  Tensor objective(const Tensor& input, const Tensor& target) const;
-  Tensor is_sound(const Tensor& value, const Gradients& gradients) const;
-  void apply(Gradients gradients, std::int64_t rows, const Tensor& condition, bool updates) const;
+  std::vector<NamedVariable> declared_variables() const;
+  void check_model_weights(const Tensor& value);
+  BatchScore objective(const Tensor& input, const Tensor& target);
 
-  // The loss, and whether it was applied.
-  std::pair<Tensor, Tensor> learn(const Tensor& input, const Tensor& target, bool updates) const;
-  Step learn_alone(const Tensor& input, const Tensor& target, bool updates) const;
+  // Accumulates the gradients or updates with them, if `condition` holds. Returns whether it did.
+  Tensor apply(Gradients gradients, const BatchScore& score, Tensor condition, bool updates) const;
+  Tensor update(Gradients gradients, const Tensor& condition) const;
+
+  // The loss, whether it was applied, and its divisor if it has one.
+  Tensors learn(const Tensor& input, const Tensor& target, bool updates);
+  Step learn_alone(const Tensor& input, const Tensor& target, bool updates);
   Step learn_together(const Replica& replica, const Tensor& input, const Tensor& target,
                       bool updates) const;
 
-  // In a group, a step is the replica's gradients, and then this, which says whether it was
-  // applied.
+  bool forward_is_module_;
+  Usage usage_;
+
+  // In a group, a step is the replica's gradients, and then this form of `apply`.
   std::optional<Replica> replica_;
-  std::function<Tensor(Tensor value, Gradients gradients, std::int64_t rows, bool updates)> finish_;
+  std::function<Tensor(Gradients gradients, Tensor divisor, bool is_sum, Tensor condition,
+                       bool updates)>
+      finish_;
 };
 
 }  // namespace reel::internal

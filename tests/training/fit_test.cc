@@ -71,7 +71,7 @@ TEST_P(Fit, NorDoesOneOfASingleSample) {
   EXPECT_TRUE(matches(state(model), weights));
 }
 
-TEST_P(Fit, GradientsAreCheckedOnlyWhenAsked) {
+TEST_P(Fit, TheCheckOfGradientsCanBeTurnedOff) {
   for (const bool checks : {false, true}) {
     const Variable w(scalar(0.0F));
     const Trainer trainer([&](const Tensor& x) { return sqrt(w) * x; }, mse_loss, optim::SGD({w}),
@@ -170,6 +170,7 @@ TEST(Checkpoint, IsWrittenEachEpochAndOnAnInterval) {
     Experiment(true).fit({.epochs = 2,
                           .checkpoint = temp_path("checkpoint"),
                           .checkpoint_seconds = seconds,
+                          .overwrite = true,
                           .on_checkpoint = [&](FitEvent&) { ++written; }});
     EXPECT_EQ(written, expected);
   }
@@ -188,10 +189,30 @@ TEST(Checkpoint, OfAnotherRunListsWhatDiffersAndChangesNothing) {
   EXPECT_TRUE(matches(state(other.model), before));
   EXPECT_EQ(read_text(path), saved);
 
-  write_text("checkpoint", replaced(saved, R"(\"version\":1)", R"(\"version\":2)"));
-  EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "version 2 is newer");
+  write_text("checkpoint", replaced(saved, R"(\"version\":2)", R"(\"version\":3)"));
+  EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "version 3 is newer");
   save_tensors(before, path);
   EXPECT_ERROR(other.fit({.checkpoint = path, .resume = true}), kFile, "not a checkpoint");
+}
+
+// Each file was saved by this fit after its first step, in the middle of an accumulation.
+TEST(Checkpoint, OfEveryVersionResumes) {
+  for (const std::string version : {"1", "2"}) {
+    const auto path = write_text(
+        version, read_text("tests/golden/version_" + version + "/accumulating.safetensors"));
+    const Variable w(zeros({2}));
+    const optim::SGD optimizer({w}, {.learning_rate = 1});
+    const Trainer trainer([&](const Tensor& x) { return x * w; }, mse_loss, optimizer,
+                          {.accumulate = 2, .schedule = optim::warmup(4)});
+    const data::TensorDataset rows(ones({4, 1}), reshape(arange(1, 9, DType::kF32), {4, 2}));
+    const FitResult result =
+        trainer.fit(data::Loader(rows, {.batch = 2}), {.checkpoint = path, .resume = true});
+    EXPECT_EQ(result.resumed_from_step, 1);
+    // Half of minus the gradient, which is a quarter of each column's sum.
+    EXPECT_TRUE(near(w, {2, 2.5}, 1e-6)) << version;
+    EXPECT_NEAR(result.history.at(0).scores.at("train_loss"), 204.0 / 8, 1e-5) << version;
+    EXPECT_EQ(optimizer.learning_rate_factor(), 1);
+  }
 }
 
 TEST(Checkpoint, InAMissingFolderIsRefusedBeforeAnyStep) {

@@ -109,5 +109,23 @@ TEST(Accuracy, TakesLabelsOrProbabilities) {
   EXPECT_TRUE(near(accuracy(logits, softmax(-logits)), {0}));
 }
 
+TEST(Accuracy, OneLogitToALabelIsRightByItsSign) {
+  const Tensor logits = floats({3, -3, 3, -3});
+  const Tensor column = expand_dims(logits, 1);
+  for (const Tensor& target : {floats({0, 1, 0, 0}), ints({0, 1, 0, 0})}) {
+    EXPECT_TRUE(near(accuracy(column, expand_dims(target, 1)), {0.25}));
+    EXPECT_TRUE(near(accuracy(logits, target), {0.25}));
+  }
+  EXPECT_TRUE(near(accuracy(column, ints({1, 0, -100, 0})), {1}, 1e-6));
+}
+
+TEST(Accuracy, TakesAClassAxisAndRefusesALabelThatIsNoClass) {
+  const Tensor logits = tensor<float>({0, 1, 0, 1, kNan, 0, 1, 0}, {2, 2, 2});
+  const Tensor labels = tensor<int>({{1, 1}, {0, 9}});
+  EXPECT_TRUE(
+      near(accuracy(logits, labels, {.ignore_index = 9, .class_axis = -1}), {2.0 / 3}, 1e-6));
+  EXPECT_ERROR(values(accuracy(logits, labels)), kIndex, "9");
+}
+
 }  // namespace
 }  // namespace reel

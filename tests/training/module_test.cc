@@ -42,7 +42,13 @@ TEST(Module, ASharedWeightIsOneParameter) {
   ASSERT_EQ(model.parameters().size(), 1);
   const Tensor eye = tensor<float>({1, 0, 0, 1}, {2, 2});
   load_state(model, {{"second.weight", eye}, {"calls", scalar(0)}});
-  EXPECT_EQ(names_of(state(model)), (std::vector<std::string>{"calls", "first.weight"}));
+  EXPECT_EQ(names_of(state(model)),
+            (std::vector<std::string>{"calls", "first.weight", "second.weight"}));
+  EXPECT_ERROR(
+      load_state(model,
+                 {{"first.weight", 2 * eye}, {"second.weight", 3 * eye}, {"calls", scalar(0)}}),
+      kInvalidArgument, "\"first.weight\" and \"second.weight\" are one tied weight");
+  load_state(model, {{"first.weight", eye + 0}, {"second.weight", eye}, {"calls", scalar(0)}});
 
   const optim::SGD optimizer({model.first.weight(), model.second.weight()},
                              {.learning_rate = 0.25});
@@ -72,6 +78,21 @@ TEST(Module, ACloneComputesWithItsOwnWeights) {
   for (const Variable& parameter : twin.parameters()) parameter.assign(zeros_like(parameter));
   EXPECT_TRUE(matches(twin(ones({4})), zeros({3})));
   EXPECT_TRUE(matches(model(ones({4})), before));
+}
+
+TEST(Module, ACloneHasItsOwnGraphsAndCompiledFunctions) {
+  struct Holder : nn::Module {
+    nn::Linear layer = register_module("layer", nn::Linear(2, 1));
+    Graph graph = trace(layer, {{"x", {2}}});
+    Compiled<Tensor(Tensor)> plan = compile(layer);
+    Tensor operator()(const Tensor& x) const { return concat({graph(x)[0], plan(x)}); }
+  };
+  const Holder model;
+  const Tensor before = model(ones({2}));
+  const Holder twin = nn::clone(model);
+  for (const Variable& parameter : twin.parameters()) parameter.assign(ones_like(parameter));
+  EXPECT_TRUE(near(twin(ones({2})), {3, 3}));
+  EXPECT_TRUE(matches(model(ones({2})), before));
 }
 
 TEST(Module, ConvertsFloatsOnly) {

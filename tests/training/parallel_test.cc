@@ -1,6 +1,7 @@
 // Data-parallel training, with threads for ranks. tests/mpi has the same over processes.
 
 #include <barrier>
+#include <cmath>
 #include <thread>
 
 #include "tests/support.h"
@@ -291,6 +292,30 @@ TEST_P(GroupTrainer, FollowsOneProcessWithTheSameBitsOnEveryRank) {
     EXPECT_TRUE(matches(weights, ranks[0].weights));
     for (const auto& [name, score] : alone.result.history.back().scores)
       EXPECT_NEAR(result.history.back().scores.at(name), score, 1e-4) << name;
+  }
+}
+
+TEST_P(GroupTrainer, RanksCountByTheLossesDivisor) {
+  // The second of the three ranks has only ignored labels.
+  const Tensor labels = ints({0, 1, -100, -100, 1, -100});
+  for (const Reduction how : {Reduction::kMean, Reduction::kSum}) {
+    each_rank(3, [&](const ProcessGroup& group) {
+      const Variable w(zeros({2}));
+      const auto loss = [how](const Tensor& y, const Tensor& target) {
+        return cross_entropy(y, target, {.weight = floats({2, 3}), .reduction = how});
+      };
+      const Trainer trainer([&](const Tensor& x) { return x * w; }, loss,
+                            optim::SGD({w}, {.learning_rate = 1}),
+                            {.compile = compiled(), .group = group});
+      const data::Loader all(data::TensorDataset(ones({6, 1}), labels));
+      const double times = how == Reduction::kSum ? 8 : 1;
+      const Scores scores = trainer.evaluate(all, {{"accuracy", accuracy}});
+      EXPECT_NEAR(scores.at("loss"), times * std::log(2.0), 1e-5);
+      EXPECT_NEAR(scores.at("accuracy"), 1.0 / 3, 1e-6);
+      const auto [x, y] = all.next(group);
+      EXPECT_TRUE(near(trainer.train_step(x, y).loss, {times * std::log(2.0)}, 1e-5));
+      EXPECT_TRUE(near(w, {-0.25 * times, 0.25 * times}, 1e-6));
+    });
   }
 }
 

@@ -31,18 +31,6 @@ void ModuleState::claim(const std::string& name) {
   }
 }
 
-EvalScope::EvalScope(const nn::Module& module) {
-  ModuleState::of(module).walk([&](const std::string&, const ModuleState& state) {
-    if (!state.training.get()) return;
-    switched_.push_back(state.training);
-    state.training.set(false);
-  });
-}
-
-EvalScope::~EvalScope() {
-  for (const Flag& training : switched_) training.set(true);
-}
-
 }  // namespace internal
 
 namespace nn {

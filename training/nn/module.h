@@ -90,7 +90,8 @@ std::ostream& operator<<(std::ostream& out, const Type& module) {
   return out;
 }
 
-// A module with the same values that shares nothing with `module`.
+// A module with the same values that shares nothing with `module`: its members are cloned too,
+// graphs and compiled functions included, and so is all that its lambdas capture by value.
 template <std::derived_from<Module> Type>
 Type clone(const Type& module) {
   const internal::CloneScope scope;

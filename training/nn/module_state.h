@@ -37,16 +37,4 @@ struct ModuleState final : HandleState {
   absl::flat_hash_set<std::string> names;
 };
 
-// Keeps a module in eval mode while it lives. Parts that were in eval mode before stay so after.
-class EvalScope {
- public:
-  explicit EvalScope(const nn::Module& module);
-  ~EvalScope();
-  EvalScope(const EvalScope&) = delete;
-  EvalScope& operator=(const EvalScope&) = delete;
-
- private:
-  std::vector<Flag> switched_;
-};
-
 }  // namespace reel::internal

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "reel/core/usage.h"
+
 namespace reel::nn {
 
 Sequential::Sequential(std::vector<Layer> layers) : layers_(std::move(layers)) {
@@ -14,7 +16,12 @@ Sequential::Sequential(std::vector<Layer> layers) : layers_(std::move(layers)) {
 
 Tensor Sequential::operator()(const Tensor& x) const {
   Tensor value = x;
-  for (const Layer& layer : layers_) value = layer.forward_(value);
+  for (const Layer& layer : layers_) {
+    // A plain function registers nothing, so a Trainer looks at what it computes with.
+    std::optional<internal::Usage::InModel> in_model;
+    if (!layer.module_) in_model.emplace();
+    value = layer.forward_(value);
+  }
   return value;
 }
 

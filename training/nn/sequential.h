@@ -16,7 +16,7 @@ namespace reel::nn {
 class Sequential : public Cloneable<Sequential> {
  public:
   // A module or a plain function, from one tensor to one. A module that a lambda captures is not
-  // registered, and so is neither trained nor saved.
+  // registered, so a Trainer refuses it unless the optimizer has its parameters or they are frozen.
   class Layer {
    public:
     template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>

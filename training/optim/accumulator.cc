@@ -14,35 +14,42 @@ Accumulator::Accumulator(const std::vector<Variable>& parameters)
                      return follower_of(p, zeros_like(widened(p.value())),
                                         p.name() + ".gradient_sum");
                    })),
-      rows_(follower_of(parameters[0], scalar(0, parameters[0].device()), "accumulated_rows")) {}
+      divisor_(follower_of(parameters[0],
+                           zeros({}, working_dtype(parameters[0].dtype()), parameters[0].device()),
+                           "accumulated_divisor")) {}
 
-void Accumulator::add(const Gradients& gradients, std::int64_t rows,
+void Accumulator::add(const Gradients& gradients, const Tensor& weight,
                       const Tensor& condition) const {
   const auto grow = [&](const Variable& total, const Tensor& more) {
     total.assign(where(condition, total + more, total));
   };
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     if (gradients.contains(parameters_[i]))
-      grow(sums_[i], widened(gradients[parameters_[i]]) * rows);
+      grow(sums_[i], widened(gradients[parameters_[i]]) * cast(weight, sums_[i].dtype()));
   }
-  grow(rows_, full_like(rows_, rows));
+  grow(divisor_, weight);
 }
 
-Gradients Accumulator::take(const Gradients& latest, const Tensor& condition) const {
-  Gradients means;
+Tensor Accumulator::has_any() const { return divisor_ != 0; }
+
+Gradients Accumulator::take(const Gradients& latest, bool is_sum) const {
+  Gradients whole;
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     const Variable& parameter = parameters_[i];
+    const Tensor total = sums_[i];
     // In eager code a branch on values may have used it in earlier steps alone.
-    if (latest.contains(parameter) || (!is_tracing() && any(sums_[i]).item<bool>()))
-      means.set(parameter, narrowed(sums_[i] / cast(rows_, sums_[i].dtype()), parameter.dtype()));
-    sums_[i].assign(where(condition, 0, sums_[i]));
+    if (latest.contains(parameter) || (!is_tracing() && any(total).item<bool>())) {
+      whole.set(parameter, narrowed(is_sum ? total : total / cast(divisor_, total.dtype()),
+                                    parameter.dtype()));
+    }
+    sums_[i].assign(zeros_like(total));
   }
-  rows_.assign(where(condition, 0, rows_));
-  return means;
+  divisor_.assign(zeros_like(divisor_));
+  return whole;
 }
 
 std::vector<NamedVariable> Accumulator::variables() const {
-  std::vector<NamedVariable> named = {{"rows", rows_}};
+  std::vector<NamedVariable> named = {{"divisor", divisor_}};
   for (std::size_t i = 0; i < sums_.size(); ++i) named.push_back({to_text(i), sums_[i]});
   return named;
 }

@@ -29,6 +29,7 @@ UpdateRule adam_rule(const auto& options) {
                        // Named apart, so that neither takes the other's state for its own.
                        {kCoupled ? "coupled_weight_decay" : "weight_decay", options.weight_decay}},
           .slots = {{"exp_avg"}, {"exp_avg_sq"}, {"step", /*is_count=*/true}},
+          .squares_gradient = true,
           .update = update<kCoupled>};
 }
 

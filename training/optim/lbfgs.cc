@@ -158,6 +158,7 @@ class Descent {
     if (budget_ == 0) budget_ = std::int64_t{iterations} * 5 / 4;
     here_ = evaluate();
     const double level = read_number(state_.gradient_tolerance);
+    if (!std::isfinite(largest(here_.gradient))) return first_loss_;
     for (int i = 1; std::isfinite(here_.value) && largest(here_.gradient) > level; ++i) {
       if (!advance() || i == iterations || budget_ <= 0) break;
     }
@@ -203,7 +204,7 @@ class Descent {
     } else {
       here_ = probe(distance);
     }
-    if (!std::isfinite(here_.value)) here_ = origin;
+    if (!std::isfinite(here_.value) || !std::isfinite(largest(here_.gradient))) here_ = origin;
     state_.last_move.assign(here_.distance * direction);
     state_.move_to(start + state_.last_move);
     return largest(state_.last_move) > tolerance &&

@@ -9,9 +9,14 @@
 #include "reel/core/variable.h"
 
 namespace reel {
+namespace optim {
+class Optimizer;
+}  // namespace optim
+
 namespace internal {
 
 struct OptimizerState;
+const OptimizerState& state_of(const optim::Optimizer& optimizer);
 
 // One parameter's part in a step. All is f32 for a parameter of a half type.
 struct Update {
@@ -46,6 +51,7 @@ struct UpdateRule {
   const char* name;
   std::vector<Setting> settings;  // The first is the learning rate.
   std::vector<Slot> slots;
+  bool squares_gradient = false;  // Whether a slot holds its square, which overflows sooner.
 
   // Assigns the slots, and returns the weight that follows the step.
   Tensor (*update)(const Update& update);
@@ -64,10 +70,12 @@ namespace optim {
 // sees them change. Copies share them.
 class Optimizer {
  public:
-  // A parameter that has no gradient is left untouched, and so is its state.
-  void step(const Gradients& gradients) const;
+  // Updates the parameters, and returns true as a bool tensor of rank 0. If a gradient is not
+  // finite, or is so large that the update could overflow, it changes nothing and returns false. A
+  // parameter that has no gradient is left untouched, and so is its state.
+  Tensor step(const Gradients& gradients) const;
   // The same if `condition`, a bool of rank 0, holds. Otherwise nothing changes.
-  void step(const Gradients& gradients, const Tensor& condition) const;
+  Tensor step(const Gradients& gradients, const Tensor& condition) const;
 
   // Those of every group.
   const std::vector<Variable>& parameters() const;
@@ -78,12 +86,13 @@ class Optimizer {
   void set_learning_rate(double rate) const;
   void set_learning_rate(double rate, std::size_t group) const;
 
-  // What a step multiplies every group's learning rate by: 1, until a schedule's value is put here.
+  // What a step multiplies every group's learning rate by, which starts as 1. A Trainer that has a
+  // schedule uses that in its place, and leaves this as it was.
   double learning_rate_factor() const;
   void set_learning_rate_factor(double factor) const;
 
   // The settings by name, with "group<number>." before those of later groups, then each parameter's
-  // state as "<position>.<name>".
+  // state as "<position>.<name>". That of a half parameter includes "master", its f32 copy.
   std::vector<NamedVariable> variables() const;
 
  protected:
@@ -92,6 +101,8 @@ class Optimizer {
   void keep_parameters(internal::CloneScope& scope) const;
 
  private:
+  friend const internal::OptimizerState& internal::state_of(const Optimizer& optimizer);
+
   internal::Handle<internal::OptimizerState> state_;
 };
 

@@ -46,6 +46,7 @@ UpdateRule OptimizerWith<optim::RMSprop, optim::RMSpropOptions>::rule_for(
                                {"epsilon", options.epsilon},
                                {"weight_decay", options.weight_decay}},
                   .slots = {{"square_avg"}},
+                  .squares_gradient = true,
                   .update = update};
   if (options.centered) rule.slots.push_back({"grad_avg"});
   if (options.momentum != 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ranges>
 
 #include "reel/autograd/backward.h"
@@ -14,11 +15,18 @@
 #include "reel/training/state.h"
 
 namespace reel::internal {
+namespace {
+
+// The ranks compare their weights at each call whose number is a power of two, or a multiple of
+// this.
+constexpr std::uint64_t kCallsBetweenComparisons = 1024;
+
+}  // namespace
 
 // What this rank's rows gave.
 struct Replica::Share {
   std::int64_t rows = 0;
-  double loss = 0;
+  ScoreTotal loss;
   Gradients gradients;
   std::uint64_t draws = 0;
   std::vector<Tensor> before;  // For each Variable, its earlier value if it was assigned.
@@ -27,7 +35,7 @@ struct Replica::Share {
 // What the ranks must agree on before they exchange gradients.
 struct Replica::Tally {
   std::int64_t rows = 0;
-  double loss = 0;
+  ScoreTotal loss;
   std::uint64_t most_draws = 0;
   std::vector<Variable> reached;      // The parameters that have a gradient on some rank.
   std::vector<std::size_t> assigned;  // The positions of the Variables that some rank assigned.
@@ -40,12 +48,15 @@ Replica::Replica(ProcessGroup group, std::vector<Variable> parameters,
       variables_(column(without_aliases(variables), &NamedVariable::variable)) {
   pass_ = [loss = std::move(loss), wanted = parameters_](const Tensor& input,
                                                          const Tensor& target) {
-    const AssignmentLog log;
-    const Tensor value = loss(input, target);
+    AssignmentLog log;
+    const BatchScore score = loss(input, target);
+    const Tensor& value = score.value;
     Gradients gradients = backward(value, wanted);
-    return std::tuple(stop_gradient(value), std::move(gradients), log.entries());
+    return PassResults(stop_gradient(value),
+                       score.weight(working_dtype(value.dtype()), value.device()), score.is_sum,
+                       std::move(gradients), log.stop());
   };
-  if (is_compiled) pass_ = compile(pass_);
+  if (is_compiled) pass_ = compiled_ = compile(pass_);
 
   const Generator& generator = default_generator();
   std::array words = {generator.seed(), generator.position()};
@@ -61,7 +72,7 @@ Replica::Share Replica::work_on(const Tensor& input, const Tensor& target) const
   const std::uint64_t start = generator.position();
   const ShardDraws draws(Shard(group_), generator.seed(), start);
   const Device device = parameters_.front().device();
-  auto [loss, gradients, assignments] = pass_(input.to(device), target.to(device));
+  auto [loss, divisor, is_sum, gradients, assignments] = pass_(input.to(device), target.to(device));
   for (const auto& [variable, before] : std::views::reverse(assignments)) {
     const auto known =
         std::ranges::find_if(variables_, std::bind_front(&Variable::aliases, &variable));
@@ -72,16 +83,17 @@ Replica::Share Replica::work_on(const Tensor& input, const Tensor& target) const
     }
     share.before[known - variables_.begin()] = before;
   }
-  share.loss = read_number(loss);
-  share.gradients = std::move(gradients);
+  share.loss.add({loss, share.rows, divisor, is_sum});
+  // A shard whose labels are all ignored has the gradients of 0 / 0.
+  if (share.loss.weight != 0) share.gradients = std::move(gradients);
   share.draws = generator.position() - start;
   return share;
 }
 
 // It all goes in one message, as numbers to be summed.
 Replica::Tally Replica::tally(const Share& share) const {
-  const auto rows = static_cast<double>(share.rows);
-  std::vector<double> mine = {rows, rows * share.loss};
+  std::vector<double> mine = {static_cast<double>(share.rows), share.loss.weighted,
+                              share.loss.weight, share.loss.sums};
   for (int rank = 0; rank < group_.size(); ++rank)
     mine.push_back(rank == group_.rank() ? static_cast<double>(share.draws) : 0);
   for (const Variable& parameter : parameters_)
@@ -89,8 +101,9 @@ Replica::Tally Replica::tally(const Share& share) const {
   for (const Tensor& before : share.before) mine.push_back(before.defined() ? 1 : 0);
 
   const std::vector<double> totals = sum_over(group_, mine);
-  Tally all{.rows = static_cast<std::int64_t>(totals[0]), .loss = totals[1] / totals[0]};
-  auto next = totals.begin() + 2;
+  Tally all{.rows = static_cast<std::int64_t>(totals[0]),
+            .loss = {totals[1], totals[2], totals[3]}};
+  auto next = totals.begin() + 4;
   for (int rank = 0; rank < group_.size(); ++rank)
     all.most_draws = std::max(all.most_draws, static_cast<std::uint64_t>(*next++));
   for (const Variable& parameter : parameters_) {
@@ -102,17 +115,19 @@ Replica::Tally Replica::tally(const Share& share) const {
   return all;
 }
 
-Gradients Replica::average(const Share& share, const Tally& all) const {
-  const std::vector<Tensor> means = buckets_.weighted_sum(
+Gradients Replica::combine(const Share& share, const Tally& all) const {
+  const std::vector<Tensor> sums = buckets_.weighted_sum(
       group_, column(all.reached, [&](const Variable& p) { return share.gradients[p]; }),
-      static_cast<double>(share.rows) / static_cast<double>(all.rows));
+      all.loss.sums > 0 ? 1 : share.loss.weight / all.loss.weight);
   Gradients gradients;
-  for (std::size_t i = 0; i < means.size(); ++i) gradients.set(all.reached[i], means[i]);
+  for (std::size_t i = 0; i < sums.size(); ++i) gradients.set(all.reached[i], sums[i]);
   return gradients;
 }
 
-Replica::Mean Replica::differentiate(const Tensor& input, const Tensor& target) const {
+Replica::Whole Replica::differentiate(const Tensor& input, const Tensor& target) const {
   forbid_while_tracing("exchange gradients between ranks");
+  if (++calls_ > 1 && (std::has_single_bit(calls_) || calls_ % kCallsBetweenComparisons == 0))
+    require_same_weights(group_, "a training step", parameters_);
   const Share share = work_on(input, target);
   const Tally all = tally(share);
   if (all.rows == 0) fail(ErrorKind::kShape, "the batch has no rows on any rank");
@@ -127,8 +142,13 @@ Replica::Mean Replica::differentiate(const Tensor& input, const Tensor& target) 
     variable.assign(first_ranks(group_, variable.value()));
   }
   const Variable& first = parameters_.front();
-  return {full({}, all.loss, working_dtype(first.dtype()), first.device()), average(share, all),
-          all.rows, std::move(replaced)};
+  const auto number = [&](double value) {
+    return full({}, value, working_dtype(first.dtype()), first.device());
+  };
+  const bool is_sum = all.loss.sums > 0;
+  return {{number(all.loss.result()), all.rows, number(is_sum ? 1 : all.loss.weight), is_sum},
+          combine(share, all),
+          std::move(replaced)};
 }
 
 }  // namespace reel::internal

@@ -7,22 +7,24 @@
 
 #include "reel/autograd/gradients.h"
 #include "reel/core/assignment_log.h"
+#include "reel/training/divisor.h"
 #include "reel/training/parallel/buckets.h"
 
 namespace reel::internal {
 
-inline std::int64_t row_count(const Tensor& input) { return input.rank() > 0 ? input.size(0) : 1; }
-
 // One rank's copy of a model, from which it works out its share of a batch's gradients.
 class Replica {
  public:
-  using Loss = std::function<Tensor(const Tensor& input, const Tensor& target)>;
+  using Loss = std::function<BatchScore(const Tensor& input, const Tensor& target)>;
+
+  // The loss, its divisor, whether it is a sum, its gradients, and what it assigned.
+  using PassResults = std::tuple<Tensor, Tensor, bool, Gradients, AssignmentLog::Entries>;
+  using CompiledPass = Compiled<PassResults(Tensor, Tensor)>;
 
   // Of the rows of all ranks together.
-  struct Mean {
-    Tensor loss;
+  struct Whole {
+    BatchScore loss;  // Its divisor is always defined.
     Gradients gradients;
-    std::int64_t rows;
     AssignmentLog::Entries replaced;  // What the loss assigned, with the values from before.
   };
 
@@ -31,7 +33,9 @@ class Replica {
           const std::vector<NamedVariable>& variables, Loss loss, bool is_compiled);
 
   // Takes this rank's rows, which may be none. What is assigned ends with rank 0's values.
-  Mean differentiate(const Tensor& input, const Tensor& target) const;
+  Whole differentiate(const Tensor& input, const Tensor& target) const;
+
+  const CompiledPass& compiled() const { return compiled_; }
 
  private:
   struct Share;
@@ -39,14 +43,15 @@ class Replica {
 
   Share work_on(const Tensor& input, const Tensor& target) const;
   Tally tally(const Share& share) const;
-  Gradients average(const Share& share, const Tally& all) const;
+  Gradients combine(const Share& share, const Tally& all) const;
 
   ProcessGroup group_;
   std::vector<Variable> parameters_;
   std::vector<Variable> variables_;
-  std::function<std::tuple<Tensor, Gradients, AssignmentLog::Entries>(const Tensor&, const Tensor&)>
-      pass_;
+  std::function<PassResults(const Tensor&, const Tensor&)> pass_;
+  CompiledPass compiled_;
   Buckets buckets_;
+  mutable std::uint64_t calls_ = 0;
 };
 
 }  // namespace reel::internal

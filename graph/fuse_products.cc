@@ -32,6 +32,33 @@ ValueIds fold_transpose(Rewriter& rewriter, Node& node) {
                         {!product->attributes.flag(1), !product->attributes.flag(0)})};
 }
 
+// The largest magnitude in `value`, which for an outer product follows from those of its factors.
+ValueId largest_magnitude(Rewriter& rewriter, ValueId value) {
+  if (const auto view = rewriter.producer(value, kReshape))
+    return largest_magnitude(rewriter, view->inputs[0]);
+  const std::size_t rank = rewriter.graph().shape(value).size();
+  const auto product = rewriter.producer(value, kMatmul);
+  if (product && rank == 2 && is_outer_product(rewriter.graph(), *product)) {
+    return rewriter.emit(kMultiply, {largest_magnitude(rewriter, product->inputs[0]),
+                                     largest_magnitude(rewriter, product->inputs[1])});
+  }
+  return rewriter.emit(kMax, {rewriter.emit(kAbs, {value})}, {all_axes(rank), false});
+}
+
+// `max(abs(x)) < limit` is how an optimizer checks a gradient, which this keeps from being stored
+// for the check alone. Where the factors give infinity the product may have NaN, and the comparison
+// is false for both.
+ValueIds check_factors(Rewriter& rewriter, Node& node) {
+  const GraphData& graph = rewriter.graph();
+  if (node.op != &kLess || !graph.shape(node.inputs[0]).empty() ||
+      !is_floating(graph.type(node.inputs[0]).dtype))
+    return {};
+  const auto largest = rewriter.producer(node.inputs[0], kMax);
+  const auto size = largest ? rewriter.producer(largest->inputs[0], kAbs) : std::nullopt;
+  if (size) node.inputs[0] = largest_magnitude(rewriter, size->inputs[0]);
+  return {};
+}
+
 ValueIds fold_into_update(Rewriter& rewriter, Node& node) {
   if (node.op != &kAdamW) return {};
   const auto product = rewriter.private_producer(node.inputs[AdamWInput::kGradient], kMatmul);
@@ -69,9 +96,11 @@ ValueIds fold_addend(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 void fuse_products(GraphData& graph) {
-  for (const auto rule : {fold_transpose, fold_into_update, broadcast_outer_product, fold_addend}) {
+  Rewriter::run(graph, fold_transpose);
+  Rewriter::run(graph, check_factors);
+  share_expressions(graph);
+  for (const auto rule : {fold_into_update, broadcast_outer_product, fold_addend})
     Rewriter::run(graph, rule);
-  }
 }
 
 }  // namespace reel::internal

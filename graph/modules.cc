@@ -61,8 +61,11 @@ std::vector<std::string_view> find_modules(const GraphData& graph) {
   for (const Port& input : graph.inputs) sources[input.value] = "";
   for (const Node& node : graph.nodes) {
     const Path owner = common_of(node.inputs, owners);
-    for (const ValueId result : node.results)
+    for (const ValueId result : node.results) {
+      // A mask does not draw the values that it selects out of their module.
+      if (graph.type(result).dtype == DType::kBool) continue;
       sources[result] = owner ? owner : common_of(node.inputs, sources);
+    }
   }
 
   // Only the first reader counts, since the later ones may be gradients.

@@ -68,14 +68,6 @@ struct ExpressionHash {
   }
 };
 
-void share_expressions(GraphData& graph) {
-  absl::flat_hash_set<Node, ExpressionHash, SameExpression> seen;
-  Rewriter::run(graph, [&](Rewriter&, Node& node) {
-    const auto [first, is_new] = seen.insert(node);
-    return is_new ? ValueIds() : first->results;
-  });
-}
-
 void fold_constants(GraphData& graph) {
   absl::flat_hash_map<ValueId, Tensor> known;
   for (const auto& [value, tensor] : graph.constants) known[value] = tensor;
@@ -109,6 +101,14 @@ void fold_constants(GraphData& graph) {
 }
 
 }  // namespace
+
+void share_expressions(GraphData& graph) {
+  absl::flat_hash_set<Node, ExpressionHash, SameExpression> seen;
+  Rewriter::run(graph, [&](Rewriter&, Node& node) {
+    const auto [first, is_new] = seen.insert(node);
+    return is_new ? ValueIds() : first->results;
+  });
+}
 
 void simplify(GraphData& graph) {
   Rewriter::run(graph, drop_idle);

@@ -34,13 +34,20 @@ class LoopKernel final : public Kernel {
              std::span<const Instruction> program)
       : nest_(operands, reduced_axes), result_size_(item_size(operands.back()->dtype)) {
     for (std::size_t i = 0; i < operands.size(); ++i) slots_.push_back(nest_.strides(i));
-    double nanoseconds = translate(operands, program);
+    double nanoseconds = 0;
     if (nest_.reduces()) {
       const TileOp op = find_tile_op(*combine, operands.back()->dtype, operands.back()->dtype);
       fold_ = nest_.folds_each_row() ? op.fold_each_row : op.fold_each_column;
+      // Every instruction feeds a later one, so a last `abs` takes the value before it.
+      if (nest_.folds_each_row() && op.fold_sizes_in_each_row != nullptr && !program.empty() &&
+          program.back().op == &kAbs) {
+        fold_ = op.fold_sizes_in_each_row;
+        program = program.first(program.size() - 1);
+      }
       combine_ = op.map;
       nanoseconds += op.nanoseconds;
     }
+    nanoseconds += translate(operands, program);
     lay_out_registers(operands);
     work_ = {nest_.blocks(), nanoseconds * static_cast<double>(operands[0]->count()) +
                                  kCallNanoseconds * static_cast<double>(commands_.size() + 1)};
@@ -100,7 +107,7 @@ class LoopKernel final : public Kernel {
   // Lets values that are never needed together share a register, and sizes the tiles to match.
   void lay_out_registers(const LayoutRefs& operands) {
     std::array<Slot, kMostSlots> last_use;
-    std::array<Slot, kMostSlots> renamed;
+    std::array<Slot, kMostSlots> renamed{};
     for (std::size_t i = 0; i < commands_.size(); ++i) {
       for (const Slot argument : commands_[i].arguments) last_use[argument] = static_cast<Slot>(i);
     }

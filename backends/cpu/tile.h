@@ -37,6 +37,8 @@ struct TileOp {
   // Where the op is what a reduction combines with.
   FoldFunction fold_each_row = nullptr;
   FoldFunction fold_each_column = nullptr;
+  // `fold_each_row` of the absolute values, as norms and the check of a gradient take them.
+  FoldFunction fold_sizes_in_each_row = nullptr;
 };
 
 // By the dtype of the op's last argument.

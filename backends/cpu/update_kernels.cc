@@ -26,6 +26,24 @@ using In = AdamWInput;
 constexpr std::int64_t kDenseUnit = 4096;
 constexpr double kNanosecondsEach = 0.45;
 
+// What the moments are divided by at a step, to correct for their start at zero.
+struct Biases {
+  double beta1;
+  double beta2;
+  std::int32_t step;
+  double of_mean;
+  double of_root;
+
+  // The powers take longer than the update of a small parameter, and the next parameter nearly
+  // always wants the same ones.
+  static const Biases& at(double beta1, double beta2, std::int32_t step) {
+    static constinit thread_local Biases last{};
+    if (last.step != step || last.beta1 != beta1 || last.beta2 != beta2)
+      last = {beta1, beta2, step, 1 - std::pow(beta1, step), std::sqrt(1 - std::pow(beta2, step))};
+    return last;
+  }
+};
+
 // The settings of one step, with both bias corrections folded into `rate` and `epsilon`.
 template <typename T>
 struct Coefficients {
@@ -39,13 +57,12 @@ struct Coefficients {
   Coefficients(Buffers buffers, std::int32_t step, bool is_coupled)
       : beta1(*as<T>(buffers[In::kBeta1])), beta2(*as<T>(buffers[In::kBeta2])) {
     const auto setting = [&](int input) -> double { return *as<T>(buffers[input]); };
-    const double mean_bias = 1 - std::pow(double{beta1}, step);
-    const double root_bias = std::sqrt(1 - std::pow(double{beta2}, step));
+    const Biases& biases = Biases::at(beta1, beta2, step);
     const double weight_decay = setting(In::kWeightDecay);
     decay = static_cast<T>(is_coupled ? 1 : 1 - setting(In::kLearningRate) * weight_decay);
     coupled_decay = static_cast<T>(is_coupled ? weight_decay : 0);
-    rate = static_cast<T>(setting(In::kLearningRate) * root_bias / mean_bias);
-    epsilon = static_cast<T>(setting(In::kEpsilon) * root_bias);
+    rate = static_cast<T>(setting(In::kLearningRate) * biases.of_root / biases.of_mean);
+    epsilon = static_cast<T>(setting(In::kEpsilon) * biases.of_root);
   }
 };
 

@@ -89,14 +89,29 @@ void map(const Tile& result, const Tile& a, const Tile& b, const Tile& c, std::i
   }
 }
 
-template <typename Reduction, typename T>
+template <typename Reduction, typename T, bool kOfSizes = false>
 void fold_each_row(std::byte* result, const Tile& tile, std::int64_t rows, std::int64_t columns) {
   for (std::int64_t row = 0; row < rows; ++row) {
     const T* in = tile.row<T>(row);
-    reinterpret_cast<T*>(result)[row] =
-        hn::GetLane(reduce_row<Reduction, T>(columns, [&](auto at) REEL_LAMBDA { return at(in); }));
+    reinterpret_cast<T*>(result)[row] = hn::GetLane(reduce_row<Reduction, T>(
+        columns, [&](auto at) REEL_LAMBDA { return kOfSizes ? hn::Abs(at(in)) : at(in); }));
   }
 }
+
+// The maximum of numbers that have no sign. Their bits are ordered as integers are, with NaN last.
+struct LargestSize {
+  static constexpr double kIdentity = 0;
+  template <typename V>
+  HWY_INLINE V operator()(V a, V b) const {
+    const hn::RebindToSigned<hn::DFromV<V>> bits;
+    return hn::BitCast(hn::DFromV<V>(), hn::Max(hn::BitCast(bits, a), hn::BitCast(bits, b)));
+  }
+  template <typename V>
+  static HWY_INLINE V across(V v) {
+    const hn::RebindToSigned<hn::DFromV<V>> bits;
+    return hn::BitCast(hn::DFromV<V>(), hn::MaxOfLanes(bits, hn::BitCast(bits, v)));
+  }
+};
 
 template <typename Reduction, typename T>
 void fold_each_column(std::byte* result, const Tile& tile, std::int64_t rows,
@@ -129,10 +144,11 @@ class Registrar {
   }
 
   template <typename Reduction>
-  void add_with_folds(const Op& op) const {
+  TileOp& add_with_folds(const Op& op) const {
     TileOp& entry = add<2>(op, Reduction());
     entry.fold_each_row = fold_each_row<Reduction, T>;
     entry.fold_each_column = fold_each_column<Reduction, T>;
+    return entry;
   }
 
  private:
@@ -142,9 +158,10 @@ class Registrar {
 template <typename T>
 void add_arithmetic(const Registrar<T>& r) {
   using V = Vec<T>;
-  r.template add_with_folds<Sum>(kAdd);
+  r.template add_with_folds<Sum>(kAdd).fold_sizes_in_each_row = fold_each_row<Sum, T, true>;
   r.template add_with_folds<Multiplication>(kMultiply);
-  r.template add_with_folds<Maximum>(kMaximum);
+  r.template add_with_folds<Maximum>(kMaximum).fold_sizes_in_each_row =
+      fold_each_row<LargestSize, T, true>;
   r.template add_with_folds<Minimum>(kMinimum);
   r.template add<2>(kSubtract, [](V a, V b) REEL_LAMBDA { return a - b; });
   r.template add<2>(kDivide, [](V a, V b) REEL_LAMBDA { return a / b; }, kDivision);

@@ -68,12 +68,17 @@ TEST(Plan, AtBatchOneNoWeightGradientIsStored) {
   EXPECT_EQ(sgd.size(), adamw.size() + 1);
 }
 
+// How many kernels there are apart from those that check the gradients, one to a parameter.
+std::size_t beside_checks(const Names& kernels, const nn::Module& model) {
+  return kernels.size() - model.parameters().size();
+}
+
 TEST(Plan, TheMixtureOfExpertsIsUpdatedInPlace) {
   const nn::MixtureOfExperts model(96, 20);
   const Names kernels = kernels_of_step(model, optim::AdamW(model.parameters()), 64);
   EXPECT_EQ(kernels.count("adamw"), model.parameters().size());
   EXPECT_EQ(kernels.count("copy"), 0);
-  EXPECT_LE(kernels.size(), 205);
+  EXPECT_LE(beside_checks(kernels, model), 205);
 }
 
 Names kernels_of_fit(const auto& model, const Tensor& input, const Tensor& labels) {
@@ -96,7 +101,7 @@ TEST(Plan, ImagesStayChannelsLastFromOneConvolutionToTheNext) {
   EXPECT_EQ(kernels.count("max_pool_backward"), 1);
   // Each weight and its gradient, and the image on its way back from Flatten.
   EXPECT_LE(kernels.count("copy"), 5);
-  EXPECT_LE(kernels.size(), 45);
+  EXPECT_LE(beside_checks(kernels, model), 45);
 }
 
 TEST(Plan, AttentionReadsItsHeadsInPlaceAndStoresNoScores) {
@@ -106,7 +111,7 @@ TEST(Plan, AttentionReadsItsHeadsInPlaceAndStoresNoScores) {
   EXPECT_EQ(kernels.count("attention"), 1);
   EXPECT_EQ(kernels.count("attention_backward"), 1);
   for (const char* name : {"softmax", "copy", "unslice"}) EXPECT_EQ(kernels.count(name), 0) << name;
-  EXPECT_LE(kernels.size(), 56);
+  EXPECT_LE(beside_checks(kernels, block), 56);
 }
 
 Profile profile_of(const auto& f, const Tensor& x) {

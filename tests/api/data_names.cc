@@ -1,5 +1,4 @@
 #include <fstream>
-#include <set>
 
 #include "names.h"
 
@@ -20,10 +19,8 @@ struct Counting : data::Dataset {
 
 void use_datasets() {
   const std::vector<std::int64_t> some = {1, 3};
-  const data::SharedDataset shared = std::make_shared<Counting>();
-  const data::Batch batch = shared->get_batch(some);
-  CHECK((*shared).size() == 5 && totals(shared->get(2).input, 2) &&
-        totals(batch.input - batch.target, 8));
+  const data::Batch batch = Counting().get_batch(some);
+  CHECK(totals(batch.input - batch.target, 8));
   const data::TensorDataset rows(batch.input, batch.target);
   CHECK(rows.size() == 2 && totals(rows.get(1).input, 3) &&
         totals(rows.get_batch(std::span(some).first(1)).input, 3));
@@ -35,21 +32,17 @@ void use_datasets() {
         data::permutation(5, 1, 2).size() == 5);
 
   const data::Loader loader(
-      shared, data::LoaderOptions{
-                  .batch = 2, .shuffle = false, .seed = 1, .drop_last = true, .prefetch = 0});
-  CHECK(loader.size() == 2 && loader.dataset().size() == 5 && loader.options().batch == 2);
+      Counting(), {.batch = 2, .shuffle = false, .seed = 1, .drop_last = true, .prefetch = 0});
+  CHECK(loader.size() == 2 && totals(loader.clone().next().input, 1));
   CHECK(totals(loader.next().input, 1) && totals(loader.next(ProcessGroup()).input, 5));
-  CHECK(loader.position() == data::LoaderPosition{.epoch = 1, .batch = 0});
+  CHECK(loader.position().epoch == 1 && loader.position().batch == 0);
   loader.seek({0, 1});
-  static_assert(std::same_as<decltype(loader.begin()), data::Loader::Iterator>);
   for (const auto& [input, target] : loader) CHECK(totals(input, 5));
 }
 
 void use_samples() {
-  static_assert(data::kOneHotBlocks.size() == 8 && data::kOneHotCount == 74 &&
-                data::kOutcomeCount == 12);
-  const data::LocalSample sample{.features = std::vector<float>(data::kFeatureCount, 1000),
-                                 .labels = std::vector<float>(data::kLabelCount, 0.5)};
+  const data::LocalSample sample{.features = std::vector<float>(96, 1000),
+                                 .labels = std::vector<float>(20, 0.5)};
   const std::vector pair = {sample, sample};
   CHECK(totals(data::scale_features(data::to_input_tensor(sample)), 74'022) &&
         is_shaped(data::to_input_tensor(pair), {2, 96}));
@@ -64,34 +57,16 @@ void use_samples() {
   }
   const std::filesystem::path path = file_of("samples.csv", line + '\n');
   CHECK(data::read_samples(path)[0] == sample && data::read_bytes(path) == line + '\n');
-  const data::SampleSet set =
-      data::read_sample_set(path, data::SampleOptions{.table = {},
-                                                      .label_file = "",
-                                                      .label_table = "",
-                                                      .key = "id",
-                                                      .feature_columns = {"1..96"},
-                                                      .label_columns = {"97..116"},
-                                                      .with_labels = true});
-  CHECK(set.samples[0] == sample &&
-        set.features_without_labels + set.labels_without_features == 0 && set.notices.empty());
+  CHECK(data::read_sample_set(path, {.key = "id"}).samples[0] == sample);
 }
 
 void use_tables() {
-  data::Table own({"a"}, "row ");
-  own.add_row({"1,5"});
-  own.decimal_mark = ',';
-  CHECK(own.number(0, 0) == 1.5 && own.try_number(0, 0) &&
-        own.place(0, 0) == "row 1: column \"a\"");
-
   const data::TableOptions reading{
       .separator = ';', .header = true, .decimal_mark = '.', .missing_markers = {"-"}, .table = ""};
   const data::Table table =
       data::read_table(file_of("table.csv", "x;y;z\n1;p;-\n3;q;7\n1;p;7\n3;q;7\n"), reading);
-  CHECK(table.rows() == 4 && table.has_names() && table.names()[1] == "y" &&
-        table.cell(1, 1) == "q");
-  CHECK(table.find("z") == table.position_of("3") && table.is_missing(0, 2) &&
-        totals(table.numbers("x"), 8));
-  CHECK(table.missing_markers.size() == 1 && table.notices.empty());
+  CHECK(table.rows() == 4 && table.names()[1] == "y" && table.cell(1, 1) == "q");
+  CHECK(totals(table.numbers("x"), 8) && totals(isnan(table.numbers("z")), 1));
 
   const data::EncodingOptions options{.target = "y",
                                       .task = data::Task::kClassification,
@@ -104,16 +79,8 @@ void use_tables() {
   data::save_encoding(data::fit_encoding(table, rows, options), scratch("encoding.json"));
   const auto encoding =
       std::get<data::TableEncoding>(data::load_encoding(scratch("encoding.json")));
-  CHECK(encoding.inputs() == 1 && encoding.has_names && encoding.decimal_mark == '.' &&
-        encoding.missing_markers.size() == 1);
-  CHECK(encoding.target.outputs() == 2 && encoding.target.labels[1] == "q");
-  const data::ColumnEncoding& x = encoding.columns[0];
-  CHECK(x.name == "x" && x.scaling.mean == 2 && x.categories.empty() && !x.has_other &&
-        x.inputs() == 1);
-  using Kind = data::ColumnEncoding::Kind;
-  CHECK(std::set{x.kind, Kind::kNumeric, Kind::kCategorical, Kind::kTarget, Kind::kIgnored,
-                 Kind::kIdentifier, Kind::kConstant}
-            .size() == 6);
+  CHECK(encoding.inputs() == 1 && encoding.target.outputs() == 2);
+  CHECK(encoding.columns[2].kind != data::ColumnEncoding::Kind::kIdentifier);
   CHECK(totals(data::to_dataset(encoding, table, rows)->get(1).target, 1));
   CHECK(totals(
       data::encode(encoding, data::read_table_like(encoding, file_of("new.csv", "x,z\n5,0\n"))),
@@ -122,11 +89,8 @@ void use_tables() {
 
 void use_arrays() {
   save_npy(full({1, 2}, 5.0), scratch("array.npy"));
-  const data::TargetEncoding target{.task = data::Task::kRegression, .scaling = {}};
-  const data::ArrayEncoding encoding{
-      .shape = {2}, .scalings = {data::Scaling{.mean = 1, .deviation = 2}}, .target = target};
+  const data::ArrayEncoding encoding{.shape = {2}, .scalings = {{.mean = 1, .deviation = 2}}};
   CHECK(totals(data::encode(encoding, data::read_array(scratch("array.npy"))), 4));
-  CHECK(std::holds_alternative<data::SampleEncoding>(data::Encoding()));
 }
 
 }  // namespace

@@ -4,11 +4,14 @@ namespace reel::api {
 namespace {
 
 void use_compiling() {
-  for (const Audit audit : {Audit::kNever, Audit::kEarlyCalls, Audit::kEveryCall}) {
+  for (const Audit audit :
+       {Audit::kNever, Audit::kEarlyCalls, Audit::kPeriodic, Audit::kEveryCall}) {
     Compiled<Tensor(const Tensor&)> f;
     f = compile(relu, CompileOptions{.audit = audit, .max_plans = 1});
     f.prepare(ones({2}));
     CHECK(totals(f(ones({3})), 3) && f.misses() == 2 && !f.last_miss().empty());
+    f.audit();
+    f.refresh();
     CHECK(totals(compile(f.graph())(-ones({3}))[0], 0));
   }
   CHECK(totals(Compiled<Tensor(Tensor)>(square)(scalar(3)), 9));
@@ -20,18 +23,19 @@ void use_graphs() {
   Tape tape;
   const Tensor y = x * w;
   CHECK(totals(tape.to_graph({x}, {y})(2 * x)[0], 12));
-  const std::vector<NamedTensor> outputs = {{.name = "y", .tensor = y}};
-  CHECK(tape.to_graph({{"x", x}}, outputs).outputs()[0].name == "y");
+  CHECK(tape.to_graph({{"x", x}}, {{"y", y}}).outputs()[0].name == "y");
 
   const TensorSpec spec{
       .name = "x", .shape = {"batch", 2}, .dtype = DType::kF32, .device = Device::cpu()};
   const Graph graph = trace([&](const Tensor& t) { return t * w; }, {spec}, {"y"});
-  const std::vector<Extent> shape = graph.inputs()[0].shape;
-  CHECK(shape[0] == Extent(std::string("batch")) && shape[0].name == "batch" && shape[1].size == 2);
-  CHECK(graph.variables()[0].name == "w" && graph.parameters()[0].aliases(w));
+  CHECK(graph.inputs()[0].shape[0].name == "batch" && graph.variables()[0].name == "w" &&
+        graph.parameters().size() == 1);
   save_graph(graph, scratch("graph.json"));
   save_onnx(load_graph(scratch("graph.json")), scratch("graph.onnx"));
-  const OnnxOptions options{.device = Device::cpu(), .sizes = {{"batch", 1}}, .examples = {}};
+  const OnnxOptions options{.device = Device::cpu(),
+                            .sizes = {{"batch", 1}},
+                            .examples = {},
+                            .trainable = {{"w", false}}};
   CHECK(totals(load_onnx(scratch("graph.onnx"), options)(std::vector{x})[0], 6));
 }
 
@@ -39,7 +43,7 @@ void use_profiling() {
   const Profiler profiler;
   compile(exp)(ones({8}));
   const Profile profile = profiler.profiles().front();
-  CHECK(profile.device.is_cpu() && profile.calls == 1 && profile.seconds > 0 &&
+  CHECK(profile.device == Device::cpu() && profile.calls == 1 && profile.seconds > 0 &&
         profile.arena_bytes == 0);
   const KernelProfile& kernel = profile.kernels.front();
   CHECK(kernel.name == "exp" && kernel.shapes == "[8]" && kernel.seconds >= 0 &&

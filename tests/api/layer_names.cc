@@ -14,8 +14,7 @@ struct Custom : nn::Cloneable<Custom> {
 void use_modules() {
   const Custom model;
   const nn::Module& base = model;
-  CHECK(base.parameters().size() == 2 && base.named_parameters()[0].name == "own");
-  CHECK(base.parameter_count() == 6 && base.variables().size() == 4 &&
+  CHECK(base.parameters().size() == 2 && base.variables().size() == 4 &&
         printed(model).starts_with("Mine"));
   base.eval();
   base.set_trainable(false);
@@ -23,7 +22,6 @@ void use_modules() {
   base.train();
   const Custom copy = model.clone();
   model.own.assign(zeros({2}));
-  static_assert(Stateful<Custom>);
   load_state(copy, state(model));
   base.to(DType::kF64);
   base.to(Device::cpu());

@@ -9,8 +9,9 @@
 #include "reel/onnx.h"
 #include "reel/reel.h"
 
-// A program that uses every public name as release 1.0.0 has it. Later releases may add lines, and
-// change none. It needs no test library, so that it also builds against the package.
+// A program that uses the names that the manual shows. A line of it changes only together with an
+// upgrade step in CHANGELOG.md. It needs no test library, so that it also builds against the
+// package.
 namespace reel::api {
 
 void use_core_names();

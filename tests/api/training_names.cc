@@ -16,6 +16,8 @@ void use_losses() {
         totals(cross_entropy(zero, tensor({0}), classes), ln2));
   CHECK(totals(accuracy(zero, tensor({0})), 1) &&
         totals(binary_cross_entropy_with_logits(zero, one), ln2));
+  CHECK(totals(accuracy(zero, tensor({0}), {.ignore_index = -1, .class_axis = -1}), 1) &&
+        totals(mean_over(sum(one), scalar(4)), 0.5));
   const BinaryCrossEntropyOptions binary{
       .weight = one, .positive_weight = 2 * one, .reduction = Reduction::kSum};
   CHECK(totals(binary_cross_entropy_with_logits(zero, one, binary), 4 * ln2));
@@ -53,7 +55,7 @@ void use_optimizers() {
   for (const optim::Optimizer& optimizer :
        std::vector<optim::Optimizer>{sgd.clone(), adam, adamw, rmsprop})
     optimizer.step(backward(w));
-  sgd.step(backward(w), scalar(false));
+  CHECK(!sgd.step(backward(w), scalar(false)).item<bool>());
   CHECK(totals(w, -4) && sgd.parameters()[0].aliases(w) && !sgd.variables().empty());
   sgd.set_learning_rate(2);
   sgd.set_learning_rate(2 * sgd.learning_rate(), 0);
@@ -102,12 +104,14 @@ void use_trainers() {
   };
   const FitResult result = trainer.fit(batches, FitOptions{.epochs = 1,
                                                            .test = batches,
+                                                           .validation = batches,
                                                            .metrics = metrics,
                                                            .patience = 1,
                                                            .min_improvement = 0,
                                                            .checkpoint = scratch("fit"),
                                                            .checkpoint_seconds = 9,
                                                            .resume = false,
+                                                           .overwrite = true,
                                                            .settings = {{"a", "b"}},
                                                            .on_step = count,
                                                            .on_epoch = count,

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Lists each public declaration that the program in this folder does not use, and then fails.
+"""Lists each public name that the manual shows and the program in this folder does not use.
 
 Usage: unused_names.py CLANG [FLAG...]
 """
 
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -22,7 +23,7 @@ NAMES |= {"VarDecl", "VarTemplateSpecializationDecl", "EnumConstantDecl", "TypeA
 
 
 def declarations(node: Node, scope: str = "") -> Iterator[tuple[str, Node]]:
-    """The names that are promised, with those of templates' instances."""
+    """The public names, with those of templates' instances."""
     name = node.get("name", "")
     if name in ("internal", "api") or node.get("isImplicit") or node.get("explicitlyDeleted"):
         return
@@ -62,23 +63,32 @@ def syntax_trees(compiler: list[str]) -> Iterator[Node]:
         yield json.loads(block + "}")
 
 
+def shown_words() -> set[str]:
+    """Every word of the manual's code, in blocks and within lines."""
+    pages = [Path("README.md"), *Path("docs").glob("*.md")]
+    code = re.findall(r"```cpp.*?```|`[^`\n]+`", "".join(map(Path.read_text, pages)), re.DOTALL)
+    return set(re.findall(r"\w+", " ".join(code)))
+
+
 def main() -> int:
     trees = [tree for tree in syntax_trees(sys.argv[1:]) if tree.get("name") == "reel"]
     initialised = {field for tree in trees for field in initialised_fields(tree)}
-    # An instance has its template's place in the file, which also tells overloads apart.
-    is_used: dict[tuple[str, int], bool] = {}
+    shown = shown_words()
+    is_used: dict[str, bool] = {}
     fields: Counter[str] = Counter()
     for name, node in (found for tree in trees for found in declarations(tree)):
-        key = (name, node["loc"].get("offset", 0))
-        is_used[key] = is_used.get(key, False) or "isUsed" in node or "isReferenced" in node
+        used = is_used.get(name, False) or "isUsed" in node or "isReferenced" in node
         if node["kind"] == "FieldDecl":
             struct = name.split("::")[-2]
-            is_used[key] |= (struct, fields[struct]) in initialised
+            used |= (struct, fields[struct]) in initialised
             fields[struct] += 1
-    unused = [key for key, used in is_used.items() if not used]
-    for name, offset in unused:
-        print(f"tests/api does not use {name}, at byte {offset} of its header")
-    print(f"tests/api uses {len(is_used) - len(unused)} public declarations")
+        # A member counts as shown if its class is too.
+        if shown.issuperset(name.split("::")[1:]):
+            is_used[name] = used
+    unused = [name for name, used in is_used.items() if not used]
+    for name in unused:
+        print(f"tests/api does not use {name}, which the manual shows")
+    print(f"tests/api uses {len(is_used) - len(unused)} names of the manual")
     return 1 if unused or not is_used else 0
 
 

@@ -24,7 +24,7 @@ std::vector<std::string> anchors_of(const fs::path& page) {
 }
 
 TEST(Docs, EveryLinkLeadsSomewhere) {
-  std::vector<fs::path> pages = {"README.md"};
+  std::vector<fs::path> pages = {"README.md", "CHANGELOG.md"};
   for (const fs::directory_entry& entry : fs::directory_iterator("docs")) {
     const fs::path& page = entry.path();
     if (page.extension() != ".md") continue;

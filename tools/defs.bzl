@@ -22,14 +22,32 @@ TEST_COPTS = _FLAGS + ["-O0", "-U_FORTIFY_SOURCE"]
 # The same objects make programs and libreel.so.
 SHARED_COPTS = ["-fPIC", "-fno-semantic-interposition"]
 
-def reel_library(name, copts = [], **kwargs):
+# The sets of flags that the code is built with, each of which has a precompiled header. Code whose
+# work is done elsewhere is built for size, which is also quicker.
+FLAVORS = {
+    "fast": COPTS + SHARED_COPTS,
+    "small": COPTS + SHARED_COPTS + ["-Os"],
+    "test": TEST_COPTS,
+}
+
+def _if_precompiling(values):
+    return select({Label("//tools/precompiled:enabled"): values, "//conditions:default": []})
+
+def _copts(flavor):
+    return FLAVORS[flavor] + _if_precompiling(["-Winvalid-pch", "-include", "tools/precompiled/%s.h" % flavor])
+
+def _precompiled(flavor):
+    return _if_precompiling([Label("//tools/precompiled:" + flavor)])
+
+def reel_library(name, copts = [], flavor = "fast", implementation_deps = [], **kwargs):
     """A library whose headers are included as "reel/<package>/<file>".
 
     Other projects' libraries go in `implementation_deps`, which keeps their headers from its users.
     """
     native.cc_library(
         name = name,
-        copts = COPTS + SHARED_COPTS + copts,
+        copts = _copts(flavor) + copts,
+        implementation_deps = implementation_deps + _precompiled(flavor),
         include_prefix = ("reel/" + native.package_name()).rstrip("/"),
         linkstatic = True,
         # Ops and backends register themselves as the program starts, whether or not it names them.
@@ -37,24 +55,32 @@ def reel_library(name, copts = [], **kwargs):
         **kwargs
     )
 
-def reel_binary(name, **kwargs):
-    """A program."""
-    native.cc_binary(name = name, copts = COPTS, **kwargs)
-
-def reel_test_library(name, deps, srcs = [], **kwargs):
-    """Helpers for tests, made of `<name>.h`, `<name>.cc` and any further `srcs`."""
+def reel_program_library(name, flavor = "fast", **kwargs):
+    """Code that only programs share, whose headers are included by their paths."""
     native.cc_library(
         name = name,
-        testonly = True,
-        srcs = [name + ".cc"] + srcs,
-        hdrs = [name + ".h"],
-        copts = TEST_COPTS,
+        copts = _copts(flavor),
+        implementation_deps = _precompiled(flavor),
         linkstatic = True,
-        deps = deps,
         **kwargs
     )
 
-def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, on_least_vulkan = False, **kwargs):
+def reel_binary(name, deps, flavor = "fast", **kwargs):
+    """A program."""
+    native.cc_binary(name = name, copts = _copts(flavor), deps = deps + _precompiled(flavor), **kwargs)
+
+def reel_test_library(name, srcs = [], **kwargs):
+    """Helpers for tests, made of `<name>.h`, `<name>.cc` and any further `srcs`."""
+    reel_program_library(
+        name = name,
+        flavor = "test",
+        testonly = True,
+        srcs = [name + ".cc"] + srcs,
+        hdrs = [name + ".h"],
+        **kwargs
+    )
+
+def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, on_least_vulkan = False, thorough = [], **kwargs):
     """A GoogleTest program made of `<name>.cc`.
 
     Args:
@@ -64,14 +90,16 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
       every_isa: whether to run it again at each instruction set below the best.
       on_vulkan: whether to run it again with Vulkan as the default device.
       on_least_vulkan: the same, on a device that seems to have as little as Vulkan allows.
+      thorough: patterns of the tests that check what lies above the kernels, and are slow on the
+        software driver. Only .ci/full reruns those on Vulkan.
       **kwargs: passed to cc_test.
     """
     native.cc_test(
         name = name,
         srcs = [name + ".cc"],
-        copts = TEST_COPTS,
+        copts = _copts("test"),
         data = data,
-        deps = deps + ["//tests:support"],
+        deps = deps + ["//tests:support"] + _precompiled("test"),
         **kwargs
     )
     for isa in ["baseline", "avx2"] if every_isa else []:
@@ -80,17 +108,20 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
             srcs = [name],
             data = data,
             env = {"REEL_ISA": isa},
-            tags = ["lower_isa"],
+            tags = ["lower_isa", isa + "_rerun"],
         )
-    vulkan_runs = {"_vulkan": ""} if on_vulkan else {}
+    slow = ":".join(thorough)
+    vulkan_runs = {"_vulkan": {"GTEST_FILTER": "-" + slow}} if on_vulkan else {}
     if on_least_vulkan:
-        vulkan_runs["_least_vulkan"] = "narrow_stores,subgroups,long_dispatches"
-    for suffix, without in vulkan_runs.items():
+        vulkan_runs["_least_vulkan"] = {"REEL_VULKAN_WITHOUT": "narrow_stores,subgroups,long_dispatches"}
+    if thorough:
+        vulkan_runs["_thorough_vulkan"] = {"GTEST_FILTER": slow}
+    for suffix, env in vulkan_runs.items():
         native.sh_test(
             name = name + suffix,
             timeout = "eternal" if kwargs.get("size") == "large" else "long",
             srcs = [name],
             data = data,
-            env = {"REEL_TEST_DEVICE": "vulkan", "REEL_VULKAN_WITHOUT": without},
-            tags = ["vulkan", "vulkan_rerun"],
+            env = env | {"REEL_TEST_DEVICE": "vulkan"},
+            tags = ["vulkan", "vulkan_rerun"] + (["thorough"] if suffix == "_thorough_vulkan" else []),
         )

@@ -30,6 +30,13 @@ class Recorder {
 
   // The position for one draw from `generator`, or from the thread's own where that is null.
   virtual Tensor draw(const Generator* generator, Device device) = 0;
+
+  // The ways in which a tensor's values go somewhere without an op: into the program, through
+  // `reader`; to another device; and into a new Variable. Only a Tape needs to know, since a traced
+  // tensor has no values.
+  virtual void note_read(const Tensor& /*tensor*/, std::string_view /*reader*/) {}
+  virtual void note_move(const Tensor& /*tensor*/, const Tensor& /*moved*/) {}
+  virtual void note_new_variable(const Tensor& /*value*/) {}
 };
 
 // The calling thread's recorder, or null.

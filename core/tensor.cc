@@ -44,6 +44,7 @@ const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_v
     fail(ErrorKind::kDTypeMismatch, caller, ": the tensor holds ", data.layout.dtype, ", not ",
          dtype, "; cast it first");
   }
+  if (Recorder* recorder = active_recorder()) recorder->note_read(tensor, caller);
   return data;
 }
 

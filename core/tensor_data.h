@@ -83,7 +83,7 @@ inline Tensor without_history(const Tensor& tensor) {
 // Throws kTrace, in the name of `caller`, if the tensor has no elements to read.
 const TensorData& concrete_data(const Tensor& tensor, std::string_view caller);
 
-// The same, and kDTypeMismatch unless they are of exactly this dtype.
+// The same, and kDTypeMismatch unless they are of exactly this dtype. A Tape notes the read.
 const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_view caller);
 
 // The elements' bytes, in row-major order.

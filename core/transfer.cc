@@ -17,13 +17,21 @@ Tensor copy_to_device(const Tensor& x, Device device) {
          "to: a compiled function runs on one device, so it cannot move a tensor from ", x.device(),
          " to ", device, "; move it before the call");
   }
+  Recorder* recorder = active_recorder();
   const TensorType& type = concrete_data(x, "to").layout;
+  // A Tape hears of one move, and not of the read that it is made of.
+  const RecorderScope unrecorded(nullptr);
+  Tensor moved;
   if (x.device().is_cpu()) {
-    return copy_from_host(type.dtype, data_of(densify(x)).host(), type.count(), type.shape, device);
+    moved =
+        copy_from_host(type.dtype, data_of(densify(x)).host(), type.count(), type.shape, device);
+  } else {
+    const Tensor host = allocate_tensor(type, Device::cpu());
+    copy_to_host(x, type.dtype, data_of(host).host(), type.count(), "to");
+    moved = host.to(device);
   }
-  const Tensor host = allocate_tensor(type, Device::cpu());
-  copy_to_host(x, type.dtype, data_of(host).host(), type.count(), "to");
-  return host.to(device);
+  if (recorder != nullptr) recorder->note_move(x, moved);
+  return moved;
 }
 
 }  // namespace

@@ -60,9 +60,9 @@ bool GraphBuilder::read(const Flag& flag) {
   const auto set = std::ranges::find(flags_set_, flag, &FlagValue::flag);
   if (set != flags_set_.end()) return set->value;
   if (std::ranges::find(flags_read_, flag, &FlagValue::flag) == flags_read_.end()) {
-    flags_read_.push_back({flag, flag.stored()});
+    flags_read_.push_back({flag, flag.current()});
   }
-  return flag.stored();
+  return flag.current();
 }
 
 void GraphBuilder::assign(const Flag& flag, bool value) {

@@ -16,7 +16,7 @@ struct FlagValue {
 };
 
 // Makes a graph of what it sees, for a Tape and for tracing alike.
-class GraphBuilder final : public Recorder {
+class GraphBuilder : public Recorder {
  public:
   enum class Mode : std::uint8_t { kEager, kTracing };
 
@@ -48,9 +48,12 @@ class GraphBuilder final : public Recorder {
   const std::vector<FlagValue>& flags_read() const { return flags_read_; }
   const std::vector<FlagValue>& flags_set() const { return flags_set_; }
 
+ protected:
+  // A tensor that has not been seen before becomes a constant.
+  ValueId value_of(const Tensor& tensor, std::string_view user);
+
  private:
   ValueId define(const Tensor& tensor);
-  ValueId value_of(const Tensor& tensor, std::string_view user);
   VariableSlot& slot_of(const Variable& variable);
 
   Mode mode_;

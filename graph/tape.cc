@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "reel/core/column.h"
-#include "reel/graph/builder.h"
 #include "reel/graph/names.h"
+#include "reel/graph/tape_recorder.h"
 
 namespace reel {
 
 using namespace internal;
 
-Tape::Tape() : builder_(std::make_unique<GraphBuilder>(GraphBuilder::Mode::kEager)) {
+Tape::Tape() : builder_(std::make_unique<TapeRecorder>()) {
   if (active_recorder() != nullptr) {
     fail(ErrorKind::kTrace,
          "cannot start a Tape while another records, or inside a compiled function");
@@ -40,8 +40,9 @@ Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
     fail(ErrorKind::kTrace, "to_graph: no op on the tape used input ", i,
          "; start the Tape before the work, and pass the very tensor that the work read");
   }
-  GraphData graph =
-      builder_->finish(column(inputs, &NamedTensor::tensor), column(outputs, &NamedTensor::tensor));
+  const std::vector<Tensor> sources = column(inputs, &NamedTensor::tensor);
+  GraphData graph = builder_->finish(sources, column(outputs, &NamedTensor::tensor));
+  builder_->check_nothing_is_frozen(graph, sources);
   assign_names(graph, column(inputs, &NamedTensor::name), column(outputs, &NamedTensor::name));
   return make_graph(std::move(graph));
 }

@@ -9,10 +9,10 @@ TEST(Tape, RecordsEagerWorkAsAFunctionOfItsInputs) {
   const Tensor offset = floats({10, 10});
   Tape tape;
   const Tensor y = sum(w * x + offset);
-  EXPECT_EQ(y.item<float>(), 31);
   w.assign(w - backward(y)[w]);
   const Graph graph = tape.to_graph({x}, {y});
 
+  EXPECT_EQ(y.item<float>(), 31);
   EXPECT_TRUE(near(w, {-2, -2}));
   EXPECT_TRUE(near(graph(floats({1, 1}))[0], {16}));
   EXPECT_TRUE(near(compile(graph)(floats({1, 0}))[0], {17}));
@@ -52,6 +52,64 @@ TEST(Tape, AnInputMayBeAnOutputWithNoOpBetween) {
   Tape tape;
   const Tensor x = ints({1});
   EXPECT_TRUE(near(tape.to_graph({x}, {floor(x)})(ints({5}))[0], {5}));
+}
+
+Graph taped(const std::function<Tensor(const Tensor&)>& f) {
+  const Tensor x = floats({3, 4});
+  Tape tape;
+  return tape.to_graph({x}, {f(x)});
+}
+
+TEST(Tape, RefusesToFreezeWhatDependsOnAnInput) {
+  EXPECT_ERROR(taped([](const Tensor& x) { return x / sum(x).item<float>(); }), kTrace, "item",
+               "input 0", "after to_graph");
+  EXPECT_ERROR(taped([](const Tensor& x) { return tensor(x.to_vector<float>()); }), kTrace,
+               "to_vector", "input 0");
+  EXPECT_ERROR(taped([](const Tensor& x) { return allclose(x, -x) ? x : -x; }), kTrace, "input 0");
+  EXPECT_ERROR(taped([](const Tensor& x) { return x + Variable(2 * x); }), kTrace,
+               "a Variable was made", "input 0");
+  // The branch is not taken, so no op follows the read.
+  const auto capped = [](const Tensor& x) {
+    const Tensor y = sum(x);
+    return y.item<float>() > 100 ? y / 2 : y;
+  };
+  EXPECT_ERROR(taped(capped), kTrace, "item");
+}
+
+TEST(Tape, RefusesToFreezeADrawOrOneOfItsVariables) {
+  EXPECT_ERROR(taped([](const Tensor& x) { return rand({}).item<float>() < 2 ? -x : x; }), kTrace,
+               "a random draw");
+  const Variable count(scalar(1.0F), {.name = "count"});
+  const auto counting = [&](const Tensor& x) {
+    count.assign(count + 1);
+    return x * count.item<float>();
+  };
+  EXPECT_ERROR(taped(counting), kTrace, "Variable \"count\"");
+}
+
+TEST(Tape, AllowsPrintingNewLayersAndReadingAConstant) {
+  const Graph graph = taped([](const Tensor& x) {
+    EXPECT_NE(testing::PrintToString(x).find("[3., 4.]"), std::string::npos);
+    const Variable weight(rand({2}));
+    return x * sum(ones({3})).item<float>() + 0 * weight;
+  });
+  EXPECT_TRUE(near(graph(floats({1, 2}))[0], {3, 6}));
+}
+
+TEST(Tape, NeverFreezesAnInputThatWentToAnotherDevice) {
+  const auto there_and_back = [](const Tensor& t) {
+    return (2 * t.to(Device::cpu())).to(t.device());
+  };
+  if (default_device().is_cpu()) {
+    EXPECT_TRUE(near(taped(there_and_back)(floats({1, 2}))[0], {2, 4}));
+  } else {
+    EXPECT_ERROR(taped(there_and_back), kTrace, "to() moved", "input 0");
+  }
+  const Graph graph = taped([&](const Tensor& x) {
+    there_and_back(x);
+    return x * there_and_back(ones({2}));
+  });
+  EXPECT_TRUE(near(graph(floats({1, 2}))[0], {2, 4}));
 }
 
 TEST(Tape, RecordsOneAtATime) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 
@@ -19,9 +21,20 @@ auto binary(auto f) {
 auto folded(auto f) {
   return [f](NodeCall& call) {
     Tensor result;
-    for (const Tensor& input : call.inputs()) result = result.defined() ? f(result, input) : input;
-    return result;
+    for (const Tensor& input : call.inputs()) {
+      check_same_dtype(call.type(), call[0].dtype(), input.dtype());
+      result = result.defined() ? f(result, widened(input)) : widened(input);
+    }
+    return narrowed(result, call[0].dtype());
   };
+}
+
+Tensor mean_of_inputs(NodeCall& call) {
+  std::vector<Tensor> inputs = call.inputs();
+  Shape shape;
+  for (const Tensor& input : inputs) shape = broadcast_shapes(shape, input.shape());
+  for (Tensor& input : inputs) input = broadcast_to(input, shape);
+  return mean(stack(inputs), 0);
 }
 
 Tensor cast_to(NodeCall& call, DType dtype) {
@@ -35,15 +48,33 @@ Tensor cast_to(NodeCall& call, DType dtype) {
   return cast(call[0], dtype);
 }
 
+// A large odd integer is even once it is a float, which would lose the sign of a negative base.
+Tensor whole_power(const Tensor& base, const Tensor& exponent) {
+  const Tensor rounded = cast(exponent, base.dtype());
+  const Tensor lost_its_parity = (exponent % 2 != 0) & (rounded % 2 == 0);
+  const Tensor has_minus_sign = (base < 0) | (1 / base < 0);
+  const Tensor power = pow(base, rounded);
+  return where(lost_its_parity & has_minus_sign, -power, power);
+}
+
+// A dtype that holds the values of both.
+DType dtype_of_power(DType base, DType exponent) {
+  if (is_floating(base)) return std::max(wide_dtype(base), wide_dtype(exponent));
+  if (is_floating(exponent)) return DType::kF64;
+  return base == exponent ? base : DType::kI64;
+}
+
 // The exponent may have another dtype, and the result has that of the base.
 Tensor power(NodeCall& call) {
+  constexpr double kExactInAFloat = 1 << 24;
   const Tensor base = call[0];
   const Tensor exponent = call[1];
-  if (exponent.rank() == 0 && !data_of(exponent).is_traced() && call.number(1).real() == 2)
-    return square(base);
-  const DType dtype = is_integer(base.dtype()) && is_floating(exponent.dtype())
-                          ? DType::kF64
-                          : wide_dtype(base.dtype());
+  const bool is_known = exponent.rank() == 0 && !data_of(exponent).is_traced();
+  const double known = is_known ? call.number(1).real() : kInfinity;
+  if (known == 2) return square(base);
+  const DType dtype = dtype_of_power(base.dtype(), exponent.dtype());
+  if (is_floating(dtype) && is_integer(exponent.dtype()) && std::abs(known) > kExactInAFloat)
+    return cast(whole_power(cast(base, dtype), exponent), base.dtype());
   return cast(pow(cast(base, dtype), cast(exponent, dtype)), base.dtype());
 }
 
@@ -70,6 +101,13 @@ Tensor is_infinite(NodeCall& call) {
   const Tensor x = call[0];
   return isinf(x) & (((x > 0) & call.flag("detect_positive", true)) |
                      ((x < 0) & call.flag("detect_negative", true)));
+}
+
+// An operator of several steps, whose halves are rounded once, at its end.
+auto activation(Tensor (*formula)(NodeCall& call, const Tensor& x)) {
+  return [formula](NodeCall& call) {
+    return narrowed(formula(call, widened(call[0])), call[0].dtype());
+  };
 }
 
 Tensor shrunk(NodeCall& call) {
@@ -135,7 +173,7 @@ Operators elementwise_operators() {
       {"Xor", 1, binary(logical_xor)},
 
       {"Max", 1, folded(maximum)},
-      {"Mean", 1, [](NodeCall& call) { return folded(std::plus())(call) / call.inputs().size(); }},
+      {"Mean", 1, mean_of_inputs},
       {"Min", 1, folded(minimum)},
       {"Sum", 1, folded(std::plus())},
 
@@ -144,11 +182,10 @@ Operators elementwise_operators() {
          return cast_to(call, dtype_numbered(call.attribute<std::int64_t>("to")));
        }},
       {"CastLike", 15, [](NodeCall& call) { return cast_to(call, call[1].dtype()); }},
-      {"Celu", 12,
-       [](NodeCall& call) {
+      {"Celu", 12, activation([](NodeCall& call, const Tensor& x) {
          const double alpha = call.real_or("alpha", 1);
-         return where(call[0] > 0, call[0], alpha * expm1(call[0] / alpha));
-       }},
+         return where(x > 0, x, alpha * expm1(x / alpha));
+       })},
       {"Clip", 6, clipped},
       {"Elu", 1, [](NodeCall& call) { return elu(call[0], call.real_or("alpha", 1)); }},
       {"Gelu", 20,
@@ -156,21 +193,19 @@ Operators elementwise_operators() {
          return call.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_tanh(call[0])
                                                                        : gelu(call[0]);
        }},
-      {"HardSigmoid", 1,
-       [](NodeCall& call) {
-         return clip(call[0] * call.real_or("alpha", 0.2F) + call.real_or("beta", 0.5F), 0, 1);
-       }},
+      {"HardSigmoid", 1, activation([](NodeCall& call, const Tensor& x) {
+         return clip(x * call.real_or("alpha", 0.2F) + call.real_or("beta", 0.5F), 0, 1);
+       })},
       {"Identity", 1, [](NodeCall& call) { return call[0]; }},
       {"IsInf", 10, is_infinite},
       {"LeakyRelu", 1,
        [](NodeCall& call) { return leaky_relu(call[0], call.real_or("alpha", 0.01F)); }},
       {"PRelu", 7, [](NodeCall& call) { return where(call[0] < 0, call[0] * call[1], call[0]); }},
-      {"Selu", 6,
-       [](NodeCall& call) {
-         return elu(call[0], call.real_or("alpha", 1.6732632F)) * call.real_or("gamma", 1.050701F);
-       }},
+      {"Selu", 6, activation([](NodeCall& call, const Tensor& x) {
+         return elu(x, call.real_or("alpha", 1.6732632F)) * call.real_or("gamma", 1.050701F);
+       })},
       {"Shrink", 9, shrunk},
-      {"Softsign", 1, [](NodeCall& call) { return call[0] / (1 + abs(call[0])); }},
+      {"Softsign", 1, activation([](NodeCall&, const Tensor& x) { return x / (1 + abs(x)); })},
       {"ThresholdedRelu", 10,
        [](NodeCall& call) { return where(call[0] > call.real_or("alpha", 1), call[0], 0); }},
       {"Where", 9, [](NodeCall& call) { return where(call[0], call[1], call[2]); }},

@@ -1,6 +1,7 @@
 // Convolution and pooling, of `[batch, channels, ...]`.
 
 #include <algorithm>
+#include <cmath>
 
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
@@ -15,15 +16,23 @@ Shape extents_of(const Tensor& image) {
   return sub_shape(image.shape(), 2, image.rank());
 }
 
+// Some exporters write an empty text for the default.
+std::string_view padding_rule(NodeCall& call) {
+  if (call.has_attribute("auto_pad") && call.attribute<std::string>("auto_pad").empty())
+    return "NOTSET";
+  return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 // The attributes that these operators share. Unlike Reel's, their padding may be uneven.
 struct Geometry {
   Geometry(NodeCall& call, const Shape& kernel)
-      : extents(extents_of(call[0])),
+      : image(call[0]),
+        extents(extents_of(image)),
         rank(std::ssize(extents)),
         windows(call.type(), rank, list(call, "kernel_shape", kernel),
                 list(call, "strides", repeated(rank, 1)), 0,
                 list(call, "dilations", repeated(rank, 1))),
-        rule(call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+        rule(padding_rule(call)) {
     per_axis(call.type(), "image's size", extents, rank, 0);
     const Shape pads = per_axis(call.type(), "list of pads",
                                 list(call, "pads", repeated(2 * rank, 0), 2), 2 * rank, 0);
@@ -43,20 +52,31 @@ struct Geometry {
 
   bool is_same() const { return rule.starts_with("SAME"); }
 
-  void share_padding(std::int64_t i, std::int64_t total) {
-    total = std::max<std::int64_t>(total, 0);
-    before[i] = rule == "SAME_UPPER" ? total / 2 : total - total / 2;
-    after[i] = total - before[i];
+  // The part of an axis's padding that goes before it.
+  std::int64_t first_part(std::int64_t total) const {
+    return rule == "SAME_UPPER" ? total / 2 : (total + 1) / 2;
   }
 
-  // With "auto_pad", there is a window for each stride.
-  Geometry& with_auto_pad() {
-    for (std::int64_t i = 0; i < rank && is_same(); ++i)
-      share_padding(i, (divide_up(extents[i], windows.stride[i]) - 1) * windows.stride[i] +
-                           windows.span(i) - extents[i]);
+  // With "auto_pad", there is a window for each stride. If they are smaller than their stride the
+  // padding may be negative, and then crops the image as it does in ONNX Runtime, which first adds
+  // `slack` to it: 1 for a convolution, and 0 for a pool.
+  Geometry& with_auto_pad(std::int64_t slack) {
+    for (std::int64_t i = 0; i < rank && is_same(); ++i) {
+      const std::int64_t total =
+          (divide_up(extents[i], windows.stride[i]) - 1) * windows.stride[i] + windows.span(i) -
+          extents[i];
+      if (total >= 0) {
+        before[i] = first_part(total);
+        after[i] = total - before[i];
+      } else if (const std::int64_t cropped = -first_part(total + slack); cropped > 0) {
+        image = slice(image, 2 + i, cropped);
+        extents[i] = image.size(2 + i);
+      }
+    }
     return *this;
   }
 
+  Tensor image;
   Shape extents;
   std::int64_t rank;
   Windows windows;
@@ -81,9 +101,9 @@ Geometry of_convolution(NodeCall& call) {
 }
 
 Tensor convolved(NodeCall& call) {
-  const Geometry g = of_convolution(call).with_auto_pad();
+  const Geometry g = of_convolution(call).with_auto_pad(/*slack=*/1);
   const bool is_even = g.before == g.after;
-  return (g.rank == 1 ? conv1d : conv2d)(is_even ? call[0] : padded(call[0], g.before, g.after, 0),
+  return (g.rank == 1 ? conv1d : conv2d)(is_even ? g.image : padded(g.image, g.before, g.after, 0),
                                          call[1], call.optional(2),
                                          {g.windows.stride, is_even ? Axes(g.before) : Axes(0),
                                           g.windows.dilation, call.integer_or("group", 1)});
@@ -106,7 +126,7 @@ Tensor convolved_transposed(NodeCall& call) {
     const std::int64_t whole = y.size(2 + i) + extra[i];
     if (call.has_attribute("output_shape") || g.is_same()) {
       if (!call.has_attribute("output_shape")) size[i] = g.extents[i] * g.windows.stride[i];
-      g.share_padding(i, whole - size[i]);
+      g.before[i] = g.first_part(std::max<std::int64_t>(whole - size[i], 0));
     } else {
       size[i] = whole - g.before[i] - g.after[i];
     }
@@ -119,7 +139,7 @@ Tensor convolved_transposed(NodeCall& call) {
 
 struct Pooling : Geometry {
   explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(repeated(rank, 0)) {
-    with_auto_pad();
+    with_auto_pad(/*slack=*/0);
     if (!call.flag("ceil_mode") || is_same()) return;
     if (rule == "VALID") refuse("ONNX and its runtimes differ on \"ceil_mode\" with \"auto_pad\"");
     for (std::int64_t i = 0; i < rank; ++i) {
@@ -142,10 +162,12 @@ struct Pooling : Geometry {
 Tensor max_pooled(NodeCall& call) {
   call.flag("storage_order");  // It bears only on the indices, which are refused.
   const Pooling p(call);
-  const Tensor x = is_floating(call[0].dtype()) ? call[0] : cast(call[0], DType::kF32);
+  const DType dtype = p.image.dtype();
+  if (!is_floating(dtype) && item_size(dtype) > 1)
+    refuse("its input is ", dtype, ", expected floats or 8-bit integers");
+  const Tensor x = is_floating(dtype) ? p.image : cast(p.image, DType::kF32);
   if (p.rank > 2)
-    return cast(max(p.windows_of(x, -kInfinity, -kInfinity), p.windows.axes_within(2)),
-                call[0].dtype());
+    return cast(max(p.windows_of(x, -kInfinity, -kInfinity), p.windows.axes_within(2)), dtype);
   // The kernel pads evenly, by up to half a window.
   Shape even = p.before;
   Shape before = p.before;
@@ -158,16 +180,18 @@ Tensor max_pooled(NodeCall& call) {
   return cast(
       (p.rank == 1 ? max_pool1d : max_pool2d)(padded(x, before, after, -kInfinity), p.windows.size,
                                               {p.windows.stride, even, p.windows.dilation}),
-      call[0].dtype());
+      dtype);
 }
 
 Tensor average_pooled(NodeCall& call) {
   const Pooling p(call);
-  const double margin = call.flag("count_include_pad") ? 1 : 0;
-  return of_floats(call.type(), call[0], [&](const Tensor& x) {
-    const Tensor plane = filled(call.type(), joined({{1, 1}, p.extents}), 1, x);
+  // Scaling by a power of two is exact, and keeps a window's sum from overflowing.
+  const double unit = std::ldexp(0.5, -std::ilogb(element_count(p.windows.size)));
+  const double margin = call.flag("count_include_pad") ? unit : 0;
+  return of_floats(call.type(), p.image, [&](const Tensor& x) {
+    const Tensor plane = filled(call.type(), joined({{1, 1}, p.extents}), unit, x);
     const Shape within = p.windows.axes_within(2);
-    return sum(p.windows_of(x, 0, 0), within) / sum(p.windows_of(plane, margin, 0), within);
+    return sum(p.windows_of(x * unit, 0, 0), within) / sum(p.windows_of(plane, margin, 0), within);
   });
 }
 

@@ -1,7 +1,11 @@
 // Products, norms, dropout and losses.
 
+#include <algorithm>
+#include <cmath>
+
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/moments.h"
 #include "reel/core/ops/windows.h"
 #include "reel/graph/onnx/operators.h"
 
@@ -56,24 +60,24 @@ Outputs batch_norm(NodeCall& call) {
     refuse("its attribute \"spatial\" is supported only as 1");
   if (call.opset() < 7 && !call.flag("is_test"))
     refuse("its attribute \"is_test\" is supported only as 1");
-  const Tensor x = widened(call[0]);
+  // A vector is a batch with one channel.
+  const Tensor x = widened(call[0].rank() == 1 ? expand_dims(call[0], 1) : call[0]);
   const double momentum = call.real_or("momentum", 0.9F);
-  const auto normalized = [&](const Tensor& center, const Tensor& variance) {
-    const Tensor unit = (x - center) * rsqrt(variance + call.real_or("epsilon", kEpsilon));
-    return narrowed(scaled_and_shifted(call, unit), call[0].dtype());
+  const double epsilon = call.real_or("epsilon", kEpsilon);
+  const auto finished = [&](const Tensor& unit) {
+    return narrowed(reshape(scaled_and_shifted(call, unit), call[0].shape()), call[0].dtype());
   };
   const Tensor running_mean = per_channel(call, 3, x);
   const Tensor running_variance = per_channel(call, 4, x);
-  if (!call.flag("training_mode")) return normalized(running_mean, running_variance);
+  if (!call.flag("training_mode"))
+    return finished((x - running_mean) * rsqrt(running_variance + epsilon));
 
-  const Shape axes = joined({{0}, axes_from(2, x.rank())});
-  const Tensor center = mean(x, axes, /*keepdims=*/true);
-  const Tensor variance = var(x, axes, /*keepdims=*/true);
+  const Moments moments(x, joined({{0}, axes_from(2, x.rank())}), epsilon);
   const auto updated = [&](const Tensor& running, const Tensor& present) {
     return cast(flatten(running * momentum + present * (1 - momentum)), call[3].dtype());
   };
-  return {normalized(center, variance), updated(running_mean, center),
-          updated(running_variance, variance)};
+  return {finished(moments.standardized()), updated(running_mean, moments.mean()),
+          updated(running_variance, moments.variance())};
 }
 
 // The scale and the bias are for each group at opset 18, and from 21 on for each channel.
@@ -89,47 +93,82 @@ Tensor group_norm(NodeCall& call) {
   return narrowed(reshape(result, x.shape()), call[0].dtype());
 }
 
+// A scale or a bias may be anything that broadcasts to `x`. The fused op takes one that is the same
+// for every row.
+Tensor layer_normalized(const Tensor& x, std::int64_t first, const Tensor& scale,
+                        const Tensor& bias, double epsilon) {
+  const Shape row = joined({repeated(first, 1), sub_shape(x.shape(), first, x.rank())});
+  const auto normalized = [&](const Tensor& weight, const Tensor& addend) {
+    const auto as_row = [&](const Tensor& t) {
+      return t.defined() ? flatten(broadcast_to(t, row)) : t;
+    };
+    return reshape(layer_norm(flatten(x, first), as_row(weight), as_row(addend), epsilon),
+                   x.shape());
+  };
+  if (broadcasts_to(scale.shape(), row) && (!bias.defined() || broadcasts_to(bias.shape(), row)))
+    return normalized(scale, bias);
+  const Tensor scaled = normalized({}, {}) * broadcast_to(scale, x.shape());
+  return bias.defined() ? scaled + broadcast_to(bias, x.shape()) : scaled;
+}
+
 Outputs norm_layer(NodeCall& call) {
   check_stash_type(call);
-  const Tensor x = call[0];
+  const Tensor x = widened(call[0]);
   const std::int64_t first = call.axis(-1);
   const double epsilon = call.real_or("epsilon", kEpsilon);
-  const auto as_row = [&](const Tensor& t) {
-    return t.defined() ? flatten(broadcast_to(t, sub_shape(x.shape(), first, x.rank()))) : t;
-  };
-  const Tensor y = reshape(
-      layer_norm(flatten(x, first), as_row(call[1]), as_row(call.optional(2)), epsilon), x.shape());
+  const Tensor bias = call.has(2) ? widened(call[2]) : Tensor();
+  const Tensor y =
+      narrowed(layer_normalized(x, first, widened(call[1]), bias, epsilon), call[0].dtype());
   if (call.output_count() == 1) return y;
-  const Tensor stashed = cast(x, DType::kF32);
-  return {y, mean(stashed, axes_from(first, x.rank()), /*keepdims=*/true),
-          rsqrt(var(stashed, axes_from(first, x.rank()), /*keepdims=*/true) + epsilon)};
+  const Moments moments(x, axes_from(first, x.rank()), epsilon);
+  return {y, cast(moments.mean(), DType::kF32), cast(moments.inverse_deviation(), DType::kF32)};
 }
 
 Tensor rms_norm(NodeCall& call) {
   check_stash_type(call);
   const Tensor x = widened(call[0]);
-  const Tensor power = mean(square(x), axes_from(call.axis(-1), x.rank()), /*keepdims=*/true);
-  return cast(x * rsqrt(power + call.real_or("epsilon", kEpsilon)), call[1].dtype()) * call[1];
+  const Tensor unit = over_root_mean_square(x, axes_from(call.axis(-1), x.rank()),
+                                            call.real_or("epsilon", kEpsilon));
+  return cast(unit, call[1].dtype()) * call[1];
 }
 
+// ONNX divides by the deviation plus 1e-9.
+Tensor mean_variance_norm(NodeCall& call) {
+  const Shape axes = resolve_axes(call.type(), call.integers_or("axes", {0, 2, 3}), call[0].rank());
+  return of_floats(call.type(), call[0], [&](const Tensor& x) {
+    const Moments moments(x, axes);
+    const Tensor deviation = moments.deviation();
+    return where(deviation == 0, 0, moments.standardized() / (1 + 1e-9 / deviation));
+  });
+}
+
+// The divisor is worked out from its square root, since it may overflow where the result does not.
 Tensor local_response_norm(NodeCall& call) {
   const Windows windows(call.type(), 1, call.attribute<std::int64_t>("size"), 1, 0, 1);
   const std::int64_t size = windows.size[0];
-  const Tensor squares = moveaxis(square(widened(call[0])), 1, -1);
-  std::vector<PadWidth> widths(squares.rank());
-  widths.back() = {(size - 1) / 2, size / 2};
-  const Tensor power = moveaxis(mean(windows.of(pad(squares, widths), 0), -2), -1, 1);
-  const Tensor divisor = pow(power * call.real_or("alpha", 1e-4F) + call.real_or("bias", 1),
-                             call.real_or("beta", 0.75F));
-  return narrowed(widened(call[0]) / divisor, call[0].dtype());
+  const double alpha = call.real_or("alpha", 1e-4F) / static_cast<double>(size);
+  const double bias = call.real_or("bias", 1);
+  if (std::min(alpha, bias) < 0) refuse("its attributes \"alpha\" and \"bias\" must be 0 or more");
+  return of_floats(call.type(), call[0], [&](const Tensor& x) {
+    std::vector<PadWidth> widths(x.rank());
+    const Tensor terms = moveaxis(x * std::sqrt(alpha), 1, -1);
+    widths.back() = {(size - 1) / 2, size / 2};
+    const Tensor length = moveaxis(norm(windows.of(pad(terms, widths), 0), -2), -1, 1);
+    const Tensor factor = pow(hypot(length, std::sqrt(bias)), -call.real_or("beta", 0.75F));
+    return x * factor * factor;
+  });
 }
 
 Tensor unit_length(NodeCall& call) {
   const std::int64_t order = call.integer_or("p", 2);
   if (order != 1 && order != 2) refuse("its attribute \"p\" is ", order, ", expected 1 or 2");
-  const Tensor length =
-      norm(call[0], call.axis(-1), {.order = static_cast<double>(order), .keepdims = true});
-  return call[0] / where(length == 0, 1, length);
+  const std::int64_t axis = call.axis(-1);
+  return of_floats(call.type(), call[0], [&](const Tensor& x) {
+    const Tensor scaled = x * safe_scale(total_size(x, axis));
+    const Tensor length =
+        norm(scaled, axis, {.order = static_cast<double>(order), .keepdims = true});
+    return scaled / where(length == 0, 1, length);
+  });
 }
 
 Outputs dropped(NodeCall& call) {
@@ -152,20 +191,25 @@ Outputs dropped(NodeCall& call) {
   return {x * factors, factors != 0};
 }
 
-// Of `[batch, classes, ...]`.
+// `logs` is `[batch, classes, ...]`, and not of a half type, whose sums would overflow.
 Tensor likelihood_loss(NodeCall& call, const Tensor& logs) {
-  const Tensor targets = call[1];
+  const std::int64_t classes = logs.size(1);
+  const Shape shape = joined({{logs.size(0)}, sub_shape(logs.shape(), 2, logs.rank())});
+  if (!is_integer(call[1].dtype()) || call[1].shape() != shape)
+    refuse("its labels are ", type_of(call[1]), ", expected integers of shape ", shape);
+  const Tensor targets = cast(call[1], DType::kI64);
   const Tensor counts = call.has_attribute("ignore_index")
                             ? targets != call.attribute<std::int64_t>("ignore_index")
-                            : ones(targets.shape(), DType::kBool, targets.device());
+                            : ones(shape, DType::kBool, targets.device());
   const Tensor labels = where(counts, targets, 0);
   const Tensor weights =
-      call.has(2) ? where(counts, take(call[2], labels), 0) : cast(counts, logs.dtype());
-  Tensor losses =
-      where(counts, -squeeze(take_along_axis(logs, expand_dims(labels, 1), 1), 1) * weights, 0);
+      call.has(2) ? where(counts, take(widened(call[2]), labels), 0) : cast(counts, logs.dtype());
+  // Unlike `take`, `one_hot` refuses a negative label.
+  const Tensor is_label = one_hot(labels, classes, DType::kBool);
+  const Tensor losses = chain(weights, -sum(where(is_label, moveaxis(logs, 1, -1), 0), -1));
   const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
-  if (reduction == "none") return losses;
-  return reduction == "sum" ? sum(losses) : sum(losses) / sum(weights);
+  if (reduction == "none") return narrowed(losses, call[0].dtype());
+  return narrowed(reduction == "sum" ? sum(losses) : mean(losses) / mean(weights), call[0].dtype());
 }
 
 }  // namespace
@@ -189,18 +233,14 @@ Operators layer_operators() {
       {"LpNormalization", 1, unit_length},
       {"LRN", 1, local_response_norm},
       {"MatMul", 1, [](NodeCall& call) { return matmul(call[0], call[1]); }},
-      {"MeanVarianceNormalization", 9,
-       [](NodeCall& call) {
-         const Shape axes = call.integers_or("axes", {0, 2, 3});
-         return (call[0] - mean(call[0], axes, true)) / (stddev(call[0], axes, true) + 1e-9);
-       }},
+      {"MeanVarianceNormalization", 9, mean_variance_norm},
       {"NegativeLogLikelihoodLoss", 12,
-       [](NodeCall& call) { return likelihood_loss(call, call[0]); }},
+       [](NodeCall& call) { return likelihood_loss(call, widened(call[0])); }},
       {"RMSNormalization", 23, rms_norm},
       {"SoftmaxCrossEntropyLoss", 12,
        [](NodeCall& call) {
-         const Tensor logs = log_softmax(call[0], 1);
-         return Outputs{likelihood_loss(call, logs), logs};
+         const Tensor logs = log_softmax(widened(call[0]), 1);
+         return Outputs{likelihood_loss(call, logs), narrowed(logs, call[0].dtype())};
        }},
   };
 }

@@ -1,6 +1,9 @@
 // Operators that work along axes.
 
+#include <numbers>
+
 #include "reel/core/ops.h"
+#include "reel/core/ops/composite.h"
 #include "reel/graph/onnx/operators.h"
 
 namespace reel::internal::onnx {
@@ -8,20 +11,36 @@ namespace {
 
 using Reduce = Tensor (*)(const Tensor& x, const Axes& axes, Bool keepdims);
 
-// `moved` is the opset at which the axes became an input.
+// `moved` is the opset at which the axes became an input. Halves are rounded once, at the end, and
+// 8-bit integers keep their dtype, which Reel's own sums do not.
 auto reduction(Reduce reduce, std::int64_t moved = 18) {
   return [=](NodeCall& call) {
     Shape axes = call.moved_list("axes", 1, moved).value_or(Shape());
     const bool may_be_none = call.opset() >= moved && call.flag("noop_with_empty_axes");
     if (axes.empty() && !may_be_none) axes = all_axes(call[0].rank());
-    return reduce(call[0], axes, call.flag("keepdims", true));
+    return cast(reduce(widened(call[0]), axes, call.flag("keepdims", true)), call[0].dtype());
   };
 }
 
-// It takes integers too.
+// That of integers is truncated. Their sum may not fit even an i64, so each is divided first, and
+// the remainders are summed apart.
 Tensor average(const Tensor& x, const Axes& axes, Bool keepdims) {
   if (!is_integer(x.dtype())) return mean(x, axes, keepdims);
-  return sum(x, axes, keepdims) / reduced_count("ReduceMean", x, axes);
+  const Tensor wide = cast(x, DType::kI64);
+  const Tensor count =
+      constant("ReduceMean", reduced_count("ReduceMean", x, axes), DType::kI64, x.device());
+  const Tensor remainders = sum(wide % count, axes, keepdims);
+  const Tensor whole = sum(wide / count, axes, keepdims) + remainders / count;
+  const Tensor fraction = sign(remainders % count);
+  return where(fraction * sign(whole) < 0, whole + fraction, whole);
+}
+
+// A sum may overflow where its logarithm does not.
+Tensor log_of_sum(const Tensor& x, const Axes& axes, Bool keepdims) {
+  check_domain("ReduceLogSum", Domain::kFloats, x.dtype());
+  const Tensor total = sum(x, axes, keepdims);
+  return where(isfinite(total), log(total),
+               log(sum(x * 0x1p-64, axes, keepdims)) + 64 * std::numbers::ln2);
 }
 
 auto position_of(Tensor (*find)(const Tensor& x, std::int64_t axis, Bool keepdims)) {
@@ -49,7 +68,7 @@ Tensor running_sum(NodeCall& call) {
   Tensor x = in_order(call[0]);
   if (call.flag("exclusive"))
     x = concat({zeros_like(slice(x, axis, 0, 1)), slice(x, axis, 0, -1)}, axis);
-  return in_order(cumsum(x, axis));
+  return cast(in_order(cumsum(x, axis)), x.dtype());
 }
 
 // Before opset 13, the axes from "axis" on count as one.
@@ -78,9 +97,7 @@ Operators reduction_operators() {
          return sum(abs(x), axes, keep);
        })},
       {"ReduceL2", 1, reduction(norm)},
-      {"ReduceLogSum", 1, reduction([](const Tensor& x, const Axes& axes, Bool keep) {
-         return log(sum(x, axes, keep));
-       })},
+      {"ReduceLogSum", 1, reduction(log_of_sum)},
       {"ReduceLogSumExp", 1, reduction(logsumexp)},
       {"ReduceMax", 1, reduction(max)},
       {"ReduceMean", 1, reduction(average)},

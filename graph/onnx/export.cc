@@ -8,6 +8,7 @@
 #include "reel/graph/modules.h"
 #include "reel/graph/onnx/emitter.h"
 #include "reel/graph/onnx/formulas.h"
+#include "reel/graph/onnx/guards.h"
 #include "reel/graph/onnx/onnx.h"
 #include "reel/graph/onnx/translations.h"
 
@@ -58,7 +59,8 @@ void save_onnx(const Graph& graph, const std::filesystem::path& path) {
   forbid_while_tracing("save a graph");
   const RecorderScope unrecorded(nullptr);
   onnx::check_is_inference(data_of(graph));
-  const Graph plain = onnx::with_formulas(graph);
+  // Formulas bring in ops that need guards, and guards ops that need formulas.
+  const Graph plain = onnx::with_formulas(onnx::with_guards(onnx::with_formulas(graph)));
   onnx::write_model(onnx::model_of(data_of(plain)), path);
 }
 

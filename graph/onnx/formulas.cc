@@ -5,6 +5,7 @@
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/primitives.h"
+#include "reel/core/visit_dtype.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/onnx/translations.h"
 
@@ -62,10 +63,61 @@ Tensors expm1_formula(const Attributes& /*a*/, In in) {
 Tensors hypot_formula(const Attributes& /*a*/, In in) {
   const Tensor larger = maximum(abs(in[0]), abs(in[1]));
   const Tensor ratio = minimum(abs(in[0]), abs(in[1])) / larger;
-  return {where((larger == 0) | (larger == kInfinity), larger, larger * sqrt(1 + square(ratio)))};
+  return {where(isinf(in[0]) | isinf(in[1]), kInfinity,
+                where(larger == 0, 0, larger * sqrt(1 + square(ratio))))};
+}
+
+// By squaring, a bit of the exponent at a time. ONNX Runtime's Pow goes through f64, and so neither
+// wraps nor keeps the last digits of an i64.
+Tensors integer_power_formula(const Attributes& /*a*/, In in) {
+  const Tensor& exponent = in[1];
+  const auto highest = static_cast<std::uint64_t>(integer_range(exponent.dtype()).second);
+  Tensor factor = in[0];
+  Tensor power = where((exponent < 0) & (abs(factor) != 1), 0, ones_like(factor));
+  for (std::uint64_t bit = 1; bit <= highest; bit *= 2, factor = square(factor))
+    power = power * where((exponent & bit) == 0, 1, factor);
+  return {power};
+}
+
+// The lookup is there to fail for a label that is out of range, as a negative one is made to be.
+Tensors one_hot_formula(const Attributes& a, In in) {
+  const Tensor classes = steps(a.integer(0), 1, in[0]);
+  const Tensor labels = cast(in[0], DType::kI64);
+  return {expand_dims(take(classes, where(labels < 0, a.integer(0), labels)), -1) == classes};
+}
+
+// The upper 32 bits decide, and among the elements that tie there, the lower 32.
+template <const Op& kReduce>
+Tensors extreme_by_words(const Attributes& a, In in) {
+  constexpr std::int64_t kWord = std::int64_t{1} << 32;
+  const auto reduce = [&](const Tensor& word) {
+    return cast(apply(kReduce, {cast(word, DType::kI32)}, {a.integers(0), true}), DType::kI64);
+  };
+  const Tensor lower = in[0] & (kWord - 1);
+  const Tensor upper = (in[0] - lower) / kWord;
+  const Tensor best = reduce(upper);
+  const Tensor contenders = where(upper == best, lower, &kReduce == &kMax ? 0 : kWord - 1);
+  const Tensor kept = best * kWord + (reduce(contenders - kWord / 2) + kWord / 2);
+  return {a.flag(1) ? kept : squeeze(kept, a.integers(0))};
+}
+
+// ONNX Runtime 1.24's operators for these compare the lower 32 bits of an i64 as if they had a
+// sign.
+Formula formula_of_i64(const Op& op) {
+  if (&op == &kMax) return extreme_by_words<kMax>;
+  if (&op == &kMin) return extreme_by_words<kMin>;
+  if (&op == &kMaximum)
+    return [](const Attributes&, In in) -> Tensors { return {where(in[0] < in[1], in[1], in[0])}; };
+  if (&op == &kMinimum)
+    return [](const Attributes&, In in) -> Tensors { return {where(in[0] < in[1], in[0], in[1])}; };
+  if (&op != &kSign) return nullptr;
+  return [](const Attributes&, In in) -> Tensors {
+    return {where(in[0] < 0, -1, cast(in[0] != 0, DType::kI64))};
+  };
 }
 
 Formula formula_for(const Op& op, DType dtype) {
+  if (dtype == DType::kI64 && formula_of_i64(op) != nullptr) return formula_of_i64(op);
   if (&op == &kWindows) return windows_formula;
   if (&op == &kOverlapAdd) return overlap_add_formula;
   if (&op == &kUnslice) return unslice_formula;
@@ -75,17 +127,15 @@ Formula formula_for(const Op& op, DType dtype) {
   if (&op == &kChain)
     return
         [](const Attributes&, In in) -> Tensors { return {where(in[0] == 0, 0, in[0] * in[1])}; };
-  if (&op == &kOneHot) {
-    return [](const Attributes& a, In in) -> Tensors {
-      return {expand_dims(cast(in[0], DType::kI64), -1) == steps(a.integer(0), 1, in[0])};
-    };
-  }
+  if (&op == &kOneHot) return one_hot_formula;
+  if (&op == &kPow && is_integer(dtype)) return integer_power_formula;
   if (&op == &kRelu && is_integer(dtype))
     return [](const Attributes&, In in) -> Tensors { return {maximum(in[0], 0)}; };
   if (&op == &kRemainder && is_integer(dtype))
     return [](const Attributes&, In in) -> Tensors {
       return {where(in[1] == 0, 0, in[0] - in[0] / in[1] * in[1])};
     };
+  // Layer norm is among these, since ONNX defines its own by a variance that cancels.
   return find_translation(op) == nullptr ? op.decompose : nullptr;
 }
 

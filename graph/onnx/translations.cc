@@ -35,15 +35,6 @@ string iota(Emitter& out) {
   return out.cast(out.add("Range", bounds), out.result_type().dtype);
 }
 
-// An integer over 0 is 0 in Reel, and kills ONNX Runtime.
-string quotient(Emitter& out) {
-  const DType dtype = out.result_type().dtype;
-  if (!is_integer(dtype)) return out.add("Div", out.inputs());
-  const string is_zero = out.add("Equal", {out.input(1), out.number(0, dtype)});
-  const string divisor = out.add("Where", {is_zero, out.number(1, dtype), out.input(1)});
-  return out.add("Where", {is_zero, out.number(0, dtype), out.add("Div", {out.input(0), divisor})});
-}
-
 // Of floats. ONNX gives it the sign of the dividend, and Reel that of the divisor.
 string remainder(Emitter& out) {
   const string rest = out.add("Mod", out.inputs(), {{"fmod", int64_t{1}}});
@@ -52,17 +43,24 @@ string remainder(Emitter& out) {
   return out.add("Where", {is_opposed, out.add("Add", {rest, out.input(1)}), rest});
 }
 
+// Whether it is below zero, or is -0.
+string has_minus_sign(Emitter& out, const string& x) {
+  return out.add("Or", {is_negative(out, x), is_negative(out, out.add("Reciprocal", {x}))});
+}
+
 // The angle from the nearer half of the x axis, mirrored if that is the negative one.
 string angle(Emitter& out) {
   const string& y = out.input(0);
+  const string width = out.add("Abs", {out.input(1)});
   const auto real = [&](double value) { return out.number(value, out.result_type().dtype); };
-  const string slope = out.add("Div", {y, out.add("Abs", {out.input(1)})});
-  const string near =
-      out.add("Where", {out.add("Equal", {y, real(0)}), y, out.add("Atan", {slope})});
+  // Two zeros, or two infinities, have no quotient.
+  const string slope = out.add("Where", {out.add("Equal", {out.add("Abs", {y}), width}),
+                                         out.add("Sign", {y}), out.add("Div", {y, width})});
+  const string near = out.add("Atan", {slope});
   const string half_turn =
-      out.add("Where", {is_negative(out, y), real(-std::numbers::pi), real(std::numbers::pi)});
+      out.add("Where", {has_minus_sign(out, y), real(-std::numbers::pi), real(std::numbers::pi)});
   return out.add("Where",
-                 {is_negative(out, out.input(1)), out.add("Sub", {half_turn, near}), near});
+                 {has_minus_sign(out, out.input(1)), out.add("Sub", {half_turn, near}), near});
 }
 
 Translation reduction(const char* type) {
@@ -198,18 +196,13 @@ OpTable<Translation> make_table() {
       {kCos, as("Cos")},
       {kCumsum,
        [](Emitter& out) { return out.add("CumSum", {out.input(0), out.number(-1, DType::kI64)}); }},
-      {kDivide, quotient},
+      {kDivide, as("Div")},
       {kEqual, as("Equal")},
       {kErf, as("Erf")},
       {kExp, as("Exp")},
       {kFloor, as("Floor")},
       {kGelu, as("Gelu")},
       {kIota, iota},
-      {kLayerNorm,
-       [](Emitter& out) {
-         return out.add("LayerNormalization", out.inputs(),
-                        {{"epsilon", static_cast<float>(out.attributes().real(0))}});
-       }},
       {kLess, as("Less")},
       {kLessEqual, as("LessOrEqual")},
       {kLog, as("Log")},

@@ -27,6 +27,8 @@ def largest_error(model: Path, tensors: Tensors) -> float:
     expected = tensors[session.get_outputs()[0].name]
     if (found.shape, found.dtype) != (expected.shape, expected.dtype):
         return float("inf")
+    if not np.issubdtype(found.dtype, np.floating):
+        return 0.0 if np.array_equal(found, expected) else float("inf")
     a, b = found.astype(float), expected.astype(float)
     differ = (a != b) & ~(np.isnan(a) & np.isnan(b))
     return float(np.max(abs(a[differ] - b[differ]) / np.maximum(abs(b[differ]), 1), initial=0))

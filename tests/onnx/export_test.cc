@@ -1,6 +1,9 @@
 // What is exported is read back here. check_exports.py has ONNX Runtime read it.
 
 #include "reel/core/io/file.h"
+#include "reel/core/primitives.h"
+#include "reel/core/visit_dtype.h"
+#include "reel/graph/interpret.h"
 #include "reel/graph/onnx/model.h"
 #include "reel/onnx.h"
 #include "tests/onnx/exported_cases.h"
@@ -21,6 +24,60 @@ TEST(OnnxExport, EveryOpSurvives) {
     EXPECT_EQ(again.outputs()[0].shape, graph.outputs()[0].shape);
     EXPECT_TRUE(matches(again(inputs)[0], graph(inputs)[0], 1e-5));
   }
+}
+
+// A runtime that gives other results than Reel wherever ONNX's standard lets it.
+internal::Tensors apply_unkindly(const internal::Op& op, std::span<const Tensor> inputs,
+                                 const internal::Attributes& attributes, Device device) {
+  using namespace internal;
+  Tensors operands(inputs.begin(), inputs.end());
+  const bool of_floats = !inputs.empty() && is_floating(inputs[0].dtype());
+  if (&op == &kMax || &op == &kMin || &op == &kMaxPool || &op == &kTopIndices)
+    operands[0] = where(isnan(inputs[0]), 0, inputs[0]);
+  if (&op == &kCast && of_floats && is_integer(attributes.dtype(0))) {
+    const auto [lowest, highest] = integer_range(attributes.dtype(0));
+    const Tensor whole = trunc(cast(inputs[0], DType::kF64));
+    const double past_highest = static_cast<double>(highest) + 1;
+    operands[0] = where((whole >= lowest) & (whole < past_highest), inputs[0], 77);
+  }
+  if (&op == &kDivide && !of_floats)
+    operands[1] = where((inputs[1] == 0) | (inputs[1] == -1), 77, inputs[1]);
+  if (&op == &kPow && !of_floats) {
+    return {
+        cast(pow(cast(inputs[0], DType::kF64), cast(inputs[1], DType::kF64)), inputs[0].dtype())};
+  }
+  if (&op == &kLayerNorm) {
+    const Tensor center = mean(inputs[0], -1, true);
+    const Tensor variance = mean(square(inputs[0]), -1, true) - square(center);
+    return {(inputs[0] - center) * rsqrt(variance + attributes.real(0)) * inputs[1] + inputs[2]};
+  }
+  return apply_all(op, operands, attributes, device);
+}
+
+Tensor run_elsewhere(const Graph& graph, const std::vector<Tensor>& inputs) {
+  return internal::interpret(internal::data_of(round_trip(graph)), inputs, apply_unkindly)[0];
+}
+
+TEST(OnnxExport, ACastSaturatesInAnyRuntime) {
+  const Graph graph = trace([](const Tensor& x) { return cast(x, DType::kU8); }, {{"x", {"n"}}});
+  EXPECT_TRUE(near(run_elsewhere(graph, {floats({-5, 300, 254.9, kNan})}), {0, 255, 254, 0}));
+}
+
+TEST(OnnxExport, ReliesOnNothingThatTheStandardLeavesOpen) {
+  for (const auto& [name, graph, inputs] : test::edge_cases()) {
+    const Tensor found = run_elsewhere(graph, inputs);
+    const Tensor expected = graph(inputs)[0];
+    EXPECT_TRUE(is_floating(found.dtype()) ? matches(found, expected, 1e-5)
+                                           : near(all(found == expected), {1}))
+        << name;
+  }
+}
+
+TEST(OnnxExport, ALabelOutOfRangeStaysAnError) {
+  const Graph again = round_trip(
+      trace([](const Tensor& labels) { return one_hot(labels, 2); }, {{"x", {1}, DType::kI32}}));
+  EXPECT_TRUE(near(again(ints({1}))[0], {0, 1}));
+  for (const int label : {-1, 2}) EXPECT_ERROR(again(ints({label})), kIndex);
 }
 
 TEST(OnnxExport, KeepsNamesAndWhatIsTrainable) {
@@ -44,10 +101,10 @@ TEST(OnnxExport, AnImageIsNeverTransposed) {
   const std::filesystem::path path = temp_path("model.onnx");
   save_onnx(trace(model, {{"x", {"batch", 1, 12, 12}}}), path);
   std::ifstream file = internal::open_file(path);
-  std::string types;
-  for (const auto& node : internal::onnx::read_model(file, path).nodes)
-    types += node.type == "Constant" ? "" : node.type + ' ';
-  EXPECT_EQ(types, "Conv Reshape Add Relu MaxPool Conv Reshape Add Identity ");
+  std::map<std::string, int> counts;
+  for (const auto& node : internal::onnx::read_model(file, path).nodes) ++counts[node.type];
+  EXPECT_EQ(counts["Conv"], 2);
+  EXPECT_EQ(counts["Transpose"], 0);
 }
 
 TEST(OnnxExport, RefusesWhatOnnxCannotHoldAndKeepsTheEarlierFile) {

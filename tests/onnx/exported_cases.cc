@@ -1,7 +1,10 @@
 #include "tests/onnx/exported_cases.h"
 
 #include <algorithm>
+#include <limits>
 
+#include "reel/core/fail.h"
+#include "reel/core/visit_dtype.h"
 #include "reel/graph/graph_data.h"
 #include "tests/op_table/op_cases.h"
 
@@ -40,7 +43,79 @@ void add_row(const OpCase& row, std::vector<ExportedCase>& cases) {
                      traced(row, row.inputs(dtype)), row.inputs(dtype)});
 }
 
+constexpr float kInf = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+Tensor edges_of(DType dtype) {
+  if (is_floating(dtype)) {
+    return cast(
+        tensor<float>({kNan,  -kInf, -3e38, -0x1p63, -0x1p31, -200,   -5,     -1,     -0.5, 0,
+                       1e-20, 1,     2.5,   254.9,   300,     0x1p31, 0x1p32, 0x1p63, 3e38, kInf}),
+        dtype);
+  }
+  const auto [lowest, highest] = internal::integer_range(dtype);
+  return cast(tensor<std::int64_t>({lowest, lowest + 1, highest / 2, highest / 3, highest - 1,
+                                    highest, -3, -1, 0, 1, 2, 3, 39, 3'000'000'000}),
+              dtype);
+}
+
+// Every pair of them, as the rows of a matrix.
+Tensor pairs_of(const Tensor& x) { return stack({repeat(x, x.size(), 0), tile(x, {x.size()})}, 1); }
+
 }  // namespace
+
+std::vector<ExportedCase> edge_cases() {
+  using enum DType;
+  std::vector<ExportedCase> cases;
+  const auto add = [&](const std::string& name, const auto& f, const List& inputs) {
+    cases.push_back(
+        {internal::to_text(name, "_at_edges_of_", inputs[0].dtype()), traced(f, inputs), inputs});
+  };
+  for (const OpCase& row : elementwise_rows()) {
+    // These are the functions of one number and of two.
+    if (row.shapes[0] != Shape{19} || row.name == "make_complex") continue;
+    for (const DType dtype : {kF32, kI8, kU32, kI32, kI64}) {
+      if (is_integer(dtype) && (row.traits & kIntegers) == 0) continue;
+      add(row.name, row,
+          row.shapes.size() == 1 ? List{edges_of(dtype)} : unstack(pairs_of(edges_of(dtype)), 1));
+    }
+  }
+  for (const DType from : {kF16, kF32, kF64}) {
+    for (const DType to : {kBool, kU8, kI8, kU32, kI32, kI64})
+      add(internal::to_text("cast_to_", to), [&](const List& x) { return cast(x[0], to); },
+          {edges_of(from)});
+  }
+
+  const auto add_on_rows = [&](const char* name, Tensor (*f)(const Tensor&),
+                               std::initializer_list<DType> dtypes) {
+    for (const DType dtype : dtypes)
+      add(name, [&](const List& x) { return f(x[0]); }, {pairs_of(edges_of(dtype))});
+  };
+  const auto numbers = {kF32, kU8, kU32, kI32, kI64};
+  add_on_rows("sum", [](const Tensor& x) { return sum(x, 1); }, numbers);
+  add_on_rows("prod", [](const Tensor& x) { return prod(x, 1); }, numbers);
+  add_on_rows("cumsum", [](const Tensor& x) { return cumsum(x, 1); }, numbers);
+  add_on_rows("max", [](const Tensor& x) { return max(x, 1); }, numbers);
+  add_on_rows("max_down", [](const Tensor& x) { return max(transpose(x), 0); }, numbers);
+  add_on_rows("min", [](const Tensor& x) { return min(x, 1); }, numbers);
+  add_on_rows("max_of_long_rows", [](const Tensor& x) { return max(tile(x, {1, 9}), 1); }, numbers);
+  add_on_rows("min_of_long_rows", [](const Tensor& x) { return min(tile(x, {1, 9}), 1); }, numbers);
+  add_on_rows("argmax", [](const Tensor& x) { return argmax(x, 1); }, numbers);
+  add_on_rows("argmin", [](const Tensor& x) { return argmin(x, 1); }, numbers);
+  add_on_rows("argsort", [](const Tensor& x) { return argsort(flatten(x)); }, numbers);
+  add_on_rows("topk", [](const Tensor& x) { return topk(flatten(x), 99).indices; }, numbers);
+  add_on_rows("mean", [](const Tensor& x) { return mean(x, 1); }, {kF32});
+  add_on_rows("stddev", [](const Tensor& x) { return stddev(x, 1); }, {kF32});
+  add_on_rows("norm", [](const Tensor& x) { return norm(x, 1); }, {kF32});
+  add_on_rows("logsumexp", [](const Tensor& x) { return logsumexp(x, 1); }, {kF32});
+  add_on_rows("softmax", [](const Tensor& x) { return softmax(x); }, {kF32});
+  add_on_rows("log_softmax", [](const Tensor& x) { return log_softmax(x); }, {kF32});
+  add_on_rows("layer_norm", [](const Tensor& x) { return layer_norm(x); }, {kF32});
+  add_on_rows("max_pool", [](const Tensor& x) { return max_pool1d(x, 2); }, {kF32});
+  add("layer_norm_of_a_large_mean", [](const List& x) { return layer_norm(x[0]); },
+      {stack({full({100}, 101325.3), 40000 + arange(100.0) % 4})});
+  return cases;
+}
 
 std::vector<ExportedCase> exported_cases() {
   std::vector<ExportedCase> cases;

@@ -17,4 +17,7 @@ struct ExportedCase {
 // dimensions.
 std::vector<ExportedCase> exported_cases();
 
+// Graphs on the inputs at which runtimes differ: NaN, infinities, and the ends of each dtype.
+std::vector<ExportedCase> edge_cases();
+
 }  // namespace reel::test

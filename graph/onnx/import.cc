@@ -14,6 +14,7 @@
 #include "reel/graph/limits.h"
 #include "reel/graph/onnx/onnx.h"
 #include "reel/graph/onnx/pass.h"
+#include "reel/graph/onnx/sharing.h"
 #include "reel/graph/onnx/signature.h"
 #include "reel/graph/onnx/weights.h"
 #include "reel/graph/trace.h"
@@ -40,7 +41,9 @@ std::optional<std::int64_t> at_size_one(std::int64_t here, std::int64_t next) {
 class Importer {
  public:
   Importer(const Model& model, const OnnxOptions& options)
-      : model_(model), inputs_(input_specs(model, options)) {
+      : model_(model),
+        inputs_(input_specs(model, options)),
+        variables_(make_variables(model, options.trainable)) {
     if (model.outputs.empty()) refuse("it has no outputs");
     for (const TensorSpec& input : inputs_) {
       const auto found = options.examples.find(input.name);
@@ -115,7 +118,7 @@ class Importer {
     Pass pass(model_, column(sizes, &Sizes::value_type::second), fixed_);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       pass.define(inputs_[i].name, arguments[i], examples_[inputs_[i].name]);
-    for (const auto& [name, value, trainable] : model_.initializers) {
+    for (const auto& [name, value, trainable, origin] : model_.initializers) {
       if (const auto variable = variables_.find(name); variable != variables_.end()) {
         pass.define(name, variable->second, value);
       } else {
@@ -144,7 +147,7 @@ class Importer {
 
   const Model& model_;
   std::vector<TensorSpec> inputs_;
-  std::map<std::string, Variable> variables_ = make_variables(model_);
+  std::map<std::string, Variable> variables_;
   TensorMap examples_;
   TensorMap fixed_;
   std::vector<Shape> settings_;  // Of the latest pass.
@@ -157,6 +160,17 @@ GraphData moved_to(Device device, GraphData graph) {
   return graph;
 }
 
+void check_trainable(const Graph& graph, const OnnxOptions& options) {
+  std::map<std::string, bool> missing = options.trainable;
+  for (const Variable& parameter : graph.parameters()) missing.erase(parameter.name());
+  for (const auto& [name, trainable] : missing) {
+    if (trainable) {
+      refuse("initializer ", excerpt(name),
+             " cannot be trainable: it decides a shape or a setting, or no output depends on it");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace internal::onnx
 
@@ -167,10 +181,12 @@ Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   const NoGrad no_grad;
   std::ifstream file = open_file(path);
   return in_file(path, [&] {
-    const onnx::Model model = onnx::read_model(file, path);
+    onnx::Model model = onnx::read_model(file, path);
+    if (!options.keep_sharing) onnx::restore_sharing(model);
     Graph graph =
         make_graph(onnx::moved_to(options.device, onnx::Importer(model, options).import()));
     onnx::check_outputs(model, graph.outputs());
+    onnx::check_trainable(graph, options);
     return graph;
   });
 }

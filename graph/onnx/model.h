@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -38,9 +39,14 @@ struct Declaration {
 };
 
 struct Initializer {
+  // What it was in the PyTorch module, if the exporter noted that. A folded parameter is a tensor
+  // that the exporter worked out from one.
+  enum class Origin : std::uint8_t { kUnknown, kParameter, kFoldedParameter, kBuffer };
+
   std::string name;
   Tensor value;
   std::optional<bool> trainable;  // Only a file that Reel wrote says so.
+  Origin origin = Origin::kUnknown;
 };
 
 struct Model {
@@ -58,6 +64,11 @@ void write_model(const Model& model, const std::filesystem::path& path);
 // Between dtypes and the numbers of TensorProto.DataType. Throws for one that Reel lacks.
 DType dtype_numbered(std::int64_t number);
 std::int64_t number_of(DType dtype);
+
+// Whether it ends as the names of PyTorch's parameters do.
+inline bool is_parameter_name(std::string_view name) {
+  return name.ends_with("weight") || name.ends_with("bias");
+}
 
 // What an error calls it: its name, or that of its first output, and its type.
 std::string label_of(const ModelNode& node);

@@ -10,7 +10,6 @@
 
 namespace reel {
 
-// For `load_onnx`.
 struct OnnxOptions {
   Device device = default_device();
   // Fixes symbolic dimensions, by name. The others become the graph's named dimensions.
@@ -18,6 +17,12 @@ struct OnnxOptions {
   // Tensors for inputs, by name, whose shapes the graph then has. An input whose values decide a
   // shape or an axis needs one. It becomes a constant, and is no input of the graph.
   TensorMap examples = {};
+  // Makes these initializers Variables that are trainable, or that are not, whatever Reel would
+  // guess from their use.
+  std::map<std::string, bool> trainable = {};
+  // Shares weights among layers exactly as the file does. Otherwise weights that an exporter merged
+  // for being equal come apart, and a head that it copied from an embedding is tied to it again.
+  bool keep_sharing = false;
 };
 
 // The model as a graph whose weights are trainable Variables. Throws kFile with every op that Reel

@@ -2,6 +2,7 @@
 #include <set>
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include "reel/core/column.h"
 #include "reel/core/io/file.h"
@@ -17,16 +18,16 @@ using proto::AttributeProto;
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// 0 if the model uses only other domains.
+// The highest that the model names, or 0 if it uses only other domains.
 std::int64_t opset_of(const proto::ModelProto& model) {
   if (model.opset_import().empty()) refuse("it names no opset, and may be cut short");
+  std::optional<std::int64_t> highest;
   for (const proto::OperatorSetIdProto& opset : model.opset_import()) {
-    if (!is_standard(opset.domain())) continue;
-    if (opset.version() < 1 || opset.version() > kNewestOpset)
-      refuse("its opset is ", opset.version(), ", and Reel reads 1 to ", kNewestOpset);
-    return opset.version();
+    if (is_standard(opset.domain())) highest = std::max(highest, std::optional(opset.version()));
   }
-  return 0;
+  if (highest && (*highest < 1 || *highest > kNewestOpset))
+    refuse("its opset is ", *highest, ", and Reel reads 1 to ", kNewestOpset);
+  return highest.value_or(0);
 }
 
 void check_operators(const proto::GraphProto& graph, std::int64_t opset) {
@@ -100,6 +101,20 @@ Initializer read_initializer(const proto::TensorProto& stored, TensorReader& ten
   return initializer;
 }
 
+// From the notes of PyTorch's newer exporter.
+Initializer::Origin origin_of(const proto::ValueInfoProto& value) {
+  using enum Initializer::Origin;
+  for (const proto::StringStringEntryProto& note : value.metadata_props()) {
+    if (note.key() == "pkg.torch.export.graph_signature.InputSpec.kind")
+      return note.value() == "PARAMETER" ? kParameter : kBuffer;
+    if (note.key() != "pkg.onnxscript.optimizer.folded_from") continue;
+    for (const std::string_view source : absl::StrSplit(note.value(), '\'')) {
+      if (is_parameter_name(source)) return kFoldedParameter;
+    }
+  }
+  return kUnknown;
+}
+
 auto read_each(const auto& list, std::string_view noun, const auto& read) {
   return column(list, [&](const auto& item) {
     return with_context([&] { return to_text(noun, ' ', excerpt(item.name())); },
@@ -136,6 +151,11 @@ Model read_model(std::istream& file, const std::filesystem::path& path) {
   model.initializers = read_each(
       graph.initializer(), "initializer",
       [&](const proto::TensorProto& tensor) { return read_initializer(tensor, tensors); });
+  std::map<std::string_view, Initializer::Origin> origins;
+  for (const proto::ValueInfoProto& value : graph.value_info())
+    origins[value.name()] = origin_of(value);
+  for (Initializer& initializer : model.initializers)
+    initializer.origin = origins[initializer.name];
   return model;
 }
 

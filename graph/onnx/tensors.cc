@@ -107,7 +107,8 @@ Tensor TensorReader::read_external(const TensorProto& stored, const TensorType& 
       offset = as_count(entry);
     } else if (entry.key() == "length") {
       expect_bytes(type, as_count(entry));
-    } else if (entry.key() != "checksum") {
+    } else if (entry.key() != "checksum" && entry.key() != "basepath") {
+      // ONNX's own reader also passes over "basepath", the folder where the model was written.
       refuse("its external data has the unknown key ", excerpt(entry.key()));
     }
   }

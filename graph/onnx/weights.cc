@@ -1,8 +1,12 @@
 #include "reel/graph/onnx/weights.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <optional>
 
+#include "reel/core/io/file.h"
+#include "reel/core/io/json.h"
 #include "reel/core/ops.h"
+#include "reel/graph/onnx/sharing.h"
+#include "reel/graph/onnx/uses.h"
 
 namespace reel::internal::onnx {
 namespace {
@@ -13,33 +17,40 @@ bool is_mask(const Tensor& value) {
   return !all(abs(value) < limit).item<bool>();
 }
 
-// PyTorch calls what it has worked out itself "val_1" and so on. That is a weight, perhaps
-// transposed, if a product reads it or its elements differ.
-bool is_weight(const Initializer& initializer, bool is_factor) {
-  const Tensor& value = initializer.value;
-  if (!is_floating(value.dtype()) || value.rank() == 0 || value.size() == 0 || is_mask(value))
-    return false;
-  return !initializer.name.starts_with("val_") || is_factor ||
-         (max(value) != min(value)).item<bool>();
+// Whether it is trainable, or nothing for a constant.
+std::optional<bool> guess(const Initializer& initializer, const Uses& uses) {
+  using enum Initializer::Origin;
+  const auto& [name, value, trainable, origin] = initializer;
+  if (trainable) return trainable;
+  if (!is_floating(value.dtype()) || value.size() == 0 || is_mask(value)) return std::nullopt;
+  // A number with several readers may have been merged with constants.
+  if (origin == kParameter && (value.rank() > 0 || uses.readers == 1)) return !uses.as_statistic;
+  if (value.rank() == 0) return std::nullopt;
+  // PyTorch calls what it has worked out itself "val_1" and so on. That is a weight, perhaps
+  // transposed, if a product reads it or its elements differ.
+  if (name.starts_with("val_") && origin != kFoldedParameter && !uses.as_factor &&
+      is_uniform(value))
+    return std::nullopt;
+  return uses.as_weight && !uses.as_statistic && origin != kBuffer;
 }
 
 }  // namespace
 
-std::map<std::string, Variable> make_variables(const Model& model) {
-  absl::flat_hash_set<std::string_view> statistics;
-  absl::flat_hash_set<std::string_view> factors;
-  for (const auto& [name, type, inputs, outputs, attributes] : model.nodes) {
-    if (type == "BatchNormalization" && inputs.size() == 5)
-      statistics.insert(inputs.begin() + 3, inputs.end());
-    if ((type == "MatMul" || type == "Gemm" || type.starts_with("Conv")) && inputs.size() > 1)
-      factors.insert(inputs[1]);
-  }
+std::map<std::string, Variable> make_variables(const Model& model,
+                                               const std::map<std::string, bool>& chosen) {
+  UseMap uses = find_uses(model);
   std::map<std::string, Variable> variables;
   for (const Initializer& initializer : model.initializers) {
-    const auto& [name, value, trainable] = initializer;
-    if (trainable || is_weight(initializer, factors.contains(name)))
-      variables.emplace(name,
-                        Variable(value, {trainable.value_or(!statistics.contains(name)), name}));
+    const std::string& name = initializer.name;
+    const std::optional<bool> trainable =
+        chosen.contains(name) ? chosen.at(name) : guess(initializer, uses[name]);
+    if (!trainable) continue;
+    with_context([&] { return "initializer " + excerpt(name); },
+                 [&] { variables.emplace(name, Variable(initializer.value, {*trainable, name})); });
+  }
+  for (const auto& [name, trainable] : chosen) {
+    if (!variables.contains(name))
+      refuse("OnnxOptions::trainable names ", excerpt(name), ", and it has no such initializer");
   }
   return variables;
 }

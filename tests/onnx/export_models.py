@@ -1,4 +1,4 @@
-"""Exports a CNN and a transformer with both of PyTorch's exporters, into models/.
+"""Exports three models with both of PyTorch's exporters, into models/.
 
 Beside each goes what PyTorch gives on a batch of another size, and the losses of ten steps of SGD.
 """
@@ -62,6 +62,27 @@ class Transformer(nn.Module):  # type: ignore[misc]
         return self.head(x[:, -1])
 
 
+class Fresh(nn.Module):  # type: ignore[misc]
+    """As it is before training, so that the exporters merge the weights of its norms."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens = nn.Embedding(5, 4)
+        self.register_buffer("sines", torch.arange(28.0).sin().view(7, 4))
+        self.gain = nn.Parameter(torch.tensor(0.7))
+        self.first = nn.LayerNorm(4)
+        self.mix = nn.Linear(4, 4)
+        self.second = nn.LayerNorm(4)
+        self.across = nn.Sequential(nn.BatchNorm1d(7), nn.Tanh(), nn.GroupNorm(1, 7))
+        self.head = nn.Linear(4, 5, bias=False)
+        self.head.weight = self.tokens.weight
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x = self.first(self.tokens(tokens) + self.sines)
+        x = self.across(self.second(x + self.mix(x).tanh()))
+        return self.gain * self.head(x).mean(1)
+
+
 def export(name: str, model: nn.Module, example: Tensor, axes: dict[int, str]) -> None:
     names = {"input_names": ["x"], "output_names": ["logits"]}
     # The older exporter writes the length of a sequence into its attention as a number.
@@ -80,9 +101,9 @@ def export(name: str, model: nn.Module, example: Tensor, axes: dict[int, str]) -
 
 
 def write_case(name: str, model: nn.Module, x: Tensor, axes: dict[int, str]) -> None:
-    # The exporters share equal tensors, such as the initial ones of two norms.
+    # Noise stands in for training, after which no two tensors are equal.
     for tensor in model.state_dict().values():
-        if tensor.is_floating_point():
+        if tensor.is_floating_point() and not isinstance(model, Fresh):
             tensor += 0.1 * torch.randn_like(tensor)
     export(name, model.eval(), x[:2], axes)
 
@@ -107,3 +128,4 @@ write_case("cnn", Cnn(), torch.randn(3, 3, 12, 12), {0: "batch"})
 tokens = torch.randint(1, 11, (3, 7))
 tokens[1, 4:6] = 0
 write_case("transformer", Transformer(), tokens, {0: "batch", 1: "length"})
+write_case("fresh", Fresh(), tokens % 5, {0: "batch"})

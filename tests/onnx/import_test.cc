@@ -9,10 +9,18 @@ namespace fs = std::filesystem;
 const fs::path kModels = "tests/onnx/models";
 
 Graph load(const std::string& graph, int opset = 18, const OnnxOptions& options = {}) {
-  return load_onnx(write_model(graph, opset), options);
+  return load_onnx(write_model(graph, {opset}), options);
 }
 
 std::string x_of(const std::string& extents) { return declare("input", "x", extents); }
+
+void expect_pytorchs_losses(const Graph& model, const TensorMap& expected) {
+  const Trainer trainer([&](const Tensor& t) { return model(t)[0]; }, cross_entropy,
+                        optim::SGD(model.parameters(), {.learning_rate = 0.05}));
+  for (const Tensor& loss : unstack(expected.at("losses")))
+    EXPECT_TRUE(
+        matches(trainer.train_step(expected.at("x"), expected.at("labels")).loss, loss, 1e-4));
+}
 
 class FromPyTorch : public testing::TestWithParam<std::string> {
  protected:
@@ -32,10 +40,7 @@ TEST_P(FromPyTorch, MatchesAtAnyBatchSize) {
 }
 
 TEST_P(FromPyTorch, FineTunesAsPyTorchDoes) {
-  const Trainer trainer([&](const Tensor& t) { return model(t)[0]; }, cross_entropy,
-                        optim::SGD(model.parameters(), {.learning_rate = 0.05}));
-  for (const Tensor& loss : unstack(expected.at("losses")))
-    EXPECT_TRUE(matches(trainer.train_step(x, expected.at("labels")).loss, loss, 1e-4));
+  expect_pytorchs_losses(model, expected);
 
   save_graph(model, temp_path("tuned.json"));
   save_onnx(load_graph(temp_path("tuned.json")), temp_path("tuned.onnx"));
@@ -76,6 +81,16 @@ TEST(OnnxImport, AnOpMeansWhatItsOpsetSays) {
   EXPECT_ERROR(
       load(x_of("2") + node("Cast", "x", "y", "attribute { name: 'to' type: INT i: 16 }"), 13),
       kFile, "BFLOAT16", "19 or later");
+}
+
+TEST(OnnxImport, TheHighestOpsetHolds) {
+  const std::string softmax =
+      x_of("1 2 3") + node("Softmax", "x", "y", "attribute { name: 'axis' type: INT i: 1 }");
+  for (const std::vector<int>& opsets : {std::vector{11, 13}, {13, 11}}) {
+    EXPECT_TRUE(matches(load_onnx(write_model(softmax, opsets))(zeros({1, 2, 3}))[0],
+                        full({1, 2, 3}, 1.0 / 2), 1e-6));
+  }
+  EXPECT_ERROR(load_onnx(write_model(softmax, {13, 99})), kFile, "its opset is 99");
 }
 
 TEST(OnnxImport, ListsEveryUnsupportedOpAtOnce) {
@@ -156,16 +171,19 @@ TEST(OnnxImport, RefusesWhatIsNotAModel) {
                "nested over 100 deep");
 }
 
+// Two floats.
+std::string external(const std::string& name, const std::string& location, int offset = 0) {
+  return "initializer { name: '" + name +
+         "' data_type: 1 dims: 2 data_location: EXTERNAL external_data { key: 'location' value: '" +
+         location + "' } external_data { key: 'offset' value: '" + std::to_string(offset) + "' } }";
+}
+
+// 0, 1 and 2.
+constexpr std::string_view kThreeFloats("\0\0\0\0\0\0\x80\x3F\0\0\0\x40", 12);
+
 TEST(OnnxImport, ExternalDataStaysInsideItsFileAndItsFolder) {
-  const auto external = [](const std::string& name, const std::string& location, int offset = 0) {
-    return "initializer { name: '" + name +
-           "' data_type: 1 dims: 2 data_location: EXTERNAL external_data { key: 'location' value: "
-           "'" +
-           location + "' } external_data { key: 'offset' value: '" + std::to_string(offset) +
-           "' } }";
-  };
   fs::create_directory(temp_path("data"));
-  write_text("data/w", std::string("\0\0\0\0\0\0\x80\x3F\0\0\0\x40", 12));
+  write_text("data/w", std::string(kThreeFloats));
   EXPECT_TRUE(near(load(external("y", "data/w", 4))()[0], {1, 2}));
   EXPECT_ERROR(load(external("y", "data/w", 8)), kFile, "initializer \"y\"", "cut short");
   EXPECT_ERROR(load(external("y", "data/w", -4)), kFile, "offset");
@@ -176,6 +194,25 @@ TEST(OnnxImport, ExternalDataStaysInsideItsFileAndItsFolder) {
        {std::string("data/../../w"), std::string("link"), temp_path("data/w").string()})
     EXPECT_ERROR(load(external("y", location)), kFile, "initializer \"y\"",
                  "leaves the model's folder");
+}
+
+TEST(OnnxImport, ReadsAModelInHuggingFacesCache) {
+  const fs::path snapshot = temp_path("snapshots") / "main";
+  fs::create_directories(snapshot);
+  fs::create_directory(temp_path("blobs"));
+  fs::rename(write_model(external("y", "model.onnx_data", 4)), temp_path("blobs/1f"));
+  write_text("blobs/2e", std::string(kThreeFloats));
+  fs::create_symlink("../../blobs/1f", snapshot / "model.onnx");
+  fs::create_symlink("../../blobs/2e", snapshot / "model.onnx_data");
+  EXPECT_TRUE(near(load_onnx(snapshot / "model.onnx")()[0], {1, 2}));
+}
+
+TEST(OnnxImport, ExternalDataIsBesideTheModelWhereverItWasWritten) {
+  write_text("w", std::string(kThreeFloats));
+  const std::string moved =
+      replaced(external("y", "w"), "external_data",
+               "external_data { key: 'basepath' value: 'old' } external_data");
+  EXPECT_TRUE(near(load(moved)()[0], {0, 1}));
 }
 
 TEST(OnnxImport, SymbolicDimensionsAreNamedOrFixed) {
@@ -268,10 +305,27 @@ TEST(OnnxImport, AnInputThatDecidesAShapeNeedsAnExample) {
                "input \"shape\"", "f32");
 }
 
+std::string initializer(const std::string& name, const std::string& rest) {
+  return "initializer { name: '" + name + "' data_type: 1 " + rest + " }";
+}
+
+std::string pair_of(const std::string& name, const std::string& elements) {
+  return initializer(name, "dims: 2 float_data: [" + elements + "]");
+}
+
+std::string to_float(const std::string& from, const std::string& to) {
+  return node("Cast", from, to, "attribute { name: 'to' type: INT i: 1 }");
+}
+
+using NameSet = std::set<std::string>;
+
+NameSet trained_by(const Graph& graph) {
+  NameSet names;
+  for (const Variable& parameter : graph.parameters()) names.insert(parameter.name());
+  return names;
+}
+
 TEST(OnnxImport, OnlyWeightsAreTrainable) {
-  const auto initializer = [](const std::string& name, const std::string& rest) {
-    return "initializer { name: '" + name + "' data_type: 1 " + rest + " }";
-  };
   const Graph graph =
       load(initializer("bias", "dims: 2 float_data: [0, 0]") +
            initializer("val_1", "dims: 2 float_data: [1, 2]") +
@@ -283,6 +337,82 @@ TEST(OnnxImport, OnlyWeightsAreTrainable) {
   const std::string adapter = x_of("2") + initializer("val_1", "dims: [2, 1] float_data: [0, 0]") +
                               node("MatMul", "x val_1", "y");
   EXPECT_EQ(load(adapter).parameters().size(), 1);
+}
+
+TEST(OnnxImport, WhatIsNotUsedAsAWeightIsNotTrained) {
+  const std::string start = x_of("batch 2") + pair_of("scale", "1, 2") + pair_of("bias", "3, 4") +
+                            pair_of("mean", "5, 6") + pair_of("var", "7, 8");
+  const Graph indirect =
+      load(start + to_float("scale", "s") + node("Identity", "mean", "m") + to_float("var", "u") +
+           node("Identity", "u", "v") + node("BatchNormalization", "x s bias m v", "y"));
+  const Graph written_out =
+      load(start + initializer("epsilon", "dims: 1 float_data: 1e-5") +
+           node("Add", "var epsilon", "v") + node("Sqrt", "v", "deviation") +
+           node("Div", "scale deviation", "s") + node("Sub", "x mean", "centered") +
+           node("Mul", "centered s", "scaled") + node("Add", "scaled bias", "y"));
+  for (const Graph& graph : {indirect, written_out}) {
+    EXPECT_EQ(trained_by(graph), (NameSet{"scale", "bias"}));
+    EXPECT_TRUE(state(graph).contains("mean") && state(graph).contains("var"));
+  }
+  const Graph loss = load(x_of("2 2") + integers("labels", {0, 1}) + pair_of("classes", "1, 3") +
+                          pair_of("floor", "0, 1") + node("Max", "x floor", "logits") +
+                          node("SoftmaxCrossEntropyLoss", "logits labels classes", "y"));
+  EXPECT_EQ(trained_by(loss), NameSet());
+}
+
+TEST(OnnxImport, TheUserChoosesWhatTrains) {
+  const std::string model = x_of("2") + pair_of("center", "1, 2") + pair_of("table", "3, 4") +
+                            initializer("gain", "float_data: 2") + node("Sub", "x center", "a") +
+                            node("Add", "a table", "b") + node("Mul", "b gain", "y");
+  EXPECT_EQ(trained_by(load(model)), NameSet{"table"});
+  EXPECT_EQ(trained_by(load(model, 18,
+                            {.trainable = {{"center", true}, {"table", false}, {"gain", true}}})),
+            (NameSet{"center", "gain"}));
+  EXPECT_ERROR(load(model, 18, {.trainable = {{"centre", true}}}), kFile, "\"centre\"");
+  EXPECT_ERROR(
+      load(x_of("2") + scale_of("2") + resize("x", "y"), 18, {.trainable = {{"scales", true}}}),
+      kFile, "\"scales\" cannot be trainable");
+}
+
+TEST(OnnxImport, MergedWeightsComeApart) {
+  const std::string start = x_of("batch 2") + pair_of("ones", "1, 1") + pair_of("zeros", "0, 0");
+  const std::string norms = start + to_float("ones", "scale") +
+                            node("LayerNormalization", "x scale zeros", "a") +
+                            node("Mul", "a scale", "b") + node("Add", "b zeros", "y");
+  EXPECT_EQ(trained_by(load(norms)), (NameSet{"ones", "ones#2", "zeros", "zeros#2"}));
+  EXPECT_EQ(trained_by(load(norms, 18, {.keep_sharing = true})), (NameSet{"ones", "zeros"}));
+
+  const Graph batch_norm = load(start + node("BatchNormalization", "x ones zeros zeros ones", "y"));
+  EXPECT_EQ(trained_by(batch_norm), (NameSet{"ones", "zeros"}));
+  EXPECT_EQ(state(batch_norm).size(), 4);
+
+  const std::string trained = x_of("batch 2") + pair_of("first.bias", "1, 2") +
+                              node("Identity", "first.bias", "second.bias") +
+                              node("Sum", "x first.bias first.bias second.bias", "y");
+  EXPECT_EQ(trained_by(load(trained)), (NameSet{"first.bias", "second.bias"}));
+}
+
+TEST(OnnxImport, AnEmbeddingStaysTiedToItsHead) {
+  const std::string tokens = replaced(x_of("batch"), "elem_type: 1", "elem_type: 7");
+  for (const std::string elements : {"1, 2, 3, 4", "1, 1, 1, 1"}) {
+    const Graph graph =
+        load(tokens + initializer("table", "dims: [2, 2] float_data: [" + elements + "]") +
+             node("Identity", "table", "head.weight") + node("Gather", "table x", "rows") +
+             node("Transpose", "head.weight", "turned") + node("MatMul", "rows turned", "y"));
+    EXPECT_EQ(trained_by(graph), NameSet{"table"});
+  }
+}
+
+// The model has fresh norms, a buffer, a learned number and a tied head.
+TEST(OnnxImport, AFreshModelFromPyTorchTrainsAsItDoesThere) {
+  const TensorMap expected = load_tensors(kModels / "fresh.safetensors");
+  for (const auto& [file, options] :
+       {std::pair("fresh_dynamo.onnx", OnnxOptions()),
+        std::pair("fresh_script.onnx",
+                  OnnxOptions{.trainable = {{"sines", false}, {"gain", true}}})}) {
+    SCOPED_TRACE(file);
+    expect_pytorchs_losses(load_onnx(kModels / file, options), expected);
+  }
 }
 
 TEST(OnnxImport, IndicesMayCoverPartOfATensor) {

@@ -42,10 +42,11 @@ std::string integers(const std::string& name, const Shape& values) {
                 " int64_data: [", absl::StrJoin(values, ", "), "] } ");
 }
 
-std::filesystem::path write_model(const std::string& graph, int opset) {
+std::filesystem::path write_model(const std::string& graph, const std::vector<int>& opsets) {
   const bool has_output = graph.find("output { name") != std::string::npos;
   const std::string text =
-      StrCat("opset_import { version: ", opset, " } graph { ", graph,
+      StrCat("opset_import { version: ", absl::StrJoin(opsets, " } opset_import { version: "),
+             " } graph { ", graph,
              has_output ? "" : "output { name: 'y' type { tensor_type { elem_type: 1 } } }", " }");
   internal::onnx::proto::ModelProto model;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &model)) << text;

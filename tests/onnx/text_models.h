@@ -17,6 +17,6 @@ std::string node(const std::string& type, const std::string& inputs, const std::
 std::string integers(const std::string& name, const Shape& values);
 
 // Writes "model.onnx", whose output is "y". `graph` has the members of a GraphProto.
-std::filesystem::path write_model(const std::string& graph, int opset = 18);
+std::filesystem::path write_model(const std::string& graph, const std::vector<int>& opsets = {18});
 
 }  // namespace reel

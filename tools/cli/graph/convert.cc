@@ -10,9 +10,10 @@ void convert_graph(const ConvertFlags& flags) {
   const std::string kind = extension_of(flags.to);
   if (kind != ".json" && kind != ".onnx")
     internal::fail_file(flags.to, "its name must end in .json or .onnx");
-  check_distinct(flags.to, flags.from, "it would replace the graph that it is made from");
-  (kind == ".onnx" ? save_onnx : save_graph)(load_either(flags.from, {.sizes = flags.sizes}),
-                                             flags.to);
+  const internal::OpenedFiles inputs;
+  const Graph graph = load_either(flags.from, {.sizes = flags.sizes});
+  check_output(flags.to, inputs.paths());
+  (kind == ".onnx" ? save_onnx : save_graph)(graph, flags.to);
 }
 
 }  // namespace reel::cli

@@ -65,21 +65,28 @@ Target idx_target() {
 
 // On to the numbers that a model would get, with the last column as the target.
 void parse_table(const std::string& input) {
-  const data::Table table = data::read_table(file_with(input));
-  const std::size_t target = table.names().size() - 1;
-  const std::vector<std::int64_t> rows = internal::rows_with(table, target);
-  const data::TableEncoding encoding =
-      data::fit_encoding(table, rows, {.target = table.names()[target]});
-  const data::SharedDataset encoded = data::to_dataset(encoding, table, rows);
-  read_through(encoded->get(0).input);
+  const auto ignore = [](const std::string& /*notice*/) {};
+  const fs::path path = file_with(input);
+  const data::Table table = data::read_table(path, {.on_notice = ignore});
+  const data::EncodingOptions options{.target = table.names().back(), .on_notice = ignore};
+  const std::vector<std::int64_t> rows = internal::rows_with(table, table.names().size() - 1);
+  const data::TableEncoding encoding = data::fit_encoding(table, rows, options);
+  read_through(data::to_dataset(encoding, table, rows)->get(0).input);
+  data::read_table_like(encoding, path, {.on_notice = ignore});
+  data::split_rows(table, options, 0.25);
 }
 
 Target csv_target() {
   const auto seeds = [] {
     return Texts{"size,colour,kind\n1.5,red,a\nNA,\"b,\"\"c\"\"\nd\",b\n-2e3,red,a\n7,blue,b\n",
                  "\xEF\xBB\xBFsize;price\r\n1,5;2\r\n2,25;3,5\r\n4;1\r\n\r\n",
-                 "A title\n\nx\ty\tz\n1\t2\t0\n3\t?\t1\n5\t7\t0\n", "sep=|\nx|y\n1|a\n2|b\n",
-                 " 1.0  2.5  0\n 3.0  1.5  1\n 2.0  0.5  1\n"};
+                 "A title\n\nx\ty\tz\n1\t2\t0\n3\t?\t1\n5\t7\t0\n",
+                 "sep=|\nx|y\n1|a\n2|b\n3|a\n",
+                 " 1.0  2.5  0\n 3.0  1.5  1\n 2.0  0.5  1\n",
+                 "on,at,mass,zip,y\n2024-01-31T09:00Z,9:30 PM,5 kg,007,$1.5\n31 Jan 24,14:05:01,6 "
+                 "kg,007,$2\n"
+                 "1/31/2024,0:00,0,012,$4\n,,11 kg,,$7.5\n",
+                 "\"x\" \"y\"\n\"1\" 2 \"NA\"\n\"2\" 3 \"EU\"\n\"3\" 4 \"EU\"\n"};
   };
   return {"csv", seeds, parse_table};
 }

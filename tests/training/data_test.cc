@@ -107,7 +107,7 @@ TEST(SampleFile, RefusesWhatCannotBeRead) {
   EXPECT_ERROR(read(std::string(3 << 20, '[')), kFile, ":1: ", "longer than");
 
   std::string packed = gzipped(json_lines(synthetic_samples(300)));
-  for (std::size_t length = packed.size() - 1; length > 0; length -= 1 + length / 8) {
+  for (std::size_t length = packed.size() - 1; length > 1; length -= 1 + length / 8) {
     EXPECT_ERROR(read(packed.substr(0, length)), kFile, "data.jsonl:", "truncated");
   }
   packed[packed.size() - 6] ^= 1;

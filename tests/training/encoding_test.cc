@@ -44,10 +44,10 @@ TEST_F(Fitted, StandardisesNumbersAndOneHotEncodesTextByTheTrainingRowsAlone) {
                                                -1, 0, 1, 0, 0,  //
                                                1,  0, 0, 0, 1,  //
                                                48, 0, 0, 0, 1}));
-  const Strings notices = unknown_categories(encoding_, table_);
+  const Strings notices = read_table_like(encoding_, temp_path("data.csv")).notices;
   ASSERT_EQ(notices.size(), 1);
   EXPECT_TRUE(notices[0].ends_with(R"(:6: column "colour": "pink" was rare or absent in training, )"
-                                   "so it counts as unknown (2 of 6 rows have such a category)"));
+                                   "so it counts as unknown (2 of 6 rows are like this)"));
   EXPECT_EQ(encoding_.target.labels, Strings({"no", "yes"}));
   EXPECT_TRUE(near(encode_target(encoding_.target, table_, 2, first(3)), {0, 1, 0}));
 }
@@ -74,11 +74,11 @@ TEST_F(Fitted, IsTheSameThroughAFile) {
   const auto loaded = std::get<TableEncoding>(load_encoding(path));
   EXPECT_TRUE(matches(encode(loaded, table_), encode(encoding_, table_)));
   EXPECT_EQ(loaded.target.labels, encoding_.target.labels);
-  write_text("encoding.json", replaced(read_text(path), "\"version\": 1", "\"version\": 2"));
-  EXPECT_ERROR(load_encoding(path), kFile, "encoding.json: ", "version 2 is newer");
+  write_text("encoding.json", replaced(read_text(path), "\"version\": 2", "\"version\": 3"));
+  EXPECT_ERROR(load_encoding(path), kFile, "encoding.json: ", "version 3 is newer");
 }
 
-TEST(Columns, YearsAreKeptAndDatesDroppedAndStrayWordsAreNamed) {
+TEST(Columns, YearsAndDatesAreKeptAndStrayWordsAreNamed) {
   Table table({"year", "day", "price", "y"});
   Table line({"x", "y"});
   const Strings strays = {"#DIV/0!", "#VALUE!", "TBD"};
@@ -91,7 +91,7 @@ TEST(Columns, YearsAreKeptAndDatesDroppedAndStrayWordsAreNamed) {
   const TableEncoding encoding =
       fit_encoding(table, first(36), {.target = "y", .ignore = {"price"}});
   EXPECT_EQ(encoding.columns[0].kind, Kind::kNumeric);
-  EXPECT_EQ(encoding.columns[1].kind, Kind::kIdentifier);
+  EXPECT_EQ(encoding.columns[1].kind, Kind::kNumeric);
   EXPECT_EQ(fit_encoding(line, first(36), {.target = "y"}).columns[0].kind, Kind::kNumeric);
 }
 
@@ -128,7 +128,8 @@ TEST(Columns, ThoseLikeIdentifiersAreDroppedUnlessAskedFor) {
 
 TEST(Target, DecidesTheTaskUnlessThatIsGiven) {
   const auto fit = [](const Strings& cells, std::optional<Task> task = {}) {
-    return fit_target(targets(cells), 1, first(std::ssize(cells)), task);
+    const Table table = targets(cells);
+    return fit_target(table, find_roles(table, {.target = "y", .task = task}), first(table.rows()));
   };
   EXPECT_EQ(fit({"10", "9", "9.0", "10"}).labels, Strings({"9", "10"}));
   EXPECT_EQ(fit({"1", "5", "9", "14"}).task, Task::kRegression);

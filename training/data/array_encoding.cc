@@ -1,13 +1,15 @@
 // Arrays of inputs and of labels.
 
 #include <algorithm>
+#include <cmath>
 
 #include "reel/core/column.h"
 #include "reel/core/io/file.h"
 #include "reel/core/ops.h"
 #include "reel/core/tensor_data.h"
 #include "reel/training/data/cells.h"
-#include "reel/training/data/column_summary.h"
+#include "reel/training/data/encoding_steps.h"
+#include "reel/training/data/running_statistics.h"
 
 namespace reel::data {
 namespace {
@@ -70,13 +72,13 @@ ArrayEncoding fit_array_encoding(const Tensor& inputs, RowNumbers rows,
                                  const TargetEncoding& target) {
   check_examples(inputs);
   const Tensor array = inputs.to(Device::cpu());
-  std::vector<Moments> moments(array.rank() == 2 ? array.size(1) : 1);
+  std::vector<RunningStatistics> statistics(array.rank() == 2 ? array.size(1) : 1);
   for (const std::int64_t row : rows) {
     const std::vector<double> values = example(array, row);
     for (std::size_t i = 0; i < values.size(); ++i)
-      moments[moments.size() > 1 ? i : 0].add(values[i]);
+      statistics[statistics.size() > 1 ? i : 0].add(values[i]);
   }
-  return {example_shape(array), column(moments, &Moments::scaling), target};
+  return {example_shape(array), column(statistics, &RunningStatistics::scaling), target};
 }
 
 Table label_table(const Tensor& labels, const std::string& title) {

@@ -10,7 +10,10 @@
 #include <absl/strings/match.h>
 
 #include "reel/core/io/file.h"
+#include "reel/training/data/amounts.h"
 #include "reel/training/data/cells.h"
+#include "reel/training/data/dates.h"
+#include "reel/training/data/encoding.h"
 
 namespace reel::internal {
 namespace {
@@ -19,7 +22,10 @@ using Records = std::span<const CsvRecord>;
 
 constexpr std::string_view kSeparators = ",;\t|";
 
-// Of a tie, the larger.
+// With fewer rows than this, a first column may hold different values by chance.
+constexpr std::size_t kFewestToName = 10;
+
+// Where two cell counts are equally common, the larger wins.
 std::size_t commonest_width(Records records, std::size_t least) {
   std::map<std::size_t, int, std::greater<>> counts;
   for (const CsvRecord& record : records) {
@@ -32,11 +38,11 @@ std::size_t commonest_width(Records records, std::size_t least) {
 
 // How well one separator explains the lines.
 struct Trial {
-  Trial(std::span<const std::string> lines, char candidate) : separator(candidate) {
+  Trial(std::span<const std::string> lines, CsvDialect dialect) : separator(dialect.separator) {
     std::vector<CsvRecord> records(1);
     try {
       for (const std::string& line : lines) {
-        if (!records.back().add_line(line, separator)) continue;
+        if (!records.back().add_line(line, dialect)) continue;
         if (records.back().filled() == 0) records.pop_back();
         records.emplace_back();
       }
@@ -50,18 +56,16 @@ struct Trial {
       if (record.cells.size() == 1) unsplit_rows += rows > 0 ? 1 : 0;
       if (record.cells.size() == 1 || record.cells.size() != width) continue;
       ++rows;
-      for (const std::string& cell : record.cells) count(cell);
+      for (std::size_t i = 0; i < width; ++i) count(record.cells[i], record.quoted[i]);
     }
   }
 
-  void count(const std::string& cell) {
+  void count(const std::string& cell, bool is_quoted) {
+    const auto is_suspect = [](char c) { return c == '"' || absl::StrContains(kSeparators, c); };
+    const bool is_number = is_any_number(cell);
     ++cells;
-    if (is_any_number(cell)) {
-      ++numbers;
-    } else if (std::ranges::any_of(
-                   cell, [](char c) { return c == '"' || absl::StrContains(kSeparators, c); })) {
-      ++suspects;
-    }
+    sure_cells += is_number || is_quoted ? 1 : 0;
+    suspects += !is_number && std::ranges::any_of(cell, is_suspect) ? 1 : 0;
   }
 
   bool is_possible() const { return rows > unsplit_rows; }
@@ -74,8 +78,8 @@ struct Trial {
   int rows = 0;          // With the commonest number of cells.
   int unsplit_rows = 0;  // Below the first of those.
   int cells = 0;
-  int numbers = 0;
-  int suspects = 0;  // Cells that look as if they should have been split.
+  int sure_cells = 0;  // Numbers, and cells in quotes.
+  int suspects = 0;    // Cells that look as if they should have been split.
 };
 
 enum class Verdict : std::uint8_t { kHeader, kData, kUnclear };
@@ -94,8 +98,13 @@ struct Evidence {
   }
 
   void weigh(std::string_view cell, const std::vector<std::string_view>& below) {
-    const bool has_numbers = 2 * std::ranges::count_if(below, is_any_number) > std::ssize(below);
-    if (is_any_number(cell)) {
+    const auto are_most = [&](const auto& test) {
+      return 2 * std::ranges::count_if(below, test) > std::ssize(below);
+    };
+    const bool has_bare_numbers = are_most(is_any_number);
+    const bool has_numbers = has_bare_numbers || are_most(is_quantity);
+    // Over bare numbers, a date or "24h" is a name.
+    if (has_bare_numbers ? is_any_number(cell) : is_quantity(cell)) {
       numbers += has_numbers || below.empty() ? 1 : 0;
     } else if (has_numbers) {
       ++words_over_numbers;
@@ -134,22 +143,76 @@ bool counts_columns(const CsvRecord& record) {
   return cells.size() > 3;
 }
 
+// Whether `cell` names the column that was asked for, or one of the training table's.
+bool is_known_name(const std::string& cell, const TableHints& hints) {
+  if (hints.training == nullptr) return !cell.empty() && absl::EqualsIgnoreCase(cell, hints.column);
+  const std::vector<data::ColumnEncoding>& columns = hints.training->columns;
+  // A row index with no name is called "1", as a first row may be too.
+  const bool has_index = !columns.empty() && columns[0].name == "1" && columns[0].inputs() == 0;
+  return hints.training->has_names &&
+         std::any_of(columns.begin() + (has_index ? 1 : 0), columns.end(),
+                     [&](const auto& column) { return absl::EqualsIgnoreCase(cell, column.name); });
+}
+
+bool has_known_name(const CsvRecord& record, const TableHints& hints) {
+  return std::ranges::any_of(record.cells,
+                             [&](const std::string& cell) { return is_known_name(cell, hints); });
+}
+
 // Whether the first of `records` is a header.
 Verdict judge(Records records, const TableHints& hints) {
   const CsvRecord& first = records[0];
   if (counts_columns(first)) return Verdict::kHeader;
   const Evidence evidence(first, records.subspan(1));
-  if (!hints.names) return evidence.verdict();
+  if (hints.training == nullptr) return evidence.verdict();
 
-  const auto is_known = [&](const std::string& cell) {
-    return std::ranges::any_of(
-        *hints.names, [&](const std::string& name) { return absl::EqualsIgnoreCase(cell, name); });
+  const std::vector<data::ColumnEncoding>& columns = hints.training->columns;
+  const std::size_t known = std::ranges::count_if(
+      first.cells, [&](const std::string& cell) { return is_known_name(cell, hints); });
+  if (2 * known > std::min(first.filled(), columns.size()) ||
+      (evidence.words_over_numbers > 0 && evidence.verdict() == Verdict::kHeader))
+    return Verdict::kHeader;
+  const auto is_data = [&](const std::string& cell) {
+    const auto has_it = [&](const data::ColumnEncoding& column) {
+      return std::ranges::count(column.categories, cell) > 0;
+    };
+    return !cell.empty() &&
+           (is_missing_marker(cell) || is_quantity(cell) || std::ranges::any_of(columns, has_it));
   };
-  const std::size_t known = std::ranges::count_if(first.cells, is_known);
-  const bool is_named = 2 * known > std::min(first.filled(), hints.names->size());
-  return is_named || (evidence.words_over_numbers > 0 && evidence.verdict() == Verdict::kHeader)
-             ? Verdict::kHeader
-             : Verdict::kData;
+  if (std::ranges::any_of(first.cells, is_data)) return Verdict::kData;
+  return known > 0 ? Verdict::kHeader : Verdict::kUnclear;
+}
+
+// Whether the lines are one known column under its name. Their commas are then no separators.
+bool is_one_known_column(std::span<const std::string> lines, bool quotes, const TableHints& hints) {
+  bool has_name = false;
+  for (const std::string& line : lines) {
+    for (const char separator : {',', ';', '\t', '|', '\n'}) {
+      CsvRecord record;
+      if (!record.add_line(line, {separator, quotes})) return false;
+      if (record.cells.size() > 1 && has_known_name(record, hints)) return false;
+      // Text after a quoted cell is another cell, beside the name of its row.
+      if (separator == '\n' && has_name && record.cells[0].starts_with('"')) return false;
+      if (separator == '\n') has_name |= has_known_name(record, hints);
+    }
+  }
+  return has_name;
+}
+
+// Whether `header` names all but the first column of `rows`, and that column names the rows.
+bool leaves_out_row_names(const CsvRecord& header, Records rows, const CsvLayout& layout,
+                          const TableHints& hints) {
+  if (header.cells.size() + 1 != layout.columns || has_known_name(rows[0], hints) ||
+      judge(rows, hints) == Verdict::kHeader)
+    return false;
+  std::set<std::string_view> names;
+  for (const CsvRecord& row : rows) {
+    if (!names.insert(row.cells[0]).second) return false;
+  }
+  // Without quotes it could be a title, or a decimal comma could have split each row.
+  return (rows[0].quoted[0] && header.quoted[0]) ||
+         (has_known_name(header, hints) && rows.size() >= kFewestToName &&
+          (is_digits(rows[0].cells[0]) || !is_quantity(rows[0].cells[0])));
 }
 
 std::size_t count_titles(Records records, const CsvLayout& layout,
@@ -166,24 +229,27 @@ std::size_t count_titles(Records records, const CsvLayout& layout,
   const Verdict verdict = judge(records.subspan(sparse), hints);
   if (verdict == Verdict::kHeader || (verdict == Verdict::kUnclear && options.header == true))
     return sparse;
-  // Above data, only what cannot be a row with missing cells.
+  // Above data, only a comment or a lone word that cannot be a row.
   return leading([&](const CsvRecord& record) {
-    return record.cells[0].starts_with('#')
-               ? !layout.fits(record)
-               : record.filled() == 1 && !is_any_number(record.cells[0]) &&
-                     (!layout.fits(record) || layout.filled_columns > 2);
+    return !layout.fits(record) && (record.cells[0].starts_with('#') ||
+                                    (record.filled() == 1 && !is_any_number(record.cells[0])));
   });
 }
 
 }  // namespace
 
-char find_separator(std::span<const std::string> lines) {
+char find_separator(std::span<const std::string> lines, bool quotes, const TableHints& hints) {
+  constexpr std::size_t kMostLinesToName = 6;
+  if (hints.training != nullptr &&
+      is_one_known_column(lines.first(std::min(lines.size(), kMostLinesToName)), quotes, hints))
+    return '\n';
   std::vector<Trial> trials;
-  for (const char separator : kSeparators) trials.emplace_back(lines, separator);
+  for (const char separator : kSeparators)
+    trials.emplace_back(lines, CsvDialect{separator, quotes});
   std::erase_if(trials, [](const Trial& trial) { return !trial.is_possible(); });
   if (trials.empty()) {
-    const Trial spaces(lines, ' ');
-    return spaces.is_possible() && 2 * spaces.numbers >= spaces.cells ? ' ' : ',';
+    const Trial spaces(lines, {' ', quotes});
+    return spaces.is_possible() && 2 * spaces.sure_cells >= spaces.cells ? ' ' : ',';
   }
   // A title or two may suit the wrong separator, so a near miss is still a rival.
   const int most = std::ranges::max(trials, {}, &Trial::rows).rows;
@@ -196,11 +262,21 @@ char find_separator(std::span<const std::string> lines) {
   return trials[0].separator;
 }
 
-CsvLayout find_layout(Records records, const data::TableOptions& options, const TableHints& hints) {
+CsvLayout find_layout(std::span<CsvRecord> records, const data::TableOptions& options,
+                      const TableHints& hints) {
   CsvLayout layout{.columns = commonest_width(records, 2)};
   for (const CsvRecord& record : records) {
     if (record.cells.size() == layout.columns)
       layout.filled_columns = std::max(layout.filled_columns, record.filled());
+  }
+  const auto full =
+      std::ranges::find_if(records, [&](const CsvRecord& record) { return layout.fits(record); });
+  if (full != records.begin() && full != records.end() && options.header != false &&
+      leaves_out_row_names(full[-1], {full, records.end()}, layout, hints)) {
+    full[-1].cells.insert(full[-1].cells.begin(), "");
+    layout.titles = full - records.begin() - 1;
+    layout.has_header = true;
+    return layout;
   }
   const auto named = std::ranges::find_if(records, [&](const CsvRecord& record) {
     return !hints.column.empty() && layout.fits(record) &&
@@ -218,46 +294,12 @@ CsvLayout find_layout(Records records, const data::TableOptions& options, const 
     return layout;
   }
   const Verdict verdict = judge(table, hints);
-  if (verdict == Verdict::kUnclear && table.size() > 1) {
+  if (verdict == Verdict::kUnclear && (table.size() > 1 || hints.training != nullptr)) {
     refuse("line ", table[0].line, " (", list_in_quotes(table[0].cells),
            ") could be a header or a row of data; say which (--header or --no-header)");
   }
   layout.has_header = verdict != Verdict::kData;
   return layout;
-}
-
-char find_decimal_mark(const data::Table& table, char separator, std::optional<char> known) {
-  const std::size_t columns = table.names().size();
-  const auto each_cell_with = [&](char mark, const auto& visit) {
-    for (std::int64_t row = 0; row < table.rows(); ++row) {
-      for (std::size_t column = 0; column < columns; ++column) {
-        const std::string_view cell = table.cell(row, column);
-        if (absl::StrContains(cell, mark) && parse_number(cell, mark))
-          visit(row, column, parse_number(cell, mark == '.' ? ',' : '.').has_value());
-      }
-    }
-  };
-  std::optional<std::pair<std::int64_t, std::size_t>> doubt;
-  const auto count_sure = [&](char mark, bool may_mark_thousands) {
-    std::int64_t sure = 0;
-    each_cell_with(mark, [&](std::int64_t row, std::size_t column, bool reads_both_ways) {
-      if (!reads_both_ways) ++sure;
-      if (reads_both_ways && may_mark_thousands && !doubt) doubt.emplace(row, column);
-    });
-    return sure;
-  };
-  // Semicolons are the separator of the countries where a point marks thousands.
-  const std::int64_t commas = count_sure(',', true);
-  if (commas == 0 && !doubt && !known && separator != ';') return '.';
-  const std::int64_t points = count_sure('.', separator == ';');
-  if (commas + points > 0) return commas > points ? ',' : '.';
-  if (doubt && !known) {
-    refuse(
-        table.place(doubt->first, doubt->second), ": the mark in ",
-        in_quotes(table.cell(doubt->first, doubt->second)),
-        " could be for thousands or decimals; give the decimal mark (--decimal . or --decimal ,)");
-  }
-  return known.value_or('.');
 }
 
 }  // namespace reel::internal

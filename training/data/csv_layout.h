@@ -11,7 +11,8 @@
 // names the flag which settles it, and to which the caller adds the place.
 namespace reel::internal {
 
-char find_separator(std::span<const std::string> lines);
+// A line break stands for no separator, in a file of one column.
+char find_separator(std::span<const std::string> lines, bool quotes, const TableHints& hints);
 
 struct CsvLayout {
   // Whether the record has the table's cells, give or take empty ones at its end.
@@ -25,11 +26,9 @@ struct CsvLayout {
   bool has_header = false;
 };
 
-// There must be some records, and none blank.
-CsvLayout find_layout(std::span<const CsvRecord> records, const data::TableOptions& options,
+// There must be some records, and none blank. A header that leaves out the column of row names, as
+// R's does, gets an empty name for it.
+CsvLayout find_layout(std::span<CsvRecord> records, const data::TableOptions& options,
                       const TableHints& hints);
-
-// From all the cells, or else the `known` one. Its error has the place.
-char find_decimal_mark(const data::Table& table, char separator, std::optional<char> known);
 
 }  // namespace reel::internal

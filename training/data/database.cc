@@ -15,6 +15,8 @@ namespace reel::internal {
 namespace {
 
 constexpr int kLockWaitMilliseconds = 5000;
+// This byte of a database's header is 2 if it has a write-ahead log.
+constexpr std::size_t kWriteVersionByte = 18;
 
 }  // namespace
 
@@ -34,18 +36,22 @@ class Database::Query {
     return names;
   }
 
+  int type(int column) const { return sqlite3_column_type(statement_.get(), column); }
+
   // SQLite's own text for a real number may drop its last digits.
-  std::string cell(int column) const {
+  std::string cell(int column, char decimal_mark = '.') const {
     sqlite3_stmt* row = statement_.get();
-    switch (sqlite3_column_type(row, column)) {
+    switch (type(column)) {
       case SQLITE_NULL:
         return "";
       case SQLITE_FLOAT:
-        return number_text(sqlite3_column_double(row, column));
+        return absl::StrReplaceAll(number_text(sqlite3_column_double(row, column)),
+                                   {{".", {&decimal_mark, 1}}});
       case SQLITE_BLOB:
-        return to_text("a blob of ", sqlite3_column_bytes(row, column), " bytes");
+        return to_text("a BLOB of ", sqlite3_column_bytes(row, column), " bytes");
       default:
         const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(row, column));
+        if (text == nullptr) throw std::bad_alloc();
         return {text, static_cast<std::size_t>(sqlite3_column_bytes(row, column))};
     }
   }
@@ -53,6 +59,7 @@ class Database::Query {
  private:
   int check(int status) const {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+    if (status == SQLITE_NOMEM) throw std::bad_alloc();
     fail_file(database_.path_, sqlite3_errmsg(database_.connection_.get()));
   }
 
@@ -62,23 +69,64 @@ class Database::Query {
 
 Database::Database(const InputFile& file) : path_(file.path()) {
   if (file.is_gzipped()) fail_file(path_, "a database is read where it lies, so gunzip it first");
+  open("");
+  const std::string header = first_bytes(path_, kWriteVersionByte + 1);
+  if (header.size() <= kWriteVersionByte || header.back() != 2) return;
+  const int status =
+      sqlite3_exec(connection_.get(), "PRAGMA schema_version", nullptr, nullptr, nullptr);
+  if (status == SQLITE_READONLY || status == SQLITE_CANTOPEN) open_without_locks();
+}
+
+void Database::open(std::string_view parameters) {
+  const std::string name = absl::StrReplaceAll(std::filesystem::absolute(path_).string(),
+                                               {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
   sqlite3* connection = nullptr;
-  // An absolute path cannot be taken for a URI or for ":memory:".
-  const int status = sqlite3_open_v2(std::filesystem::absolute(path_).c_str(), &connection,
-                                     SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status =
+      sqlite3_open_v2(to_text("file://", name, '?', parameters).c_str(), &connection,
+                      SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr);
   connection_.reset(connection, sqlite3_close);
   if (status != SQLITE_OK) fail_file(path_, sqlite3_errstr(status));
   sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   sqlite3_busy_timeout(connection, kLockWaitMilliseconds);
 }
 
-std::vector<std::string> Database::tables() const {
+// The readers of a write-ahead log lock it through a file beside it, which cannot be made in a
+// read-only folder.
+void Database::open_without_locks() {
+  unlocked_since_ = std::filesystem::last_write_time(path_);
+  // An immutable database would be read without the rows that are still in its log.
+  const bool has_log = std::filesystem::exists(std::filesystem::canonical(path_) += "-wal");
+  open(has_log ? "vfs=unix-none" : "immutable=1");
+  if (has_log) Query(*this, "PRAGMA locking_mode = EXCLUSIVE").next_row();
+}
+
+std::vector<std::string> Database::tables_of(std::string_view types) const {
   Query query(*this,
-              "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') "
-              "AND substr(name, 1, 7) != 'sqlite_' ORDER BY name");
+              to_text("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN (",
+                      types, ") AND substr(name, 1, 7) != 'sqlite_' ORDER BY name"));
   std::vector<std::string> names;
   while (query.next_row()) names.push_back(query.cell(0));
   return names;
+}
+
+std::vector<std::string> Database::tables() const {
+  return tables_of("'table', 'view', 'virtual'");
+}
+
+std::string Database::choose_table(const std::string& name) const {
+  const std::vector<std::string> all = tables();
+  if (all.empty()) fail_file(path_, "the database has no tables");
+  if (name.empty()) {
+    const std::vector<std::string> ordinary = all.size() == 1 ? all : tables_of("'table', 'view'");
+    if (ordinary.size() == 1) return ordinary[0];
+  }
+  for (const std::string& table : all) {
+    if (!name.empty() && absl::EqualsIgnoreCase(table, name)) return table;
+  }
+  fail_file(path_,
+            name.empty() ? "there are several tables" : "there is no table " + in_quotes(name),
+            "; name one of ", list_in_quotes(all), " (--table, or --label-table for labels)");
 }
 
 Database::Query Database::select_all(const std::string& table) const {
@@ -90,33 +138,29 @@ std::vector<std::string> Database::columns(const std::string& table) const {
   return select_all(table).names();
 }
 
-data::Table Database::read(const std::string& table) const {
-  const std::vector<std::string> all = tables();
-  if (all.empty()) fail_file(path_, "the database has no tables");
-  const auto found = std::ranges::find_if(all, [&](const std::string& name) {
-    return table.empty() ? all.size() == 1 : absl::EqualsIgnoreCase(name, table);
-  });
-  if (found == all.end()) {
-    fail_file(path_,
-              table.empty() ? "there are several tables" : "there is no table " + in_quotes(table),
-              "; name one of ", list_in_quotes(all), " (--table, or --label-table for labels)");
-  }
-
-  Query query = select_all(*found);
-  data::Table result(query.names(),
-                     to_text(path_.string(), ": table ", in_quotes(*found), ", row "));
-  std::vector<std::string> cells(result.names().size());
-  while (query.next_row()) {
+data::Table Database::read(const data::TableOptions& options) const {
+  const std::string name = choose_table(options.table);
+  Query query = select_all(name);
+  data::Table table = empty_table(
+      query.names(), to_text(path_.string(), ": table ", in_quotes(name), ", row "), options);
+  std::vector<std::string> cells(table.names().size());
+  std::vector<int> types(cells.size());
+  for (std::int64_t row = 0; query.next_row(); ++row) {
     for (int i = 0; i < std::ssize(cells); ++i) {
-      cells[i] = query.cell(i);
+      types[i] = query.type(i);
+      cells[i] = query.cell(i, table.decimal_mark);
       trim(cells[i]);
     }
-    result.add_row(cells);
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      with_context([&] { return result.place(result.rows() - 1, i); },
-                   [&] { check_utf8(cells[i]); });
+    table.add_row(cells);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      if (!is_utf8(cells[i])) fail_file(table.place(row, i), "it is not UTF-8 text");
+      if (types[i] == SQLITE_BLOB) TableAccess::note_blob(table, row, i);
+      TableAccess::set_quoted(table, row, i, types[i] == SQLITE_TEXT);
+    }
   }
-  return result;
+  if (unlocked_since_ && unlocked_since_ != std::filesystem::last_write_time(path_))
+    fail_file(path_, "the database changed while it was being read; try again");
+  return table;
 }
 
 }  // namespace reel::internal

@@ -11,8 +11,8 @@
 #include "reel/training/data/dataset.h"
 #include "reel/training/data/table.h"
 
-// How users' tables and arrays become a model's numbers. An encoding is fitted on training rows
-// alone, and is saved with the model. Faults in the data are kFile errors.
+// How users' tables and arrays become a model's numbers. An encoding takes its means and categories
+// from training rows alone, and is saved with the model. Faults in the data are kFile errors.
 namespace reel::data {
 
 // A number x becomes (x - mean) / deviation.
@@ -34,6 +34,20 @@ struct TargetEncoding {
   std::int64_t outputs() const { return task == Task::kRegression ? 1 : std::ssize(labels); }
 };
 
+// How a column writes its quantities. Later tables must write them so too.
+struct Notation {
+  enum class Kind : std::uint8_t {
+    kNumber,
+    kDate,  // Read as days since 1970, in UTC.
+    kTime,  // Read as seconds since midnight.
+  };
+
+  Kind kind = Kind::kNumber;
+  std::string unit = {};   // Such as "%", "€" or "kg".
+  std::string marks = {};  // Which of the point and the comma its numbers have in them.
+  std::optional<DateOrder> date_order = {};  // Unset if no date depended on it.
+};
+
 // What one column of a table becomes.
 struct ColumnEncoding {
   enum class Kind : std::uint8_t {
@@ -51,6 +65,9 @@ struct ColumnEncoding {
   std::vector<std::string> categories = {};
   // Whether one more input is 1 for a number that is missing, or for any other category.
   bool has_other = false;
+  // For a numeric column or target. With none, a cell may have any currency or a percent sign.
+  std::optional<Notation> notation = {};
+  double missing_share = 0;  // Of the training table's rows.
 
   // How many inputs it makes.
   std::int64_t inputs() const;
@@ -63,6 +80,7 @@ struct TableEncoding {
   std::vector<std::string> missing_markers = {};
   TargetEncoding target = {};
   char decimal_mark = '.';
+  bool default_missing = true;
 
   // How many inputs the model needs.
   std::int64_t inputs() const;
@@ -78,13 +96,17 @@ struct EncodingOptions {
   std::vector<std::string> categorical = {};
   // A column's rarer categories share one input, and so do those that occur only once.
   std::int64_t max_categories = 100;
+  // Is told of the rows and columns that are left out. Without one, notices go to stderr.
+  NoticeHandler on_notice = {};
 };
 
 // Holds out a share of the rows that have a target, but no row whose class would then be unknown.
+// Copies of a row stay on one side.
 Split split_rows(const Table& table, const EncodingOptions& options, double test_share,
                  std::uint64_t seed = 0);
 
-// Decides what each column becomes, from `rows`, each of which must have a target.
+// Decides from the whole table what kind each column is, and fits it to `rows`, each of which must
+// have a target.
 TableEncoding fit_encoding(const Table& table, std::span<const std::int64_t> rows,
                            const EncodingOptions& options);
 
@@ -97,8 +119,8 @@ SharedDataset to_dataset(const TableEncoding& encoding, const Table& table,
 // The inputs of every row, as f32 `[rows, inputs]` on the CPU. The table needs no target.
 Tensor encode(const TableEncoding& encoding, const Table& table);
 
-// `read_table`, for a file with the training table's columns, in which even one row is never
-// ambiguous.
+// `read_table`, for a file of records to predict for, which has the training table's columns. Each
+// record becomes a row, even one that is empty or looks like a footer.
 Table read_table_like(const TableEncoding& encoding, const std::filesystem::path& path,
                       const TableOptions& options = {});
 

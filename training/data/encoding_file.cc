@@ -7,6 +7,7 @@
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 #include "reel/training/data/array_file.h"
+#include "reel/training/data/dates.h"
 #include "reel/training/data/encoding.h"
 
 namespace reel::data {
@@ -15,12 +16,13 @@ namespace {
 using namespace internal;
 using Kind = ColumnEncoding::Kind;
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
 // In the order of the variant, and of the enums.
 constexpr std::array kInputs = {"samples", "table", "arrays"};
 constexpr std::array kTasks = {"classification", "regression"};
 constexpr std::array kDecimalMarks = {".", ","};
+constexpr std::array kNotations = {"number", "date", "time"};
 constexpr std::array kKinds = {"numeric", "categorical", "target",
                                "ignored", "identifier",  "constant"};
 
@@ -35,12 +37,23 @@ Json written(const TargetEncoding& target) {
   return json;
 }
 
+Json written(const Notation& notation) {
+  Json json = {{"kind", kNotations[static_cast<int>(notation.kind)]}};
+  if (!notation.unit.empty()) json["unit"] = notation.unit;
+  if (!notation.marks.empty()) json["marks"] = notation.marks;
+  if (notation.date_order) json["order"] = kDateOrderNames[static_cast<int>(*notation.date_order)];
+  return json;
+}
+
 Json written(const ColumnEncoding& column) {
   Json json = column.kind == Kind::kNumeric ? written(column.scaling) : Json::object();
   json["name"] = column.name;
   json["kind"] = kKinds[static_cast<int>(column.kind)];
   if (column.kind == Kind::kCategorical) json["categories"] = column.categories;
-  if (column.inputs() > 0) json["has_other"] = column.has_other;
+  if (column.notation) json["notation"] = written(*column.notation);
+  if (column.inputs() == 0) return json;
+  json["has_other"] = column.has_other;
+  json["missing_share"] = column.missing_share;
   return json;
 }
 
@@ -50,6 +63,7 @@ Json written(const TableEncoding& encoding) {
   return {{"columns", column(encoding.columns, [](const auto& entry) { return written(entry); })},
           {"has_names", encoding.has_names},
           {"missing_markers", encoding.missing_markers},
+          {"default_missing", encoding.default_missing},
           {"decimal_mark", std::string(1, encoding.decimal_mark)},
           {"target", written(encoding.target)}};
 }
@@ -86,12 +100,28 @@ TargetEncoding read_target(const Json& json) {
   return {task, texts(json, "labels")};
 }
 
+Notation read_notation(const Json& json) {
+  Notation notation{static_cast<Notation::Kind>(choice(json, "kind", kNotations))};
+  if (json.contains("unit")) notation.unit = as_string(member(json, "unit"), "unit");
+  if (json.contains("marks")) notation.marks = as_string(member(json, "marks"), "marks");
+  if (json.contains("order"))
+    notation.date_order = kDateOrders[choice(json, "order", kDateOrderNames)];
+  return notation;
+}
+
 ColumnEncoding read_column(const Json& json) {
   ColumnEncoding column{as_string(member(json, "name"), "name"),
                         static_cast<Kind>(choice(json, "kind", kKinds))};
   if (column.kind == Kind::kNumeric) column.scaling = read_scaling(json);
   if (column.kind == Kind::kCategorical) column.categories = texts(json, "categories");
-  if (column.inputs() > 0) column.has_other = as_bool(member(json, "has_other"), "has_other");
+  if (json.contains("notation")) column.notation = read_notation(member(json, "notation"));
+  if (column.inputs() == 0) return column;
+  column.has_other = as_bool(member(json, "has_other"), "has_other");
+  if (json.contains("missing_share")) {
+    column.missing_share = as_real(member(json, "missing_share"), "missing_share");
+  } else if (column.has_other || std::ranges::count(column.categories, "") > 0) {
+    column.missing_share = 1;  // Version 1 tells only that some cells may have been missing.
+  }
   return column;
 }
 
@@ -103,8 +133,11 @@ Encoding read_encoding(const Json& json) {
   if (input == "table") {
     return TableEncoding{column(as_array(member(json, "columns"), "columns"), read_column),
                          as_bool(member(json, "has_names"), "has_names"),
-                         texts(json, "missing_markers"), target,
-                         *kDecimalMarks[choice(json, "decimal_mark", kDecimalMarks)]};
+                         texts(json, "missing_markers"),
+                         target,
+                         *kDecimalMarks[choice(json, "decimal_mark", kDecimalMarks)],
+                         !json.contains("default_missing") ||
+                             as_bool(member(json, "default_missing"), "default_missing")};
   }
   ArrayEncoding encoding{as_integers(member(json, "shape"), "shape"),
                          column(as_array(member(json, "scalings"), "scalings"), read_scaling),

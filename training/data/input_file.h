@@ -18,7 +18,8 @@ enum class FileFormat : std::uint8_t { kText, kSqlite, kNpy, kIdx, kZip };
 // it passes some truncated files as whole.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  // If the file is text and an `encoding` is named, its bytes are given as UTF-8.
+  explicit InputFile(const std::filesystem::path& path, const std::string& encoding = "");
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
@@ -41,6 +42,9 @@ class InputFile {
 
  private:
   bool refill();
+  bool skip_padding();
+  bool unpack_more(std::string& bytes);
+  bool decode_more();
 
   std::filesystem::path path_;
   std::ifstream file_;
@@ -48,9 +52,13 @@ class InputFile {
   std::string buffer_;
   z_stream stream_{};
   std::unique_ptr<z_stream, int (*)(z_stream*)> ends_stream_{&stream_, inflateEnd};
-  bool is_gzipped_;
+  bool is_gzipped_ = false;
   int status_ = Z_OK;
   FileFormat format_;
+  std::string encoding_;
+  std::shared_ptr<void> decoder_;
+  std::string undecoded_;
+  bool is_undecodable_ = false;
 };
 
 }  // namespace reel::internal

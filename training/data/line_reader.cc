@@ -37,7 +37,8 @@ std::optional<std::string_view> LineReader::cut_line() {
   if (start_ == text.size()) return std::nullopt;
   const std::string_view line = std::string_view(text).substr(start_, end - start_);
   if (line.size() > kLongestLine) refuse("the line is longer than ", kLongestLine, " bytes");
-  check_utf8(line);
+  if (!is_utf8(line))
+    refuse("it is not UTF-8 text; name its encoding, such as cp1252 or utf-16 (--encoding)");
   start_ = std::min(end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1), text.size());
   return absl::StripPrefix(line, "\xEF\xBB\xBF");
 }

@@ -72,7 +72,8 @@ Tensor sample_loss(const Tensor& output, const Tensor& target) {
   check_labels("sample_loss", output, target);
   // An outcome of weight 0 adds nothing, even where its logit is -inf.
   const Tensor likelihood = sum(internal::chain(outcome(target), log_softmax(outcome(output), 1)));
-  return mean(square(sigmoid(auxiliary(output)) - auxiliary(target))) - likelihood / output.size(0);
+  const Tensor errors = square(sigmoid(auxiliary(output)) - auxiliary(target));
+  return sum(errors) / errors.size() - likelihood / output.size(0);
 }
 
 Tensor outcome_accuracy(const Tensor& output, const Tensor& target) {

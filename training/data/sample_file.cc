@@ -59,10 +59,8 @@ std::string likely_table(InputFile& file, std::string_view role, const std::stri
   return keyed.size() == 1 ? keyed[0] : "";
 }
 
-}  // namespace
-
-SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions& options) {
-  InputFile file(path);
+SampleSet read_any_format(const std::filesystem::path& path, const SampleOptions& options) {
+  InputFile file(path, options.table.encoding);
   if (holds_json(file)) {
     if (!options.label_file.empty())
       fail_file(path, "JSON Lines cannot be joined to a file of labels");
@@ -71,12 +69,12 @@ SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions
   const auto read = [&](InputFile& from, const std::string& name, std::string_view role) {
     TableOptions how = options.table;
     how.table = name.empty() ? likely_table(from, role, options.key) : name;
-    return read_table_from(from, how);
+    return read_table_from(from, how, {.keeps_every_record = !options.with_labels});
   };
   const Table features = read(file, options.table.table, "features");
   if (!options.with_labels) return samples_of(features, options);
   if (!options.label_file.empty()) {
-    InputFile label_file(options.label_file);
+    InputFile label_file(options.label_file, options.table.encoding);
     return join_samples(features, read(label_file, options.label_table, "labels"), options);
   }
   const bool has_label_table =
@@ -87,6 +85,12 @@ SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions
   return has_label_table
              ? join_samples(features, read(file, options.label_table, "labels"), options)
              : samples_of(features, options);
+}
+
+}  // namespace
+
+SampleSet read_sample_set(const std::filesystem::path& path, const SampleOptions& options) {
+  return within_memory(path, [&] { return read_any_format(path, options); });
 }
 
 std::vector<LocalSample> read_samples(const std::filesystem::path& path) {

@@ -41,7 +41,7 @@ struct SampleSet {
   // Rows of a join that had no partner, and were left out.
   std::int64_t features_without_labels = 0;
   std::int64_t labels_without_features = 0;
-  // That, and anything else that was left out, in words.
+  // That, and anything else that was left out, in words. Each also goes to `table.on_notice`.
   std::vector<std::string> notices;
 };
 

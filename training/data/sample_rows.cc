@@ -100,7 +100,10 @@ std::vector<float> read_part(const Table& table, std::int64_t row, const Columns
 }
 
 std::size_t key_of(const Table& table, const std::string& key) {
-  if (const std::optional<std::size_t> found = table.find(key)) return *found;
+  if (const std::optional<std::size_t> found = table.find(key)) {
+    TableAccess::check_no_blobs(table, *found);
+    return *found;
+  }
   fail_file(title_of(table), "there is no column ", in_quotes(key), " to join on; name one of ",
             list_in_quotes(table.names()), " (--key)");
 }
@@ -143,7 +146,7 @@ data::SampleSet join_samples(const Table& features, const Table& labels,
 
   absl::flat_hash_map<std::string_view, std::int64_t> label_rows;
   for (std::int64_t row = 0; row < labels.rows(); ++row) {
-    const std::string_view key = as_category(labels.cell(row, label_key));
+    const std::string_view key = without_zero_fraction(labels.cell(row, label_key));
     if (key.empty() || label_rows.emplace(key, row).second) continue;
     fail_file(labels.place(row, label_key), "the key ", in_quotes(key),
               " has labels already, and a sample can have only one row of them");
@@ -151,7 +154,7 @@ data::SampleSet join_samples(const Table& features, const Table& labels,
   data::SampleSet set{.notices = features.notices};
   std::vector<bool> is_used(labels.rows());
   for (std::int64_t row = 0; row < features.rows(); ++row) {
-    const auto partner = label_rows.find(as_category(features.cell(row, feature_key)));
+    const auto partner = label_rows.find(without_zero_fraction(features.cell(row, feature_key)));
     if (partner == label_rows.end()) continue;
     is_used[partner->second] = true;
     set.samples.push_back({read_part(features, row, feature_columns, kFeatures),
@@ -169,6 +172,7 @@ data::SampleSet join_samples(const Table& features, const Table& labels,
     set.notices.push_back(to_text(title_of(features), ": left out ", set.features_without_labels,
                                   " rows of features with no labels, and ",
                                   set.labels_without_features, " rows of labels with no features"));
+    notify(options.table.on_notice, set.notices.back());
   }
   return set;
 }

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +17,12 @@ struct TableAccess;
 }  // namespace reel::internal
 
 namespace reel::data {
+
+// The order of day, month and year in a date such as 01/02/03.
+enum class DateOrder : std::uint8_t { kDayFirst, kMonthFirst, kYearFirst };
+
+// Takes a line that says what was left out of a file, or was not known in it.
+using NoticeHandler = std::function<void(const std::string& notice)>;
 
 // Rows of text cells that know where they came from.
 class Table {
@@ -45,7 +53,8 @@ class Table {
   // Throws kFile unless it is a finite number that f32 can hold.
   double number(std::int64_t row, std::size_t column) const;
 
-  // A whole column as `[rows]` of a floating-point dtype, with NaN where a cell is missing.
+  // A whole column as `[rows]` of a floating-point dtype, with NaN where a cell is missing. Dates
+  // are days since 1970, and times are seconds since midnight. Throws kFile if its units differ.
   Tensor numbers(std::string_view column, DType dtype = DType::kF32) const;
 
   // For messages: `train.csv:1042: column "age"`.
@@ -53,8 +62,12 @@ class Table {
 
   // How its numbers are written.
   char decimal_mark = '.';
-  // Cells that are missing, beside empty ones, NA, N/A, NaN, ?, null and #N/A.
+  // The order of its dates' parts. If this is unset, each column's own dates must show it.
+  std::optional<DateOrder> date_order;
+  // Cells that are missing, beside empty ones. A number here matches however it is written.
   std::vector<std::string> missing_markers;
+  // Whether NA, N/A, NaN, ?, null and #N/A are missing too.
+  bool default_missing = true;
   // What its reader left out.
   std::vector<std::string> notices;
 
@@ -63,11 +76,14 @@ class Table {
 
   std::string source_;
   std::vector<std::string> names_;
+  std::vector<bool> unnamed_;
   bool has_names_ = false;
   std::size_t filled_columns_ = 0;
   std::string text_;
   std::vector<std::size_t> starts_ = {0};  // Of each cell in the text, and then its end.
+  std::vector<bool> quoted_;
   std::vector<std::int64_t> lines_;
+  std::map<std::size_t, std::int64_t> first_blobs_;  // A row, for each column that has a BLOB.
 };
 
 // Whatever is left unset is worked out from the file.
@@ -76,7 +92,13 @@ struct TableOptions {
   std::optional<bool> header = {};
   std::optional<char> decimal_mark = {};
   std::vector<std::string> missing_markers = {};
-  std::string table = {};  // Which table or view of a database.
+  std::string table = {};     // Which table or view of a database.
+  std::string encoding = {};  // Of text that is not UTF-8, by a name that `iconv --list` gives.
+  // Whether quotes enclose cells. If this is unset they do, unless they seem to swallow rows.
+  std::optional<bool> quotes = {};
+  std::optional<DateOrder> date_order = {};
+  bool default_missing = true;   // As `Table::default_missing`.
+  NoticeHandler on_notice = {};  // Without one, notices go to stderr.
 };
 
 // Reads delimited text, gzipped or not, or a table of an SQLite database, which it opens read-only.

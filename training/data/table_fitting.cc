@@ -1,15 +1,15 @@
-// Decides what each column of a training table becomes.
+// Fits each column of a table to the training rows.
 
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <ranges>
-
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 
 #include "reel/core/io/file.h"
+#include "reel/training/data/cells.h"
 #include "reel/training/data/column_summary.h"
+#include "reel/training/data/quantities.h"
+#include "reel/training/data/running_statistics.h"
+#include "reel/training/data/spelling.h"
 #include "reel/training/data/table_details.h"
 
 namespace reel::data {
@@ -18,72 +18,86 @@ namespace {
 using namespace internal;
 using Kind = ColumnEncoding::Kind;
 
-// Fewer rows than this can all differ, or count up, by chance.
-constexpr std::int64_t kFewestToIdentify = 10;
+class ColumnFitter {
+ public:
+  ColumnFitter(const Table& table, RowNumbers rows, const EncodingOptions& options)
+      : table_(table), rows_(rows), options_(options) {}
 
-// "id", "user_id" or "userId", but not "paid".
-bool is_named_id(std::string_view name) {
-  if (name.size() < 2 || absl::AsciiStrToLower(name.substr(name.size() - 2)) != "id") return false;
-  if (name.size() == 2) return true;
-  const char before = name[name.size() - 3];
-  return !absl::ascii_isalpha(before) ||
-         (absl::ascii_islower(before) && name[name.size() - 2] == 'I');
-}
-
-// Three numbers, as in 2024-03-01 or 1/3/24, and perhaps a time.
-bool is_date(std::string_view cell) {
-  const std::vector<std::string_view> parts =
-      absl::StrSplit(cell.substr(0, cell.find_first_of(" T")), absl::ByAnyChar("-/."));
-  return parts.size() == 3 && std::ranges::all_of(parts, [](std::string_view part) {
-           return !part.empty() && part.size() <= 4 &&
-                  std::ranges::all_of(part, absl::ascii_isdigit);
-         });
-}
-
-Kind likely_kind(const std::string& name, const ColumnSummary& summary, bool is_only_input) {
-  const std::int64_t distinct = std::ssize(summary.counts);
-  const bool is_mostly_distinct = 2 * distinct > summary.present;
-  if (is_mostly_distinct && summary.is_whole && is_named_id(name)) return Kind::kIdentifier;
-  const bool is_long = summary.present >= kFewestToIdentify;
-  if (!summary.is_numeric()) {
-    const bool is_dated = distinct > kFewestToIdentify &&
-                          std::ranges::all_of(std::views::keys(summary.counts), is_date);
-    return is_dated || (is_long && is_mostly_distinct) ? Kind::kIdentifier : Kind::kCategorical;
+  ColumnEncoding fit(std::size_t index, const ColumnRole& role) const {
+    ColumnEncoding column{.name = table_.names()[index],
+                          .kind = role.kind,
+                          .notation = role.notation,
+                          .missing_share = role.missing_share};
+    if (role.kind == Kind::kNumeric) fit_quantities(column, index);
+    if (role.kind == Kind::kCategorical) fit_categories(column, index, role.by_value);
+    return column;
   }
-  // Row numbers, with gaps where rows were held out.
-  const bool counts_up = summary.words == 0 && summary.is_whole && distinct == summary.present &&
-                         summary.least >= 0 && summary.most < 2 * static_cast<double>(distinct);
-  return is_long && counts_up && !is_only_input ? Kind::kIdentifier : Kind::kNumeric;
-}
 
-void choose_categories(ColumnEncoding& column, const ColumnSummary& summary, std::int64_t most) {
-  std::vector<std::pair<std::int64_t, std::string_view>> commonest;
-  commonest.reserve(summary.counts.size() + 1);
-  for (const auto& [category, count] : summary.counts) commonest.emplace_back(-count, category);
-  if (summary.missing > 0) commonest.emplace_back(-summary.missing, "");
-  std::ranges::sort(commonest);
-  for (const auto& [minus_count, category] : commonest) {
-    if (minus_count < -1 && std::ssize(column.categories) < most)
-      column.categories.emplace_back(category);
+  void note_spellings(std::size_t index, const std::vector<std::string>& texts) const {
+    if (const auto twins = find_look_alikes(texts)) {
+      notify(options_.on_notice,
+             to_text(title_of(table_), ": ", label_of(table_, index), ": ", in_quotes(twins->first),
+                     " and ", in_quotes(twins->second), " count as two values, though they differ ",
+                     kOnlyInSpelling));
+    }
   }
-  column.has_other = column.categories.size() < commonest.size();
-  if (column.categories.empty()) column = {column.name, Kind::kIdentifier};
-}
 
-ColumnEncoding fit_column(const Table& table, std::size_t index, RowNumbers rows,
-                          std::optional<Kind> kind, std::int64_t max_categories) {
-  const std::string& name = table.names()[index];
-  if (kind == Kind::kTarget || kind == Kind::kIgnored) return {name, *kind};
-  const ColumnSummary summary(table, index, rows);
-  if (summary.counts.size() + (summary.missing > 0 ? 1 : 0) < 2) return {name, Kind::kConstant};
-  ColumnEncoding column{name,
-                        kind.value_or(likely_kind(name, summary, filled_columns(table) == 2))};
-  if (column.kind == Kind::kCategorical) choose_categories(column, summary, max_categories);
-  if (column.kind == Kind::kNumeric) {
-    column.scaling = moments_of(table, index, rows, kNumberAdvice).scaling();
-    column.has_other = summary.missing > 0;
+ private:
+  void fit_quantities(ColumnEncoding& column, std::size_t index) const {
+    RunningStatistics statistics;
+    std::size_t missing = 0;
+    for (const std::int64_t row : rows_) {
+      if (table_.is_missing(row, index)) {
+        ++missing;
+      } else {
+        statistics.add(quantity_at(table_, row, index, column.notation, kNumberAdvice));
+      }
+    }
+    column.scaling = statistics.scaling();
+    column.has_other = missing > 0;
+    if (missing == rows_.size() || (missing == 0 && statistics.is_constant()))
+      column = {column.name, Kind::kConstant};
   }
-  return column;
+
+  void fit_categories(ColumnEncoding& column, std::size_t index, bool by_value) const {
+    std::vector<std::pair<std::int64_t, std::string_view>> commonest;
+    std::int64_t missing = std::ssize(rows_);
+    for (const auto& [category, count] : count_cells(table_, index, rows_, by_value)) {
+      commonest.emplace_back(-count, category);
+      missing -= count;
+    }
+    if (missing > 0) commonest.emplace_back(-missing, "");
+    std::ranges::sort(commonest);
+    std::vector<std::string> all;
+    for (const auto& [minus_count, category] : commonest) {
+      if (!category.empty()) all.emplace_back(category);
+      if (minus_count < -1 && std::ssize(column.categories) < options_.max_categories)
+        column.categories.emplace_back(category);
+    }
+    note_spellings(index, all);
+    column.has_other = column.categories.size() < commonest.size();
+    if (commonest.size() < 2 || column.categories.empty())
+      column = {column.name, commonest.size() < 2 ? Kind::kConstant : Kind::kIdentifier};
+  }
+
+  const Table& table_;
+  RowNumbers rows_;
+  const EncodingOptions& options_;
+};
+
+void note_dropped_columns(const Table& table, const TableEncoding& encoding,
+                          const NoticeHandler& handler) {
+  for (const auto& [kind, reason] :
+       {std::pair(Kind::kIdentifier, "like an identifier (--numeric or --categorical keeps one)"),
+        std::pair(Kind::kConstant, "constant")}) {
+    std::vector<std::string> names;
+    for (const ColumnEncoding& column : encoding.columns) {
+      if (column.kind == kind) names.push_back(column.name);
+    }
+    if (names.empty()) continue;
+    notify(handler, to_text(title_of(table), ": dropped column", names.size() > 1 ? "s " : " ",
+                            list_in_quotes(names), " as ", reason));
+  }
 }
 
 }  // namespace
@@ -99,32 +113,38 @@ std::int64_t TableEncoding::inputs() const {
 }
 
 TableEncoding fit_encoding(const Table& table, RowNumbers rows, const EncodingOptions& options) {
+  return fit_columns(table, find_roles(table, options), rows, options);
+}
+
+}  // namespace reel::data
+
+namespace reel::internal {
+
+using namespace data;
+
+TableEncoding fit_columns(const Table& table, const TableRoles& roles, RowNumbers rows,
+                          const EncodingOptions& options) {
   if (options.max_categories < 1) {
     fail(ErrorKind::kInvalidArgument, "fit_encoding: max_categories is ", options.max_categories,
          ", expected 1 or more");
   }
-  std::vector<std::optional<Kind>> kinds(table.names().size());
-  const auto settle = [&](const std::vector<std::string>& names, Kind kind) {
-    for (const std::string& name : names) {
-      std::optional<Kind>& settled = kinds[table.position_of(name)];
-      if (settled.value_or(kind) != kind)
-        fail_file(title_of(table), label_of(table, table.position_of(name)), " is given two roles");
-      settled = kind;
-    }
-  };
-  settle({options.target}, Kind::kTarget);
-  settle(options.ignore, Kind::kIgnored);
-  settle(options.numeric, Kind::kNumeric);
-  settle(options.categorical, Kind::kCategorical);
-
-  TableEncoding encoding{
-      .has_names = table.has_names(),
-      .missing_markers = table.missing_markers,
-      .target = fit_target(table, table.position_of(options.target), rows, options.task),
-      .decimal_mark = table.decimal_mark};
+  TableEncoding encoding{.has_names = table.has_names(),
+                         .missing_markers = table.missing_markers,
+                         .target = fit_target(table, roles, rows),
+                         .decimal_mark = table.decimal_mark,
+                         .default_missing = table.default_missing};
+  const ColumnFitter fitter(table, rows, options);
+  fitter.note_spellings(roles.target, encoding.target.labels);
+  for (const std::string& label : encoding.target.labels) {
+    if (!table.default_missing || !is_missing_marker(label)) continue;
+    notify(options.on_notice,
+           to_text(title_of(table), ": ", label_of(table, roles.target), ": ", in_quotes(label),
+                   " is in quotes, so it is a class; if it is missing, say so (--missing ", label,
+                   ')'));
+  }
   std::int64_t width = 0;
-  for (std::size_t i = 0; i < filled_columns(table); ++i) {
-    encoding.columns.push_back(fit_column(table, i, rows, kinds[i], options.max_categories));
+  for (std::size_t i = 0; i < roles.columns.size(); ++i) {
+    encoding.columns.push_back(fitter.fit(i, roles.columns[i]));
     if (width += encoding.columns.back().inputs(); width <= kMaxEncodedWidth) continue;
     fail_file(title_of(table), "its columns make more than ", kMaxEncodedWidth,
               " inputs; keep fewer categories (--max-categories) or columns (--ignore)");
@@ -134,7 +154,8 @@ TableEncoding fit_encoding(const Table& table, RowNumbers rows, const EncodingOp
               "there is no column to learn from, since all but the target are constant, ",
               "ignored or like identifiers; keep one (--numeric or --categorical)");
   }
+  note_dropped_columns(table, encoding, options.on_notice);
   return encoding;
 }
 
-}  // namespace reel::data
+}  // namespace reel::internal

@@ -4,100 +4,54 @@
 #include <numeric>
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
 
 #include "reel/core/column.h"
 #include "reel/core/io/file.h"
+#include "reel/training/data/amounts.h"
 #include "reel/training/data/cells.h"
+#include "reel/training/data/column_reader.h"
 #include "reel/training/data/column_summary.h"
+#include "reel/training/data/quantities.h"
+#include "reel/training/data/running_statistics.h"
+#include "reel/training/data/spelling.h"
 #include "reel/training/data/table_details.h"
 
-namespace reel::data {
+namespace reel::internal {
 namespace {
 
-using namespace internal;
+using namespace data;
 
-constexpr std::size_t kMostNumberedClasses = 20;
 constexpr std::string_view kAdvice =
     "; if it stands for a missing value say so (--missing), or if the column holds classes, that "
     "(--task classification)";
 
-Task likely_task(const ColumnSummary& summary) {
-  const std::size_t distinct = summary.counts.size();
-  const bool is_few = distinct <= kMostNumberedClasses &&
-                      (distinct <= 2 || 2 * std::ssize(summary.counts) <= summary.present);
-  return !summary.is_numeric() || (summary.is_whole && is_few) ? Task::kClassification
-                                                               : Task::kRegression;
-}
-
-// What likely made training and test labels differ, if it is only their spelling.
-std::string spelling_hint(const std::string& label, const std::vector<std::string>& known) {
-  const auto loosely = [](std::string_view text) {
-    return absl::AsciiStrToLower(absl::StripSuffix(text, "."));
-  };
-  const auto twin = std::ranges::find(known, loosely(label), loosely);
-  if (twin == known.end()) return "";
-  return to_text("; ", in_quotes(label), " differs from ", in_quotes(*twin), " only by ",
-                 label.size() == twin->size() ? "case" : "a final full stop");
-}
-
 }  // namespace
 
-Split split_rows(const Table& table, const EncodingOptions& options, double test_share,
-                 std::uint64_t seed) {
-  const std::size_t column = table.position_of(options.target);
-  const std::vector<std::int64_t> rows = rows_with(table, column);
-  const auto give_up = [&] {
-    fail_file(title_of(table), "too few rows repeat a value of ", label_of(table, column),
-              " to hold any out for testing; give a test file (--test), or another target");
-  };
-  if (rows.size() < 2) give_up();
-  Split split = random_split(std::ssize(rows), test_share, seed);
-  for (auto* side : {&split.train, &split.test}) {
-    for (std::int64_t& row : *side) row = rows[row];
-  }
-  if (options.task.value_or(likely_task(ColumnSummary(table, column, rows))) == Task::kRegression)
-    return split;
-
-  absl::flat_hash_set<std::string_view> seen;
-  const auto is_new = [&](std::int64_t row) {
-    return seen.insert(as_category(table.cell(row, column))).second;
-  };
-  for (const std::int64_t row : split.train) is_new(row);
-  std::vector<std::int64_t> held_out;
-  for (const std::int64_t row : split.test) (is_new(row) ? split.train : held_out).push_back(row);
-  if (held_out.empty()) give_up();
-  std::ranges::sort(split.train);
-  return {split.train, held_out};
-}
-
-}  // namespace reel::data
-
-namespace reel::internal {
-
-using namespace data;
-
-TargetEncoding fit_target(const Table& table, std::size_t column, RowNumbers rows,
-                          std::optional<Task> task) {
-  const ColumnSummary summary(table, column, rows);
+TargetEncoding fit_target(const Table& table, const TableRoles& roles, RowNumbers rows) {
+  const std::size_t column = roles.target;
+  const ColumnRole& role = roles.columns[column];
   const std::string place = title_of(table) + ": " + label_of(table, column);
-  if (summary.counts.size() < 2) {
-    fail_file(place, "there is nothing to learn, since the training rows have ",
-              summary.counts.empty()
-                  ? "no value"
-                  : "only the value " + in_quotes(summary.counts.begin()->first));
-  }
-  TargetEncoding target{task.value_or(likely_task(summary))};
+  const auto give_up = [&] {
+    fail_file(
+        place, "there is nothing to learn, since the training rows have ",
+        rows.empty() ? "no value" : "only the value " + in_quotes(table.cell(rows[0], column)));
+  };
+  TargetEncoding target{roles.task()};
   if (target.task == Task::kRegression) {
-    target.scaling = moments_of(table, column, rows, kAdvice).scaling();
+    RunningStatistics statistics;
+    for (const std::int64_t row : rows)
+      statistics.add(quantity_at(table, row, column, role.notation, kAdvice));
+    if (statistics.is_constant()) give_up();
+    target.scaling = statistics.scaling();
     return target;
   }
-  if (summary.counts.size() > kMaxClasses) {
-    fail_file(place, "it has ", summary.counts.size(),
-              " different values, and a target may have up to ", kMaxClasses, " classes");
+  const CellCounts counts = count_cells(table, column, rows, role.by_value);
+  if (counts.size() < 2) give_up();
+  if (counts.size() > kMaxClasses) {
+    fail_file(place, "it has ", counts.size(), " different values, and a target may have up to ",
+              kMaxClasses, " classes");
   }
-  for (const auto& [label, count] : summary.counts) target.labels.emplace_back(label);
+  for (const auto& [label, count] : counts) target.labels.emplace_back(label);
   std::ranges::sort(target.labels, {}, [&](const std::string& label) {
     return std::pair<std::optional<double>, std::string_view>(
         parse_number(label, table.decimal_mark), label);
@@ -106,22 +60,23 @@ TargetEncoding fit_target(const Table& table, std::size_t column, RowNumbers row
 }
 
 Tensor encode_target(const TargetEncoding& target, const Table& table, std::size_t column,
-                     RowNumbers rows) {
+                     RowNumbers rows, const std::optional<Notation>& notation) {
   if (target.task == Task::kRegression) {
     const auto values = internal::column(rows, [&](std::int64_t row) {
-      return scaled(number_at(table, row, column, kAdvice), target.scaling);
+      return scaled(quantity_at(table, row, column, notation, kAdvice), target.scaling);
     });
     return tensor(values, {std::ssize(rows), 1}, Device::cpu());
   }
-  absl::flat_hash_map<std::string_view, int> classes;
-  for (const std::string& label : target.labels) classes.emplace(label, classes.size());
+  const CategoryIndex classes(target.labels);
+  absl::flat_hash_set<std::string_view> seen;
   std::vector<std::string> unknown;
   std::vector<std::int64_t> strays;
   const auto numbers = internal::column(rows, [&](std::int64_t row) {
-    const auto [entry, is_new] = classes.emplace(as_category(table.cell(row, column)), -1);
-    if (is_new) unknown.emplace_back(entry->first);
-    if (entry->second < 0) strays.push_back(row);
-    return entry->second;
+    const std::string_view cell = table.cell(row, column);
+    const std::optional<std::int32_t> number = classes.find(cell);
+    if (!number && seen.insert(cell).second) unknown.emplace_back(cell);
+    if (!number) strays.push_back(row);
+    return number.value_or(0);
   });
   if (!strays.empty()) {
     fail_file(table.place(strays[0], column), "training never saw the label",
@@ -145,6 +100,20 @@ std::vector<std::int64_t> rows_with(const Table& table, std::size_t column) {
   }
   if (rows.empty()) fail_file(title_of(table), label_of(table, column), " has no values");
   return rows;
+}
+
+void note_rows_without_target(const Table& table, std::size_t target, RowNumbers kept,
+                              const NoticeHandler& handler) {
+  if (std::ssize(kept) == table.rows()) return;
+  std::string advice;
+  for (std::int64_t row = 0; row < table.rows() && advice.empty(); ++row) {
+    const std::string_view cell = table.cell(row, target);
+    if (!cell.empty() && is_missing_marker(cell) && !std::ranges::binary_search(kept, row))
+      advice = to_text("; if ", in_quotes(cell), " is a value, say so (--no-default-missing)");
+  }
+  notify(handler,
+         to_text(title_of(table), ": left out ", table.rows() - std::ssize(kept), " of ",
+                 table.rows(), " rows, in which ", label_of(table, target), " is missing", advice));
 }
 
 }  // namespace reel::internal

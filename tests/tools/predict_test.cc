@@ -101,6 +101,13 @@ TEST_F(Tables, BadInputIsNamedAndNothingIsLost) {
                  "bad.csv:3: column \"size\"");
   EXPECT_EQ(file_text("kept.csv"), "earlier");
   expect_refusal({"predict", "run", "--data", "new.csv", "--out", "./new.csv"}, "would replace it");
+  std::filesystem::create_hard_link(temp_path("new.csv"), temp_path("twin.csv"));
+  expect_refusal({"predict", "run", "--data", "new.csv", "--out", "twin.csv"}, "would replace it");
+  write_database("new.db", "CREATE TABLE t(size, colour); INSERT INTO t VALUES (1, 'red')");
+  write_text("new.db-wal", "");
+  expect_refusal({"predict", "run", "--data", "new.db", "--out", "new.db-wal"}, "would replace it");
+  permissions(temp_path("kept.csv"), std::filesystem::perms::owner_read);
+  expect_refusal({"predict", "run", "--data", "new.csv", "--out", "kept.csv"}, "read-only");
   expect_refusal({"predict", "run", "--data", "new.csv", "--out", "run/model.json"},
                  "would replace it");
 }

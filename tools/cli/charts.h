@@ -11,7 +11,7 @@ struct Curve {
   std::vector<double> values;  // One to an epoch.
 };
 
-// One or two curves.
+// Up to three curves.
 std::string curve_chart(const std::vector<Curve>& curves);
 
 // A point for each pair, about the line on which the two are equal.

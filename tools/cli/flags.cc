@@ -1,5 +1,6 @@
 #include "tools/cli/flags.h"
 
+#include <algorithm>
 #include <charconv>
 #include <functional>
 #include <limits>
@@ -11,6 +12,7 @@
 
 #include "reel/core/fail.h"
 #include "reel/core/version.h"
+#include "reel/training/data/dates.h"
 #include "reel/training/data/encoding_steps.h"
 
 namespace reel::cli {
@@ -125,7 +127,26 @@ void add_reading_flags(CLI::App& command, data::SampleOptions& options) {
       .parsed("--decimal", ".|,", "The decimal mark",
               [&](const std::string& text) { table.decimal_mark = text[0]; })
       ->check(CLI::IsMember({".", ","}));
+  const std::vector<std::string> orders(internal::kDateOrderNames.begin(),
+                                        internal::kDateOrderNames.end());
+  flags
+      .parsed("--dates", "dmy|mdy|ymd", "The order of day, month and year",
+              [&table, orders](const std::string& text) {
+                table.date_order =
+                    internal::kDateOrders.at(std::ranges::find(orders, text) - orders.begin());
+              })
+      ->check(CLI::IsMember(orders));
+  flags.on("--quotes", table.quotes, "Quotes enclose cells, however many lines they span");
+  flags
+      .on(
+          "--no-quotes", [&](std::int64_t) { table.quotes = false; },
+          "They are ordinary characters")
+      ->excludes("--quotes");
+  flags.text("--encoding", table.encoding, "NAME", "Of text, as iconv --list names it [UTF-8]");
   flags.list("--missing", table.missing_markers, "More ways to write a missing cell");
+  flags.on(
+      "--no-default-missing", [&](std::int64_t) { table.default_missing = false; },
+      "NA, N/A, NaN, ?, null and #N/A are values like any other");
   flags.text("--table", table.table, "NAME", "Which table or view of a database");
   flags.text("--key", options.key, "COLUMN", "Joins features to labels [decision_group_id]");
   flags.list("--feature-columns", options.feature_columns, "Of samples; f0..f95 is a range");
@@ -186,7 +207,7 @@ void add_model_flags(CLI::App& command, ModelFlags& model) {
   flags.whole("--experts", model.experts, 1, 256, "For moe [4]");
   flags.whole("--top-k", model.top_k, 1, 256, "Experts to a row [2]");
   flags.real("--load-balancing", model.load_balancing, 0, kMostReal,
-             "The weight of a loss that evens the experts' use [0]");
+             "The weight of a loss that evens the experts' use [0.02]");
 }
 
 void add_recipe_flags(CLI::App& command, RecipeFlags& recipe) {
@@ -207,9 +228,11 @@ void add_recipe_flags(CLI::App& command, RecipeFlags& recipe) {
   flags.real("--decay-factor", recipe.decay_factor, 0, 1, "What each multiplies the rate by [0.1]");
   flags.real("--clip", recipe.clip, 0, kMostReal, "The largest norm of the gradients [none]");
   flags.whole("--accumulate", recipe.accumulate, 1, kMostInt, "Steps to an update [1]");
-  flags.whole("--patience", recipe.patience, 0, kMostInt,
-              "Stop after so many epochs with no better test loss, and keep the best [never]");
-  flags.on("--check-gradients", recipe.check_gradients, "Also stop if a gradient is not finite");
+  flags.whole(
+      "--patience", recipe.patience, 0, kMostInt,
+      "Stop after so many epochs with no better validation loss, and keep the best [never]");
+  flags.on("--check-gradients", recipe.check_gradients,
+           "Stop if a gradient is not finite, and do not skip the step");
 }
 
 void add_machine_flags(CLI::App& command, MachineFlags& machine) {

@@ -11,10 +11,10 @@ constexpr std::string_view kHead = R"(<meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
 :root { color-scheme: light dark; --ink: #1c1e21; --faint: #60666e; --rule: #dfe2e6; --paper: #fff;
-        --first: #2a6fd1; --second: #d9660f }
+        --first: #2a6fd1; --second: #d9660f; --third: #1b8a6b }
 @media (prefers-color-scheme: dark) {
   :root { --ink: #e8eaed; --faint: #a0a6ae; --rule: #363a40; --paper: #17191c;
-          --first: #5c9bf0; --second: #f0903f }
+          --first: #5c9bf0; --second: #f0903f; --third: #45c49f }
 }
 body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
@@ -39,6 +39,7 @@ svg polyline { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoi
 svg circle { fill: currentColor }
 .series0 { color: var(--first) }
 .series1 { color: var(--second) }
+.series2 { color: var(--third); stroke-dasharray: 5 3 }
 pre { font-size: 13px; margin: 0 }
 </style>)";
 

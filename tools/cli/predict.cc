@@ -7,6 +7,7 @@
 
 #include "reel/core/io/file.h"
 #include "reel/reel.h"
+#include "reel/training/data/table_details.h"
 #include "tools/cli/devices.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/paths.h"
@@ -31,14 +32,8 @@ Questions numbered(const Tensor& inputs) {
   return {data::TensorDataset(inputs, tensor(all_rows(inputs.size(0)), {inputs.size(0)}))};
 }
 
-void show(const std::vector<std::string>& notices) {
-  for (const std::string& notice : notices) std::cerr << notice << '\n';
-}
-
 Questions read_questions(const PredictFlags& flags, const data::TableEncoding& encoding) {
   data::Table table = data::read_table_like(encoding, flags.data, flags.reading.table);
-  show(table.notices);
-  show(unknown_categories(encoding, table));
   const std::vector<std::int64_t> rows = all_rows(table.rows());
   return {encode_inputs(encoding, table, rows, tensor(rows)), std::move(table)};
 }
@@ -54,7 +49,6 @@ Questions read_questions(const PredictFlags& flags, data::SampleEncoding /*encod
   options.with_labels = false;
   const data::SampleSet set = data::read_sample_set(flags.data, options);
   if (set.samples.empty()) fail_file(flags.data, "there are no samples");
-  show(set.notices);
   return numbered(data::to_input_tensor(set.samples));
 }
 
@@ -66,9 +60,17 @@ void check_files(const PredictFlags& flags) {
                                                    : "give the --out of reel train");
   }
   std::vector<fs::path> kept = run_files(folder);
+  // A database keeps its latest rows in files beside it.
+  std::error_code is_pipe;
+  const fs::path data = fs::canonical(flags.data, is_pipe);
+  for (const char* suffix : {"-wal", "-shm", "-journal"}) kept.emplace_back(data.string() + suffix);
   kept.emplace_back(flags.data);
-  for (const fs::path& file : kept)
-    check_distinct(flags.out, file, "the predictions would replace it; choose another --out");
+  for (const fs::path& file : kept) {
+    // One terminal may be both the input and the output.
+    if (fs::is_regular_file(file))
+      check_distinct(flags.out, file, "the predictions would replace it; choose another --out");
+  }
+  if (!flags.out.empty()) check_replaceable(flags.out);
 }
 
 class Predictor {
@@ -76,8 +78,14 @@ class Predictor {
   Predictor(const PredictFlags& flags, Device device) : flags_(flags), device_(device) {
     text_.is_json = flags.format.empty() ? extension_of(flags.out).starts_with(".json")
                                          : flags.format == "jsonl";
-    text_.target = target_of(encoding_);
-    text_.auxiliaries = std::holds_alternative<data::SampleEncoding>(encoding_)
+    text_.target = target_of(model_.encoding);
+    if (const auto* table = std::get_if<data::TableEncoding>(&model_.encoding)) {
+      for (const data::ColumnEncoding& column : table->columns) {
+        if (column.kind == data::ColumnEncoding::Kind::kTarget && column.notation)
+          text_.quantity = column.notation->kind;
+      }
+    }
+    text_.auxiliaries = std::holds_alternative<data::SampleEncoding>(model_.encoding)
                             ? data::kLabelCount - data::kOutcomeCount
                             : 0;
     for (const std::string& name : flags.copy) {
@@ -85,6 +93,7 @@ class Predictor {
         fail(ErrorKind::kInvalidArgument, "--copy applies to a model of a table");
       const std::size_t column = questions_.table->position_of(name);
       if (std::ranges::count(copied_, column) > 0) continue;
+      TableAccess::check_no_blobs(*questions_.table, column);
       copied_.push_back(column);
       text_.copied.push_back(questions_.table->names()[column]);
     }
@@ -111,7 +120,7 @@ class Predictor {
     const fs::path path = folder_ / kModelFile;
     const std::vector<Tensor> outputs =
         with_context([&] { return to_text(path.string(), " does not fit ", kEncodingFile); },
-                     [&] { return graph_(input); });
+                     [&] { return model_.graph(input); });
     const std::int64_t classes = text_.target.outputs();
     const Shape expected = {input.size(0), classes + static_cast<std::int64_t>(text_.auxiliaries)};
     if (outputs.size() != 1 || outputs[0].shape() != expected)
@@ -138,10 +147,9 @@ class Predictor {
   const PredictFlags& flags_;
   Device device_;
   fs::path folder_ = flags_.folder;
-  data::Encoding encoding_ = data::load_encoding(folder_ / kEncodingFile);
-  Graph graph_ = load_graph(folder_ / kModelFile, device_);
-  Questions questions_ =
-      std::visit([this](const auto& kind) { return read_questions(flags_, kind); }, encoding_);
+  TrainedModel model_ = load_trained_model(folder_, device_);
+  Questions questions_ = std::visit(
+      [this](const auto& kind) { return read_questions(flags_, kind); }, model_.encoding);
   PredictionText text_{};
   std::vector<std::size_t> copied_;
 };

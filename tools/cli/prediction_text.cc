@@ -8,7 +8,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "reel/training/data/cells.h"
+#include "reel/training/data/amounts.h"
+#include "reel/training/data/dates.h"
 #include "tools/cli/json_line.h"
 
 namespace reel::cli {
@@ -33,10 +34,12 @@ std::string csv_line(std::vector<std::string> cells) {
 std::string decimal(double number) { return absl::StrFormat("%.7g", number); }
 
 // With enough digits for what f32 can tell apart, however far the mean is from zero.
-std::string unscaled(float output, const data::Scaling& scaling) {
+std::string unscaled(float output, const data::Scaling& scaling, data::Notation::Kind quantity) {
+  const double value = output * scaling.deviation + scaling.mean;
+  if (quantity == data::Notation::Kind::kDate) return date_text(value);
+  if (quantity == data::Notation::Kind::kTime) return time_text(value);
   const double spread = std::log10(1 + std::abs(scaling.mean) / scaling.deviation);
-  return absl::StrFormat("%.*g", std::min(7 + static_cast<int>(spread), 17),
-                         output * scaling.deviation + scaling.mean);
+  return absl::StrFormat("%.*g", std::min(7 + static_cast<int>(spread), 17), value);
 }
 
 }  // namespace
@@ -55,7 +58,7 @@ std::string PredictionText::row(const std::vector<std::string>& cells,
   const std::size_t classes = target.labels.size();
   const bool is_number = target.task == data::Task::kRegression;
   const std::string prediction =
-      is_number ? unscaled(outputs[0], target.scaling)
+      is_number ? unscaled(outputs[0], target.scaling, quantity)
                 : target.labels[std::ranges::max_element(outputs.first(classes)) - outputs.begin()];
   std::vector<std::string> numbers;
   for (const float output : outputs.first(classes + auxiliaries))
@@ -73,7 +76,8 @@ std::string PredictionText::row(const std::vector<std::string>& cells,
   for (std::size_t i = 0; i < cells.size(); ++i) columns.add(copied[i], json_string(cells[i]));
   for (std::size_t i = 0; i < classes; ++i) probabilities.add(target.labels[i], numbers[i]);
   if (!cells.empty()) line.add("columns", columns.text());
-  line.add("prediction", is_number ? prediction : json_string(prediction));
+  const bool is_bare = is_number && quantity == data::Notation::Kind::kNumber;
+  line.add("prediction", is_bare ? prediction : json_string(prediction));
   if (!is_number) line.add("probabilities", probabilities.text());
   if (auxiliaries > 0)
     line.add("auxiliary", '[' + absl::StrJoin(std::span(numbers).last(auxiliaries), ", ") + ']');

@@ -15,6 +15,7 @@ struct PredictionText {
   data::TargetEncoding target;
   std::size_t auxiliaries;          // How many outputs follow the classes.
   std::vector<std::string> copied;  // The names of the columns that come first.
+  data::Notation::Kind quantity = data::Notation::Kind::kNumber;  // What a regression predicts.
 
   std::string header() const;
 

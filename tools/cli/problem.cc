@@ -1,14 +1,16 @@
 #include "tools/cli/problem.h"
 
-#include <map>
+#include <exception>
+#include <functional>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 #include <zlib.h>
 
 #include "reel/core/io/file.h"
 #include "reel/reel.h"
-#include "reel/training/data/cells.h"
+#include "reel/training/data/amounts.h"
+#include "reel/training/data/column_reader.h"
+#include "reel/training/data/holdout.h"
 #include "reel/training/data/table_details.h"
 #include "tools/cli/inputs.h"
 
@@ -18,16 +20,83 @@ namespace {
 using namespace internal;
 using Notices = std::vector<std::string>;
 using Path = std::filesystem::path;
+using Rows = std::vector<std::int64_t>;
 
 constexpr std::int64_t kSyntheticSamples = 20'000;
 constexpr std::int64_t kFewRows = 5000;
 
-double test_share(const DataFlags& flags, std::int64_t rows) {
-  return flags.holdout.value_or(rows < kFewRows ? 0.2 : 0.1);
+// How to divide and encode the data.
+struct Approach {
+  std::uint64_t seed = 0;
+  bool with_validation = false;
+  Rules rules = Rules::kCurrent;
+  std::optional<data::TableEncoding> encoding;  // To use in place of a new one.
+};
+
+// Makes a problem of files that have been read already, since a pipe can be read only once.
+using MakeProblem = std::function<Problem(const Approach&)>;
+
+struct Division {
+  Rows train;
+  Rows test;
+  Rows validation;
+};
+
+bool groups_copies(const DataFlags& flags, const Approach& approach) {
+  return approach.rules == Rules::kCurrent && !flags.data.empty() &&
+         (flags.test.empty() || approach.with_validation);
 }
 
-void append(Notices& notices, const Notices& more) {
-  notices.insert(notices.end(), more.begin(), more.end());
+// Divides `rows`, which are among `total`. With --test, none of them are for testing.
+Division divide(const DataFlags& flags, const Approach& approach, const Holdout& holdout, Rows rows,
+                std::int64_t total) {
+  const double usual_share = total < kFewRows ? 0.2 : 0.1;
+  Division division{std::move(rows)};
+  const auto take = [&](double share, std::uint64_t seed, const char* purpose) {
+    data::Split split = holdout(division.train, share, seed);
+    if (split.test.empty())
+      fail_file(flags.data,
+                "there are too few rows, or too few of each class, to hold any out for ", purpose);
+    division.train = std::move(split.train);
+    return std::move(split.test);
+  };
+  if (flags.test.empty()) {
+    division.test = take(flags.holdout.value_or(usual_share), approach.seed,
+                         "testing; give a test file (--test), or another target");
+  }
+  if (approach.with_validation)
+    division.validation =
+        take(usual_share, approach.seed + 1, "validation; train without --patience");
+  return division;
+}
+
+// `pick` gives the examples of some rows. A `test` set takes the place of the division's.
+Problem assemble(const data::Encoding& encoding, const Division& rows,
+                 const std::function<data::SharedDataset(const Rows&)>& pick,
+                 const std::optional<data::SharedDataset>& test) {
+  Problem problem{encoding, pick(rows.train), test ? *test : pick(rows.test)};
+  if (!rows.validation.empty()) problem.validation = pick(rows.validation);
+  return problem;
+}
+
+data::SharedDataset some_of(const data::SharedDataset& all, const Rows& rows) {
+  return std::ssize(rows) == all->size() ? all : data::Subset(all, rows);
+}
+
+// `find_copies`, for inputs and targets whose first axis is the examples.
+std::vector<std::uint64_t> copies_among(const Tensor& x, const Tensor& y) {
+  if (x.size() == 0) return {};
+  const Tensor inputs = reshape(x, {x.size(0), -1});
+  const Tensor targets = reshape(y, {y.size(0), -1});
+  const std::int64_t width = inputs.size(1);
+  return find_copies(width, width + targets.size(1), [&](std::int64_t i) {
+    const Tensor values = i < width ? select(inputs, 1, i) : select(targets, 1, i - width);
+    return cast(values, DType::kF64).to_vector<double>();
+  });
+}
+
+data::NoticeHandler kept_in(Notices& notices) {
+  return [&notices](const std::string& notice) { notices.push_back(notice); };
 }
 
 // An array of inputs, and one of as many labels.
@@ -43,7 +112,7 @@ std::pair<Tensor, Tensor> read_arrays(const Path& inputs, const Path& labels, co
 }
 
 data::TensorDataset read_sample_file(const DataFlags& flags, const Path& path, const Path& labels,
-                                     const char* labels_flag, Notices& notices) {
+                                     const char* labels_flag) {
   if (path.empty()) return data::to_dataset(data::synthetic_samples(kSyntheticSamples));
   if (is_array_file(path)) {
     const auto [x, y] = read_arrays(path, labels, labels_flag);
@@ -54,121 +123,116 @@ data::TensorDataset read_sample_file(const DataFlags& flags, const Path& path, c
   options.label_file = labels;
   const data::SampleSet set = data::read_sample_set(path, options);
   if (set.samples.empty()) fail_file(path, "there are no samples");
-  append(notices, set.notices);
   return data::to_dataset(set.samples);
 }
 
-Problem load_samples(const DataFlags& flags, std::uint64_t seed) {
+MakeProblem load_samples(const DataFlags& flags) {
   if (flags.encoding.task)
     fail(ErrorKind::kInvalidArgument, "--task applies to arrays, and to a table with --target");
-  Notices notices;
   const data::SharedDataset all =
-      read_sample_file(flags, flags.data, flags.reading.label_file, "--labels", notices);
-  if (!flags.test.empty()) {
-    const data::SharedDataset test =
-        read_sample_file(flags, flags.test, flags.test_labels, "--test-labels", notices);
-    return {{}, all, test, notices};
-  }
-  if (all->size() < 2) fail_file(flags.data, "one sample cannot be split for testing; give --test");
-  const auto [train, test] = data::random_split(all->size(), test_share(flags, all->size()), seed);
-  return {{}, data::Subset(all, train), data::Subset(all, test), notices};
-}
-
-data::Split choose_rows(const DataFlags& flags, const data::Table& table, std::size_t target,
-                        std::optional<data::Task> task, std::uint64_t seed) {
-  if (!flags.test.empty()) return {rows_with(table, target)};
-  return data::split_rows(table, {table.names()[target], task}, test_share(flags, table.rows()),
-                          seed);
-}
-
-void note_rows(Notices& notices, const data::Table& table, std::size_t target) {
-  append(notices, table.notices);
-  if (const std::int64_t empty = table.rows() - std::ssize(rows_with(table, target))) {
-    notices.push_back(to_text(title_of(table), ": left out ", empty, " of ", table.rows(),
-                              " rows, in which ", label_of(table, target), " is missing"));
-  }
-}
-
-void note_columns(Notices& notices, const data::Table& table, const data::TableEncoding& encoding) {
-  using Kind = data::ColumnEncoding::Kind;
-  for (const auto& [kind, reason] :
-       {std::pair(Kind::kIdentifier,
-                  "like an identifier or a date (--numeric or --categorical keeps one)"),
-        std::pair(Kind::kConstant, "constant")}) {
-    std::vector<std::string> names;
-    for (const data::ColumnEncoding& column : encoding.columns) {
-      if (column.kind == kind) names.push_back(column.name);
+      read_sample_file(flags, flags.data, flags.reading.label_file, "--labels");
+  std::optional<data::SharedDataset> test;
+  if (!flags.test.empty())
+    test = read_sample_file(flags, flags.test, flags.test_labels, "--test-labels");
+  if (!test && all->size() < 2)
+    fail_file(flags.data, "one sample cannot be split for testing; give --test");
+  return [&flags, all, test](const Approach& approach) {
+    const Rows rows = all_rows(all->size());
+    Holdout holdout;
+    if (groups_copies(flags, approach)) {
+      const data::Batch whole = all->get_batch(rows);
+      holdout.copies = copies_among(whole.input, whole.target);
     }
-    if (names.empty()) continue;
-    notices.push_back(to_text(title_of(table), ": dropped column", names.size() > 1 ? "s " : " ",
-                              list_in_quotes(names), " as ", reason));
-  }
+    return assemble(
+        {}, divide(flags, approach, holdout, rows, all->size()),
+        [&](const Rows& some) { return some_of(all, some); }, test);
+  };
 }
 
-void note_labels(Notices& notices, const data::Table& table, const data::TargetEncoding& target) {
-  std::map<std::string, std::string> spellings;
-  for (const std::string& label : target.labels) {
-    const auto [first, is_new] = spellings.emplace(absl::AsciiStrToLower(label), label);
-    if (is_new) continue;
-    notices.push_back(to_text(title_of(table), ": the labels ",
-                              list_in_quotes({first->second, label}),
-                              " differ only by case, and count as two classes"));
-    return;
-  }
+data::SharedDataset read_test_table(const DataFlags& flags, const data::TableEncoding& encoding) {
+  const data::TableOptions& options = flags.reading.table;
+  const data::Table table =
+      read_later_table(encoding, flags.test, options, /*keeps_every_record=*/false);
+  const ColumnReader target = target_reader(encoding, table);
+  Rows rows = all_rows(table.rows());
+  std::erase_if(rows, [&](std::int64_t row) { return target.is_missing(row); });
+  if (rows.empty()) fail_file(title_of(table), label_of(table, target.place()), " has no values");
+  note_rows_without_target(table, target.place(), rows, options.on_notice);
+  return data::to_dataset(encoding, table, rows);
 }
 
-Problem load_table(const DataFlags& flags, std::uint64_t seed) {
+MakeProblem load_table(const DataFlags& flags) {
   data::TableOptions options = flags.reading.table;
   TableHints hints;
   if (options.header != false && !is_any_number(flags.encoding.target)) {
     options.header = true;
     hints.column = flags.encoding.target;
   }
-  const data::Table table = read_hinted_table(flags.data, options, hints);
-  const std::size_t target = table.position_of(flags.encoding.target);
-  const data::Split rows = choose_rows(flags, table, target, flags.encoding.task, seed);
-  const data::TableEncoding encoding = data::fit_encoding(table, rows.train, flags.encoding);
-  Notices notices;
-  note_rows(notices, table, target);
-  note_columns(notices, table, encoding);
-  note_labels(notices, table, encoding.target);
-  const data::SharedDataset train = data::to_dataset(encoding, table, rows.train);
-  if (flags.test.empty())
-    return {encoding, train, data::to_dataset(encoding, table, rows.test), notices};
-
-  const data::Table test = data::read_table_like(encoding, flags.test, flags.reading.table);
-  const std::optional<std::size_t> column = find_target(encoding, test);
-  if (!column) fail_file(title_of(test), "it lacks the target, ", label_of(table, target));
-  note_rows(notices, test, *column);
-  append(notices, unknown_categories(encoding, test));
-  return {encoding, train, data::to_dataset(encoding, test, rows_with(test, *column)), notices};
+  return [&flags, table = read_hinted_table(flags.data, options, hints)](const Approach& approach) {
+    const TableRoles roles = find_roles(table, flags.encoding, approach.rules);
+    note_rows_without_target(table, roles.target, roles.rows, flags.encoding.on_notice);
+    const Holdout holdout = holdout_of(table, roles, groups_copies(flags, approach));
+    const Division rows = divide(flags, approach, holdout, roles.rows, table.rows());
+    const data::TableEncoding encoding =
+        approach.encoding ? *approach.encoding
+                          : fit_columns(table, roles, rows.train, flags.encoding);
+    std::optional<data::SharedDataset> test;
+    if (!flags.test.empty()) test = read_test_table(flags, encoding);
+    return assemble(
+        encoding, rows, [&](const Rows& some) { return data::to_dataset(encoding, table, some); },
+        test);
+  };
 }
 
-Problem load_arrays(const DataFlags& flags, std::uint64_t seed) {
-  const std::pair arrays = read_arrays(flags.data, flags.reading.label_file, "--labels");
-  const Tensor& x = arrays.first;
-  const Tensor& y = arrays.second;
+Problem array_problem(const DataFlags& flags, const Approach& approach, const Tensor& x,
+                      const Tensor& y) {
   std::optional<data::Task> task = flags.encoding.task;
-  if (!task && x.shape() == Shape{x.size(0), data::kFeatureCount} &&
-      y.shape() == Shape{x.size(0), data::kLabelCount})
-    return load_samples(flags, seed);
   if (!task && ((x.rank() > 2 && !is_floating(y.dtype())) || y.size() > y.size(0)))
     task = data::Task::kClassification;
-
   const data::Table labels = label_table(y, flags.reading.label_file.string());
-  const data::Split rows = choose_rows(flags, labels, 0, task, seed);
-  const data::TargetEncoding target = fit_target(labels, 0, rows.train, task);
-  const data::ArrayEncoding encoding = with_context(
-      [&] { return flags.data; }, [&] { return fit_array_encoding(x, rows.train, target); });
+  const TableRoles roles = find_roles(labels, {.target = "1", .task = task});
+  Holdout holdout = holdout_of(labels, roles, /*keeps_copies_together=*/false);
+  if (groups_copies(flags, approach)) holdout.copies = copies_among(x, y);
+  const Division rows = divide(flags, approach, holdout, roles.rows, labels.rows());
+
+  const data::TargetEncoding target = fit_target(labels, roles, rows.train);
+  const data::ArrayEncoding encoding =
+      in_file(flags.data, [&] { return fit_array_encoding(x, rows.train, target); });
   const auto examples = [&](const Tensor& inputs, const Path& path, const data::Table& table) {
     return data::TensorDataset(encode_array(encoding, inputs, path),
                                encode_target(target, table, 0, all_rows(table.rows())));
   };
   const data::SharedDataset all = examples(x, flags.data, labels);
-  if (flags.test.empty())
-    return {encoding, data::Subset(all, rows.train), data::Subset(all, rows.test)};
-  const auto [test_x, test_y] = read_arrays(flags.test, flags.test_labels, "--test-labels");
-  return {encoding, all, examples(test_x, flags.test, label_table(test_y, flags.test_labels))};
+  std::optional<data::SharedDataset> test;
+  if (!flags.test.empty()) {
+    const auto [test_x, test_y] = read_arrays(flags.test, flags.test_labels, "--test-labels");
+    test = examples(test_x, flags.test, label_table(test_y, flags.test_labels));
+  }
+  return assemble(encoding, rows, [&](const Rows& some) { return some_of(all, some); }, test);
+}
+
+MakeProblem load_files(const DataFlags& flags) {
+  if (!flags.encoding.target.empty()) return load_table(flags);
+  if (!is_array_file(flags.data)) return load_samples(flags);
+  const std::pair arrays = read_arrays(flags.data, flags.reading.label_file, "--labels");
+  const std::int64_t count = arrays.first.size(0);
+  if (!flags.encoding.task && arrays.first.shape() == Shape{count, data::kFeatureCount} &&
+      arrays.second.shape() == Shape{count, data::kLabelCount})
+    return load_samples(flags);
+  return [&flags, arrays](const Approach& approach) {
+    return array_problem(flags, approach, arrays.first, arrays.second);
+  };
+}
+
+// The ways in which release 1.0.0 may have made the problem of a run, the surest first.
+std::vector<Approach> earlier_approaches(const EarlierRun& earlier, std::uint64_t seed) {
+  std::vector<Approach> approaches = {{.seed = seed, .rules = Rules::kRelease1}};
+  if (!std::filesystem::exists(earlier.encoding_file)) return approaches;
+  const data::Encoding stored = data::load_encoding(earlier.encoding_file);
+  if (const auto* table = std::get_if<data::TableEncoding>(&stored))
+    approaches.insert(approaches.begin(),
+                      {.seed = seed, .rules = Rules::kRelease1, .encoding = *table});
+  return approaches;
 }
 
 }  // namespace
@@ -185,12 +249,44 @@ Metric Problem::loss() const {
 
 Metrics Problem::metrics() const {
   if (target_of(encoding).task == data::Task::kRegression) return {};
-  return {{"accuracy", has_samples() ? data::outcome_accuracy : accuracy}};
+  return {{"accuracy", has_samples() ? Metric(data::outcome_accuracy) : Metric(accuracy)}};
 }
 
-Problem load_problem(const DataFlags& flags, std::uint64_t seed) {
-  if (!flags.encoding.target.empty()) return load_table(flags, seed);
-  return is_array_file(flags.data) ? load_arrays(flags, seed) : load_samples(flags, seed);
+Problem load_problem(const DataFlags& flags, std::uint64_t seed, bool with_validation,
+                     const std::optional<EarlierRun>& earlier) {
+  Notices notices;
+  DataFlags noting = flags;
+  noting.reading.table.on_notice = noting.encoding.on_notice = kept_in(notices);
+  const MakeProblem make = load_files(noting);
+  const std::size_t of_reading = notices.size();
+
+  std::exception_ptr first_error;
+  const auto attempt = [&](const Approach& approach) -> std::optional<Problem> {
+    notices.resize(of_reading);
+    try {
+      Problem problem = make(approach);
+      problem.notices = notices;
+      return problem;
+    } catch (const Error&) {
+      if (!first_error) first_error = std::current_exception();
+      return std::nullopt;
+    }
+  };
+  const auto is_wanted = [&](const std::optional<Problem>& problem) {
+    return problem && (!earlier || fingerprint(problem->train) == earlier->training_data);
+  };
+  const std::optional<Problem> current = attempt({seed, with_validation});
+  if (earlier && !is_wanted(current)) {
+    for (const Approach& approach : earlier_approaches(*earlier, seed)) {
+      std::optional<Problem> problem = attempt(approach);
+      if (!problem || !is_wanted(problem)) continue;
+      problem->notices.emplace_back(
+          "the checkpoint has the split and the columns of release 1.0.0, so the run keeps them");
+      return *problem;
+    }
+  }
+  if (!current) std::rethrow_exception(first_error);
+  return *current;
 }
 
 std::string fingerprint(const data::SharedDataset& examples) {

@@ -6,8 +6,8 @@
 #include <absl/strings/str_format.h>
 
 #include "reel/core/column.h"
-#include "reel/training/data/cells.h"
 #include "tools/cli/charts.h"
+#include "tools/cli/column_text.h"
 #include "tools/cli/html.h"
 #include "tools/cli/inputs.h"
 
@@ -33,10 +33,19 @@ std::string figures(const Report& report) {
     return element("div", element("b", value) + name);
   };
   const Scores& scores = final_record(report.result).scores;
-  std::string html = scores.contains("test_accuracy")
-                         ? figure(percent(scores.at("test_accuracy")), "test accuracy")
-                         : figure(StrFormat("%.5g", scores.at("test_rmse")), "test RMSE");
+  const Scores baseline = baseline_scores(report.problem);
+  std::string html;
+  if (scores.contains("test_accuracy")) {
+    html += figure(percent(scores.at("test_accuracy")), "test accuracy");
+    html += figure(percent(baseline.at("baseline_accuracy")), "baseline: the commonest class");
+  } else {
+    html += figure(StrFormat("%.5g", scores.at("test_rmse")), "test RMSE");
+    html += figure(StrFormat("%.5g", baseline.at("baseline_rmse")), "baseline: the mean");
+  }
   html += figure(StrFormat("%.4f", scores.at("test_loss")), "test loss");
+  html += figure(StrFormat("%.4f", baseline.at("baseline_loss")), "baseline loss");
+  if (scores.contains("validation_loss"))
+    html += figure(StrFormat("%.4f", scores.at("validation_loss")), "validation loss");
   html += figure(to_text(report.result.history.size()), "epochs");
   if (report.result.best_epoch) html += figure(to_text(*report.result.best_epoch), "epoch kept");
   html += figure(to_text(report.result.steps), "steps");
@@ -45,12 +54,17 @@ std::string figures(const Report& report) {
 }
 
 std::string curves(const FitResult& result, const std::string& score) {
-  std::vector<Curve> both = {{"training"}, {"test"}};
-  for (const EpochRecord& record : result.history) {
-    both[0].values.push_back(record.scores.at("train_" + score));
-    both[1].values.push_back(record.scores.at("test_" + score));
+  std::vector<Curve> all;
+  for (const auto& [name, prefix] :
+       {std::pair("training", "train_"), {"test", "test_"}, {"validation", "validation_"}}) {
+    const std::string key = prefix + score;
+    Curve curve{name};
+    for (const EpochRecord& record : result.history) {
+      if (record.scores.contains(key)) curve.values.push_back(record.scores.at(key));
+    }
+    if (curve.values.size() == result.history.size()) all.push_back(curve);
   }
-  return curve_chart(both);
+  return curve_chart(all);
 }
 
 // The classes that get a row and a column of their own: the commonest, in their usual order.
@@ -108,32 +122,12 @@ std::string expert_usage(const Observations& seen) {
   return section("Expert usage", "Over the test rows.", element("table", rows));
 }
 
-std::string treatment(const data::ColumnEncoding& column) {
-  using Kind = data::ColumnEncoding::Kind;
-  switch (column.kind) {
-    case Kind::kNumeric:
-      return StrFormat("Number, with mean %g and deviation %g%s", column.scaling.mean,
-                       column.scaling.deviation, column.has_other ? ", sometimes missing" : "");
-    case Kind::kCategorical:
-      return to_text("Categories: ", internal::list_in_quotes(column.categories),
-                     column.has_other ? ", with one input for all that are rarer" : "");
-    case Kind::kTarget:
-      return "The target";
-    case Kind::kIdentifier:
-      return "Dropped, as like an identifier or a date";
-    case Kind::kConstant:
-      return "Dropped, as constant";
-    default:
-      return "Ignored";
-  }
-}
-
 std::string columns(const data::Encoding& encoding) {
   const auto* table = std::get_if<data::TableEncoding>(&encoding);
   if (table == nullptr) return "";
   Rows rows = {{"Column", "Inputs", "Used as"}};
   for (const data::ColumnEncoding& column : table->columns)
-    rows.push_back({column.name, to_text(column.inputs()), treatment(column)});
+    rows.push_back({column.name, to_text(column.inputs()), treatment(column, table->target)});
   return section("Columns", "The category \"\" is a missing cell.", html_table(rows));
 }
 
@@ -178,8 +172,10 @@ std::string report_html(const Report& report) {
   const auto pair = [](const std::string& html) { return element("div class=\"pair\"", html); };
 
   std::string html = element("h1", escaped(title));
+  const std::string validated =
+      problem.validation ? to_text(", validated on ", (*problem.validation)->size()) : "";
   html += element("p", to_text("A ", describe_task(problem), ", trained on ", problem.train->size(),
-                               " rows and tested on ", problem.test->size(),
+                               " rows", validated, " and tested on ", problem.test->size(),
                                report.files.test.empty() ? " that were held out." : "."));
   html += figures(report);
   html += pair(section("Loss", "For training, the mean over each epoch's steps.",

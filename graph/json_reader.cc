@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -319,11 +320,12 @@ Graph load_graph(const std::filesystem::path& path, Device device) {
   using namespace internal;
   forbid_while_tracing("load a graph");
   const RecorderScope unrecorded(nullptr);
-  std::ostringstream text;
-  text << open_file(path).rdbuf();
-  return with_context(
-      [&] { return path.string(); },
-      [&] { return make_graph(Reader(parse_json(text.view()), device).read(path)); });
+  const std::string text = read_file(path);
+  return in_file(path, [&] {
+    Json document = parse_json(text);
+    const absl::Cleanup discard = [&] { dismantle(document); };
+    return make_graph(Reader(document, device).read(path));
+  });
 }
 
 }  // namespace reel

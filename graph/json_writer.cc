@@ -212,8 +212,7 @@ void save_graph(const Graph& graph, const std::filesystem::path& path) {
   forbid_while_tracing("save a graph");
   const RecorderScope unrecorded(nullptr);
   // Nothing can lie beside a pipe.
-  std::error_code unknown;
-  const Writer writer(data_of(graph), /*all_inline=*/std::filesystem::is_other(path, unknown));
+  const Writer writer(data_of(graph), /*all_inline=*/is_stream(path));
 
   std::optional<WeightsFile> weights;
   const std::string earlier = own_weights_name(path);

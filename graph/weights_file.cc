@@ -35,11 +35,7 @@ std::string next_bytes(std::istream& file, std::size_t most) {
 }
 
 // A graph names its weights near its start.
-std::string head_of(const fs::path& graph) {
-  if (std::error_code absent; !fs::is_regular_file(graph, absent)) return "";
-  std::ifstream file(graph, std::ios::binary);
-  return next_bytes(file, kHeadBytes);
-}
+std::string head_of(const fs::path& graph) { return first_bytes(graph, kHeadBytes); }
 
 std::string name_for(const fs::path& graph, std::string_view checksum) {
   std::error_code unknown;
@@ -55,9 +51,11 @@ bool names(std::string_view head, const std::string& name) {
 
 WeightsFile save_weights(const TensorMap& tensors, const fs::path& graph) {
   const auto produce = [&](const WriteBytes& write) { write_tensor_file({tensors}, write); };
+  check_replaceable(graph);
   const std::string checksum = checksum_of(produce);
   const std::string name = name_for(graph, checksum);
   write_file(folder_of(graph) / name, produce);
+  copy_access(graph, folder_of(graph) / name);
   return {name, checksum};
 }
 
@@ -76,6 +74,7 @@ TensorMap load_weights(const WeightsFile& file, const fs::path& graph) {
 }
 
 std::string own_weights_name(const fs::path& graph) {
+  if (is_stream(graph)) return "";
   const std::string head = head_of(graph);
   const std::size_t end = head.find(".safetensors\"");
   if (end == std::string::npos || end < kChecksumDigits) return "";
@@ -85,14 +84,20 @@ std::string own_weights_name(const fs::path& graph) {
   return names(head, name) ? name : "";
 }
 
-void remove_unused_weights(const fs::path& graph, const std::string& name) {
-  if (name.empty() || names(head_of(graph), name)) return;
+bool copy_needs_weights(const fs::path& graph, const std::string& name) {
   std::error_code error;
+  const fs::path original = fs::weakly_canonical(graph, error);
   fs::directory_iterator file(folder_of(graph), error);
   for (; !error && file != fs::directory_iterator(); file.increment(error)) {
-    if (names(head_of(*file), name)) return;
+    if (names(head_of(*file), name) && fs::canonical(*file, error) != original) return true;
   }
-  if (!error) fs::remove(folder_of(graph) / name, error);
+  return static_cast<bool>(error);
+}
+
+void remove_unused_weights(const fs::path& graph, const std::string& name) {
+  if (name.empty() || names(head_of(graph), name) || copy_needs_weights(graph, name)) return;
+  std::error_code ignored;
+  fs::remove(folder_of(graph) / name, ignored);
 }
 
 }  // namespace reel::internal

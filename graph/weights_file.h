@@ -21,7 +21,11 @@ TensorMap load_weights(const WeightsFile& file, const std::filesystem::path& gra
 // The name that `save_weights` gave to the weights of the graph that is at this path, or "".
 std::string own_weights_name(const std::filesystem::path& graph);
 
-// Removes that file, unless the graph, or a copy of it in the same folder, still names it.
+// Whether another file in the graph's folder may name the weights file `name`.
+bool copy_needs_weights(const std::filesystem::path& graph, const std::string& name);
+
+// Removes the weights file `name`, unless the graph, or a copy of it in the same folder, still
+// names it.
 void remove_unused_weights(const std::filesystem::path& graph, const std::string& name);
 
 }  // namespace reel::internal

@@ -1,89 +1,108 @@
+// Finding and opening files. write_file.cc has the saving of them.
+
 #include "reel/core/io/file.h"
 
 #include <sys/param.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <system_error>
+#include <utility>
 
-#include <absl/cleanup/cleanup.h>
-
+#include "reel/core/column.h"
 #include "reel/core/io/json.h"
 
 namespace reel::internal {
+namespace {
 
-void fail_errno(const std::filesystem::path& path, std::string_view action) {
+namespace fs = std::filesystem;
+
+constexpr std::streamsize kChunkBytes = 1 << 16;
+
+thread_local std::vector<fs::path>* opened_files = nullptr;
+
+// The folder whose entry `path` is, even if that entry is a link.
+fs::path parent_of(const fs::path& path) {
+  std::error_code unknown;
+  return fs::weakly_canonical(fs::absolute(path, unknown).parent_path(), unknown);
+}
+
+}  // namespace
+
+void fail_errno(const fs::path& path, std::string_view action) {
   fail_file(path, action, ": ", std::generic_category().message(errno));
 }
 
-std::ifstream open_file(const std::filesystem::path& path) {
+std::ifstream open_file(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
   // A folder opens, and fails only when it is read.
   if (file.peek(); file.fail()) fail_errno(path, "cannot read");
   file.clear();
+  if (opened_files != nullptr && (opened_files->empty() || opened_files->back() != path))
+    opened_files->push_back(path);
   return file;
 }
 
-void check_writable(const std::filesystem::path& folder) {
-  if (access(folder.c_str(), W_OK | X_OK) != 0) fail_errno(folder, "cannot write there");
-}
-
-void make_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) fail_file(folder, "cannot write there: ", error.message());
-  check_writable(folder);
-}
-
-std::filesystem::path folder_of(const std::filesystem::path& file) {
-  std::error_code unknown;
-  return std::filesystem::weakly_canonical(std::filesystem::absolute(file, unknown), unknown)
-      .parent_path();
-}
-
-std::filesystem::path file_beside(const std::filesystem::path& model, const std::string& name) {
-  const std::filesystem::path folder = folder_of(model);
-  std::error_code error;
-  std::filesystem::path file = std::filesystem::weakly_canonical(folder / name, error);
-  if (std::filesystem::path(name).is_absolute() || name.find('\0') != std::string::npos ||
-      (!error && std::ranges::mismatch(folder, file).in1 != folder.end())) {
-    refuse("the path ", excerpt(name), " leaves the model's folder");
-  }
-  if (!std::filesystem::is_regular_file(file, error))
-    refuse("there is no file ", excerpt(name), " beside it; copy the two together");
-  return file;
-}
-
-void write_file(const std::filesystem::path& path,
-                const std::function<void(const WriteBytes& write)>& produce) {
-  static std::atomic<int> serial = 0;
-  // A pipe or a device has no earlier contents to keep, and a link stays a link.
-  std::error_code unknown;
-  const bool is_stream = std::filesystem::is_other(path, unknown);
-  std::filesystem::path target = path;
-  for (int links = 0; links < MAXSYMLINKS && std::filesystem::is_symlink(target, unknown); ++links)
-    target = target.parent_path() / std::filesystem::read_symlink(target, unknown);
-  const std::string draft = to_text(target.string(), ".", getpid(), "-", serial++, ".tmp");
-  std::FILE* file = std::fopen(is_stream ? path.c_str() : draft.c_str(), "wbe");
-  const auto check = [&](bool succeeded) {
-    if (!succeeded) fail_errno(path, "cannot write");
-  };
-  check(file != nullptr);
-  const absl::Cleanup discard = [&] {
-    std::fclose(file);
-    if (!is_stream) std::remove(draft.c_str());
-  };
-  if (const auto earlier = std::filesystem::status(target, unknown); is_regular_file(earlier))
-    std::filesystem::permissions(draft, earlier.permissions(), unknown);
-  produce([&](std::string_view bytes) {
-    check(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file) == 1);
+// To copy between streams would hide a failed read, or a failed allocation, as the file's end.
+std::string read_file(const fs::path& path) {
+  std::ifstream file = open_file(path);
+  return in_file(path, [&] {
+    std::string bytes;
+    for (std::string chunk(kChunkBytes, '\0'); file;)
+      bytes.append(chunk, 0, file.read(chunk.data(), kChunkBytes).gcount());
+    if (file.bad()) refuse("cannot read on");
+    return bytes;
   });
-  check(std::fflush(file) == 0);
-  if (!is_stream)
-    check(fsync(fileno(file)) == 0 && std::rename(draft.c_str(), target.c_str()) == 0);
+}
+
+OpenedFiles::OpenedFiles() : outer_(std::exchange(opened_files, &paths_)) {}
+
+OpenedFiles::~OpenedFiles() { opened_files = outer_; }
+
+std::string first_bytes(const fs::path& path, std::size_t most) {
+  if (std::error_code absent; !fs::is_regular_file(path, absent)) return "";
+  std::string bytes(most, '\0');
+  std::ifstream file(path, std::ios::binary);
+  bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
+std::vector<fs::path> link_chain(const fs::path& path) {
+  std::vector<fs::path> chain = {path};
+  while (chain.size() <= MAXSYMLINKS) {
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(chain.back(), no_link);
+    if (no_link) break;
+    chain.push_back(chain.back().parent_path() / target);
+  }
+  return chain;
+}
+
+fs::path folder_of(const fs::path& file) { return parent_of(link_chain(file).back()); }
+
+// In Hugging Face's cache the names are links in one folder, and the bytes lie in another.
+fs::path file_beside(const fs::path& model, const std::string& name) {
+  const fs::path below = fs::path(name).lexically_normal();
+  const auto refuse_name = [&] {
+    refuse("the path ", excerpt(name), " leaves the model's folder");
+  };
+  if (below.is_absolute() || name.find('\0') != std::string::npos ||
+      (!below.empty() && *below.begin() == "..")) {
+    refuse_name();
+  }
+  std::vector<fs::path> folders = column(link_chain(model), parent_of);
+  std::ranges::reverse(folders);
+  for (const fs::path& folder : folders) {
+    std::error_code absent;
+    fs::path file = fs::canonical(folder / name, absent);
+    if (absent) continue;
+    const auto holds_it = [&](const fs::path& place) {
+      return !place.empty() && std::ranges::mismatch(place, file).in1 == place.end();
+    };
+    if (std::ranges::none_of(folders, holds_it)) refuse_name();
+    if (fs::is_regular_file(file, absent)) return file;
+  }
+  refuse("there is no file ", excerpt(name), " beside it; copy the two together");
 }
 
 }  // namespace reel::internal

@@ -98,8 +98,20 @@ Json parse_json(std::string_view text) {
     refuse("broken JSON: it has a zero byte, so it is not UTF-8 text");
   Json root;
   Builder builder(text, root);
-  Json::sax_parse(text, &builder);
+  try {
+    Json::sax_parse(text, &builder);
+  } catch (...) {
+    dismantle(root);
+    throw;
+  }
   return root;
+}
+
+void dismantle(Json& value) {
+  while (value.is_structured() && !value.empty()) {
+    dismantle(value.back());
+    value.erase(std::prev(value.end()));
+  }
 }
 
 std::string excerpt(const Json& value) {

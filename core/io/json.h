@@ -18,6 +18,10 @@ using Json = nlohmann::json;
 // Refuses a key that an object has twice, and nesting deeper than any of Reel's formats.
 Json parse_json(std::string_view text);
 
+// Empties a parsed document without allocating. Its own destructor allocates, and so would abort
+// the program if memory had run out.
+void dismantle(Json& value);
+
 // A short rendering of a value, for an error message.
 std::string excerpt(const Json& value);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "reel/core/cgroup.h"
 #include "reel/core/fail.h"
@@ -13,19 +14,25 @@ namespace {
 
 using internal::kMaxThreads;
 
-int usable_cores() {
-  cpu_set_t allowed;
-  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  const int cores = std::min(known ? CPU_COUNT(&allowed) : 1, kMaxThreads);
-  return std::min(cores, internal::cgroup_core_quota("/").value_or(cores));
-}
-
 std::atomic<int>& thread_count() {
-  static std::atomic<int> count = usable_cores();
+  static std::atomic<int> count = internal::usable_cores();
   return count;
 }
 
 }  // namespace
+
+internal::CpuMask internal::allowed_cpus() {
+  CpuMask mask{};
+  sched_getaffinity(0, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data()));
+  return mask;
+}
+
+int internal::usable_cores() {
+  int allowed = 0;
+  for (const std::uint64_t word : allowed_cpus()) allowed += std::popcount(word);
+  const int cores = std::clamp(allowed, 1, kMaxThreads);
+  return std::min(cores, cgroup_core_quota("/").value_or(cores));
+}
 
 int num_threads() { return thread_count().load(std::memory_order_relaxed); }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
+
 namespace reel {
 
 // How many threads CPU work may use, the caller's included. The default is the number of cores
@@ -8,7 +11,17 @@ int num_threads();
 void set_num_threads(int count);
 
 namespace internal {
+
 inline constexpr int kMaxThreads = 256;
+
+// A bit for each CPU that the calling thread may run on, or none if the system will not say. Linux
+// refuses a mask with fewer bits than it has possible CPUs, and `cpu_set_t` has only 1,024.
+using CpuMask = std::array<std::uint64_t, 1024>;
+CpuMask allowed_cpus();
+
+// How many threads the affinity and the cgroup quota can keep busy.
+int usable_cores();
+
 }  // namespace internal
 
 }  // namespace reel

@@ -15,7 +15,7 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Those that have numbers.
+  // The devices that a user picks by number, such as vulkan:0.
   virtual std::vector<DeviceInfo> devices() const { return {}; }
 
   virtual Ref<Storage> allocate(std::int64_t bytes, Device device) const = 0;
@@ -26,6 +26,11 @@ class Backend {
 
   // Throws what an earlier eager op would have, had it been waited for.
   virtual void raise_late_errors(Device /*device*/) const {}
+
+  // The number of the instruction set that kernels use, from 0 for the oldest, and a way to lower
+  // it for kernels that are made later. Processes round alike only if they use the same one.
+  virtual int instruction_set() const { return 0; }
+  virtual void limit_instruction_set(int /*most*/) const {}
 
   virtual bool has_kernel(const Op& op) const = 0;
 

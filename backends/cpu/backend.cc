@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/kernel_cache.h"
 #include "reel/backends/cpu/thread_state.h"
 
@@ -34,6 +35,9 @@ class CpuBackend final : public Backend {
   void download(const TensorData& from, void* to) const override {
     std::memcpy(to, from.host(), from.layout.bytes());
   }
+
+  int instruction_set() const override { return static_cast<int>(active_isa()); }
+  void limit_instruction_set(int most) const override { limit_isa(static_cast<Isa>(most)); }
 
   bool has_kernel(const Op& op) const override {
     return is_loop(op.kind) || kernel_maker(op) != nullptr;

@@ -1,6 +1,7 @@
 #include "reel/backends/cpu/isa.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include <hwy/targets.h>
@@ -8,6 +9,17 @@
 #include "reel/core/fail.h"
 
 namespace reel::internal::cpu {
+namespace {
+
+std::atomic<Isa>& isa_in_use() {
+  static std::atomic<Isa> isa = [] {
+    const char* limit = std::getenv("REEL_ISA");
+    return choose_isa(limit != nullptr ? limit : "");
+  }();
+  return isa;
+}
+
+}  // namespace
 
 Isa choose_isa(std::string_view limit) {
   const std::int64_t targets = hwy::SupportedTargets();
@@ -22,12 +34,10 @@ Isa choose_isa(std::string_view limit) {
        "\", expected baseline, avx2 or avx512");
 }
 
-Isa active_isa() {
-  static const Isa isa = [] {
-    const char* limit = std::getenv("REEL_ISA");
-    return choose_isa(limit != nullptr ? limit : "");
-  }();
-  return isa;
+Isa active_isa() { return isa_in_use().load(std::memory_order_relaxed); }
+
+void limit_isa(Isa most) {
+  isa_in_use().store(std::min(active_isa(), most), std::memory_order_relaxed);
 }
 
 }  // namespace reel::internal::cpu

@@ -11,8 +11,26 @@ enum class Isa : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 // The best that this machine has, lowered to what `limit` names unless that is empty.
 Isa choose_isa(std::string_view limit);
 
-// The one in use, chosen once with REEL_ISA as the limit.
+// The instruction set in use, which is at first chosen with REEL_ISA as the limit.
 Isa active_isa();
+
+// Lowers the instruction set in use to at most `most`. Plans that exist keep their kernels.
+void limit_isa(Isa most);
+
+template <Isa kIsa, typename Make>
+const auto& made_once(Make make) {
+  static const auto* const made = make();
+  return *made;
+}
+
+// What the lambda `make` allocates, such as a table of kernels, for the instruction set in use. It
+// is called once for each set.
+template <typename Make>
+const auto& once_per_isa(Make make) {
+  const Isa isa = active_isa();
+  if (isa == Isa::kAvx512) return made_once<Isa::kAvx512>(make);
+  return isa == Isa::kAvx2 ? made_once<Isa::kAvx2>(make) : made_once<Isa::kBaseline>(make);
+}
 
 // The one of three builds of a function to use. A null one was not built.
 template <typename Function>

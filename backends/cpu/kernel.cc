@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "reel/backends/cpu/isa.h"
 #include "reel/core/column.h"
 
 namespace reel::internal::cpu {
@@ -57,7 +58,7 @@ Ref<Kernel> make_zero_kernel(const KernelCall& call) {
 }
 
 const KernelMaker* kernel_maker(const Op& op) {
-  static const KernelTable& makers = *[] {
+  const KernelTable& makers = once_per_isa([] {
     auto* table = new KernelTable;
     add_attention_kernels(*table);
     add_convolution_kernels(*table);
@@ -72,7 +73,7 @@ const KernelMaker* kernel_maker(const Op& op) {
     add_source_kernels(*table);
     add_update_kernels(*table);
     return table;
-  }();
+  });
   static constexpr KernelMaker kOfUsers{make_host_kernel, KernelMaker::accepts_dense};
   return op.run_on_host != nullptr ? &kOfUsers : makers.find(op);
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/loop_kernel.h"
 #include "reel/core/per_thread.h"
 
@@ -28,7 +29,8 @@ class Key {
     if (length > words_.size()) return;
 
     std::int64_t* next = words_.data();
-    *next++ = static_cast<std::int64_t>(call.op.index());
+    *next++ =
+        static_cast<std::int64_t>(call.op.index()) << 8 | static_cast<std::int64_t>(active_isa());
     for (const Attribute& attribute : call.attributes) {
       *next++ = static_cast<std::int64_t>(attribute.index());
       std::visit([&](const auto& value) { write(value, next); }, attribute);

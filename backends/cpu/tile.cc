@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "reel/backends/cpu/isa.h"
 #include "reel/core/primitives.h"
 
 namespace reel::internal::cpu {
@@ -36,13 +37,13 @@ TileOp copy_tile(DType dtype) {
 }
 
 TileOp find_tile_op(const Op& op, DType last_argument, DType result) {
-  static const TileTable& tiles = *[] {
+  const TileTable& tiles = once_per_isa([] {
     auto* table = new TileTable;
     add_scalar_tiles(*table);
     add_vector_tiles(*table);
     add_complex_tiles(*table);
     return table;
-  }();
+  });
   if (&op == &kCopy) return copy_tile(result);
   if (&op == &kCast) return cast_tile(last_argument, result);
   const TileOps* ops = tiles.find(op);

@@ -57,6 +57,33 @@ TEST(Mpi, NoRankWaitsForOneThatHasLeftFailedOrStalled) {
   EXPECT_TRUE(says(stalled, "timeout_seconds")) << stalled.err;
 }
 
+TEST(Mpi, NoRankWaitsForOneThatNeverStarts) {
+  for (const std::string start : {"", "own_start_and_"}) {
+    const CommandResult result =
+        run_command(mpirun(1, {"tests/mpi/ranks", start + "wait", ":", "-n", "1", "tests/mpi/ranks",
+                               start + "absent"}));
+    EXPECT_EQ(result.status, 4) << result.err;
+    EXPECT_TRUE(says(result, "waited for the others to start")) << result.err;
+  }
+}
+
+TEST(Mpi, ACallThatFailsIsACommunicationError) {
+  for (const std::string call : {"MPI_Comm_idup", "MPI_Iallreduce", "MPI_Ibcast", "MPI_Test"}) {
+    const CommandResult result = run_ranks(1, call);
+    EXPECT_EQ(result.status, 4) << result.err;
+    EXPECT_TRUE(says(result, call + " failed: MPI_ERR_OTHER")) << result.err;
+  }
+}
+
+TEST(Mpi, RanksAgreeOnAnInstructionSetEvenAfterTheyHaveComputed) {
+  const Words best = {"tests/mpi/ranks", "product"};
+  const Words oldest = Words{"env", "REEL_ISA=baseline"} + best;
+  const std::string expected = run_command(mpirun(1, oldest)).out;
+  const CommandResult mixed = run_command(mpirun(1, best + Words{":", "-n", "1"} + oldest));
+  EXPECT_EQ(mixed.status, 0) << mixed.err;
+  EXPECT_EQ(mixed.out, expected + expected);
+}
+
 TEST(Mpi, TheExampleLearnsTheSameOnAnyNumberOfRanks) {
   const auto loss_on = [](int ranks) {
     const CommandResult result = run_command(mpirun(ranks, {"examples/data_parallel"}));
@@ -127,6 +154,16 @@ TEST_F(MpiTrain, RanksTrainOnVulkan) {
   ASSERT_EQ(result.status, 0) << result.err;
   train(flags("alone", "1"));
   EXPECT_TRUE(matches(weights("pair"), weights("alone"), 1e-3));
+}
+
+TEST_F(MpiTrain, RanksWhoseWeightsDifferFailAndSaveNoModel) {
+  // The two devices round differently.
+  const Words second = {":", "-n", "1", "tools/reel_mpi", "train", "--device", "vulkan"};
+  const CommandResult result = run_command(on(1, flags("pair", "1") + second + flags("pair", "1")));
+  EXPECT_EQ(result.status, 1);
+  EXPECT_EQ(result.out, "");
+  EXPECT_TRUE(says(result, "the weights differ between the 2 ranks")) << result.err;
+  EXPECT_FALSE(fs::exists(temp_path("pair/model.json")));
 }
 
 TEST_F(MpiTrain, MistakesEndTheJobWithTheirCause) {

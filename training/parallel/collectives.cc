@@ -1,6 +1,7 @@
 #include "reel/training/parallel/collectives.h"
 
 #include <algorithm>
+#include <functional>
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -72,6 +73,18 @@ void require_agreement(const ProcessGroup& group, std::string_view caller,
       std::mismatch(here.begin(), here.end() - 1, there.begin(), there.end() - 1);
   fail(ErrorKind::kInvalidArgument, caller, ": rank ", group.rank(), " has ", *ours,
        ", where rank 0 has ", *theirs);
+}
+
+void require_same_weights(const ProcessGroup& group, std::string_view caller,
+                          const std::vector<Variable>& variables) {
+  if (group.size() == 1) return;
+  const auto hash_of = [](const Variable& variable) {
+    return std::hash<std::string>()(bytes_of(variable.value(), "require_same_weights"));
+  };
+  const std::string mine = absl::StrJoin(column(variables, hash_of), " ");
+  if (!holds_anywhere(group, mine != first_ranks(group, mine))) return;
+  fail(ErrorKind::kInvalidArgument, caller, ": the weights differ between the ", group.size(),
+       " ranks; each must make the same updates, on the same kind of device");
 }
 
 void synchronize(const ProcessGroup& group, std::string_view caller,

@@ -23,7 +23,11 @@ std::string first_ranks(const ProcessGroup& group, std::string text);
 void require_agreement(const ProcessGroup& group, std::string_view caller,
                        const std::vector<std::string>& facts);
 
-// Gives them rank 0's values, once their names and types are seen to agree.
+// Throws on every rank, in the name of `caller`, unless the Variables have the same bits on all.
+void require_same_weights(const ProcessGroup& group, std::string_view caller,
+                          const std::vector<Variable>& variables);
+
+// Gives the Variables rank 0's values, once their names and types are seen to agree.
 void synchronize(const ProcessGroup& group, std::string_view caller,
                  const std::vector<NamedVariable>& variables);
 

@@ -19,13 +19,14 @@ class Replica;
 // step.
 class DataParallel {
  public:
-  // Gives `model` rank 0's weights, and the thread rank 0's Generator. `loss` is a mean over rows,
-  // may assign only the model's Variables, and is compiled.
+  // Gives `model` rank 0's weights, and the thread rank 0's Generator. `loss` may assign only the
+  // model's Variables, and is compiled. Ranks count by its divisor, as `mean_over` describes.
   DataParallel(const ProcessGroup& group, const nn::Module& model,
                std::function<Tensor(const Tensor& input, const Tensor& target)> loss);
 
-  // Takes this rank's rows, which may be none. Every rank gets the mean over the rows of them all,
-  // and the model's buffers as rank 0 left them.
+  // Takes this rank's rows, which may be none. Every rank gets the loss of all their rows
+  // together, and the model's buffers as rank 0 left them. From time to time the ranks compare
+  // their weights, and all throw if those differ.
   std::pair<Tensor, Gradients> operator()(const Tensor& input, const Tensor& target) const;
 
  private:

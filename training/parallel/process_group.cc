@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reel/core/backend.h"
 #include "reel/core/fail.h"
 #include "reel/core/ops/slicing.h"
 #include "reel/core/tensor_data.h"
@@ -22,8 +23,16 @@ class Alone final : public Transport {
 };
 
 void check_operand(const ProcessGroup& group, const char* name, const Tensor& x) {
-  const TensorType& type = concrete_data(x, name).layout;
+  const TensorType& type = readable_data(x, x.dtype(), name).layout;
   require_agreement(group, name, {to_text(name, " of ", type)});
+}
+
+// Instruction sets round differently, which would part the ranks' weights.
+void agree_on_instruction_set(const ProcessGroup& group) {
+  const Backend& cpu = backend_for(Device::cpu());
+  std::vector<double> sets(group.size());
+  sets[group.rank()] = cpu.instruction_set();
+  cpu.limit_instruction_set(static_cast<int>(std::ranges::min(sum_over(group, sets))));
 }
 
 }  // namespace
@@ -31,6 +40,7 @@ void check_operand(const ProcessGroup& group, const char* name, const Tensor& x)
 ProcessGroup group_over(std::shared_ptr<Transport> transport) {
   ProcessGroup group;
   group.transport_ = std::move(transport);
+  agree_on_instruction_set(group);
   return group;
 }
 

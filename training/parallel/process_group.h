@@ -27,6 +27,7 @@ class Transport {
   int local_rank = 0;
 };
 
+// Every rank calls it, and from then on they all use the best instruction set that they share.
 ProcessGroup group_over(std::shared_ptr<Transport> transport);
 Transport& transport_of(const ProcessGroup& group);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -28,9 +29,9 @@ constexpr std::string_view kCurrencyNames =
     " KES KRW MXN MYR NGN NOK NZD PHP PKR PLN RMB RON RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR"
     " Fr. Kč RM Rp Rs Rs. S/ kr kr. zł ";
 
-bool is_listed(std::string_view list, std::string_view word) {
-  return !absl::StrContains(word, ' ') && absl::StrContains(list, absl::StrCat(" ", word, " "));
-}
+using Words = absl::flat_hash_set<std::string_view>;
+
+Words words_of(std::string_view list) { return absl::StrSplit(list, ' ', absl::SkipEmpty()); }
 
 std::optional<double> parse_plain(std::string_view text) {
   double value = 0;
@@ -121,12 +122,13 @@ std::string_view singular(std::string_view unit) {
 }  // namespace
 
 bool is_currency(std::string_view unit) {
-  if (unit.empty()) return false;
+  static const Words& signs = *new Words(words_of(kCurrencySigns));
+  static const Words& names = *new Words(words_of(kCurrencyNames));
   // Up to three capitals may name the country, as in US$.
   const std::size_t capitals = std::ranges::find_if_not(unit, absl::ascii_isupper) - unit.begin();
   const std::string_view sign = unit.substr(capitals <= 3 ? capitals : 0);
   const bool is_in_block = sign.size() == 3 && sign >= "\u20A0" && sign <= "\u20CF";
-  return is_in_block || is_listed(kCurrencySigns, sign) || is_listed(kCurrencyNames, unit);
+  return is_in_block || signs.contains(sign) || names.contains(unit);
 }
 
 std::optional<Amount> parse_amount(std::string_view cell, char decimal_mark) {
@@ -135,6 +137,10 @@ std::optional<Amount> parse_amount(std::string_view cell, char decimal_mark) {
     if (const std::optional<double> value = parse_plain(cell)) return Amount{*value};
   }
   if (std::ranges::none_of(cell, absl::ascii_isdigit)) return std::nullopt;
+  // Most codes end here, before any copy is made of them.
+  const std::string_view letters(cell.begin(), std::ranges::find_if_not(cell, absl::ascii_isalpha));
+  if (!letters.empty() && absl::ascii_isdigit(cell[letters.size()]) && !is_currency(letters))
+    return std::nullopt;
 
   const std::string plain = absl::StrReplaceAll(
       cell, {{"\u2212", "-"}, {"\u00A0", " "}, {"\u2009", " "}, {"\u202F", " "}, {"\u2019", "'"}});

@@ -82,6 +82,7 @@ std::optional<double> parse_time(std::string_view cell) {
 
 DateReadings::DateReadings(std::string_view cell) {
   if (cell.size() > kLongestDate || std::ranges::count_if(cell, absl::ascii_isdigit) < 3) return;
+  if (std::ranges::all_of(cell, absl::ascii_isalnum)) return;  // It has no separators.
   double seconds = 0;
   if (const std::size_t colon = cell.find(':'); colon != std::string_view::npos) {
     const std::size_t gap = cell.find_last_of(" T", colon);

@@ -37,6 +37,16 @@ void expect_refusal(const Words& arguments, const std::string& message) {
 
 std::string file_text(const std::string& name) { return read_text(temp_path(name)); }
 
+Files files_in(const std::string& folder) {
+  Files files;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(temp_path(folder))) {
+    const std::string name = file.filename();
+    if (!name.starts_with('.') && std::filesystem::is_regular_file(file))
+      files[name] = read_text(file);
+  }
+  return files;
+}
+
 void write_shop(const std::string& name, int rows, std::uint64_t seed) {
   const std::vector<double> draws = values(rand({rows}, Generator(seed)));
   std::string text = "id,size,colour,kind,price\n";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <nlohmann/json.hpp>
 
 #include "tests/training/files.h"
@@ -22,6 +24,10 @@ std::string predict(const Words& flags);
 void expect_refusal(const Words& arguments, const std::string& message);
 
 std::string file_text(const std::string& name);
+
+// The contents of each file in a folder, as any program sees them, but for hidden ones.
+using Files = std::map<std::string, std::string>;
+Files files_in(const std::string& folder);
 
 // Writes a CSV file of `id`, `size`, `colour`, `kind` and `price`. The last two follow from the two
 // before them, which are sometimes missing. The kinds are "=big" and "<small>".

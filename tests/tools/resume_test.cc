@@ -17,7 +17,7 @@ class Resume : public testing::Test {
  protected:
   void SetUp() override { write_shop("shop.csv", 400); }
 
-  // With every kind of state that a run can have.
+  // With every kind of state that a run can have. An epoch is 11 steps.
   static Words flags(const std::string& out, const std::string& epochs = "6") {
     return {"--data",     "shop.csv", "--target",     "kind", "--batch",  "24",
             "--epochs",   epochs,     "--accumulate", "3",    "--warmup", "10",
@@ -30,6 +30,11 @@ class Resume : public testing::Test {
     const Clock::time_point limit = Clock::now() + 60s;
     while (!fs::exists(temp_path(out) / "checkpoint.safetensors") && Clock::now() < limit)
       std::this_thread::sleep_for(200us);
+  }
+
+  static int step_of_stop(const CommandResult& result) {
+    const std::string said = "stopped after step ";
+    return std::stoi(result.err.substr(result.err.find(said) + said.size()));
   }
 
   static void expect_same_run(const std::string& a, const std::string& b) {
@@ -70,10 +75,9 @@ TEST_F(Resume, ASignalWritesACheckpoint) {
     run.signal(signal);
     const CommandResult result = run.wait();
     EXPECT_EQ(result.status, 128 + signal);
-    const std::string said = "stopped after step ";
-    const int step = std::stoi(result.err.substr(result.err.find(said) + said.size()));
+    const int step = step_of_stop(result);
 
-    const std::string epochs = std::to_string(step / 14 + 1);
+    const std::string epochs = std::to_string(step / 11 + 1);
     EXPECT_EQ(train(flags(out, epochs) + Words{"--resume"})["resumed_from_step"], step);
     train(flags(out + "unbroken", epochs));
     expect_same_run(out + "unbroken", out);
@@ -84,8 +88,8 @@ TEST_F(Resume, EpochsAreTheTotal) {
   train(flags("unbroken", "3"));
   train(flags("run", "2"));
   const nlohmann::json summary = train(flags("run", "3") + Words{"--resume"});
-  EXPECT_EQ(summary["resumed_from_step"], 28);
-  EXPECT_EQ(summary["steps"], 42);
+  EXPECT_EQ(summary["resumed_from_step"], 22);
+  EXPECT_EQ(summary["steps"], 33);
   expect_refusal(Words{"train", "--resume"} + flags("run", "1"), "--epochs is the total");
   expect_same_run("unbroken", "run");
 }
@@ -97,25 +101,41 @@ TEST_F(Resume, AnEarlierRunIsNeverReplacedUnasked) {
   expect_refusal(again, "--overwrite");
   expect_refusal(again + Words{"--resume", "--width", "8"}, "--width was 128 and is now 8");
   write_shop("shop.csv", 400, /*seed=*/1);
-  expect_refusal(again + Words{"--resume"}, "the training data was 320 rows");
+  expect_refusal(again + Words{"--resume"}, "the training data was 255 rows");
   expect_same_run("copy", "run");
 
   fs::remove(temp_path("run/checkpoint.safetensors"));
   expect_refusal(again + Words{"--resume"}, "no checkpoint");
   write_text("run/notes.txt", "mine");
-  EXPECT_EQ(train(flags("run", "2") + Words{"--overwrite"})["steps"], 28);
+  EXPECT_EQ(train(flags("run", "2") + Words{"--overwrite"})["steps"], 22);
   EXPECT_EQ(file_text("run/notes.txt"), "mine");
 }
 
-TEST_F(Resume, AnEarlierModelOutlastsARunThatWasToReplaceItAndIsKilled) {
+TEST_F(Resume, ARunOutlastsItsStoppedReplacementAndTheFlagsSayWhichCarriesOn) {
   train(flags("run", "1"));
-  const std::string weights = file_text("run/model.safetensors");
-  fs::remove(temp_path("run/checkpoint.safetensors"));
-  const Command run = start(flags("run", "1000000") + Words{"--overwrite"});
-  await_checkpoint("run");
+  const Files earlier = files_in("run");
+  const Words narrow = {"--width", "16"};
+  const Command run = start(flags("run", "1000000") + narrow + Words{"--overwrite"});
+  await_checkpoint("run/.reel-next");
   run.signal(SIGTERM);
-  run.wait();
-  EXPECT_TRUE(file_text("run/model.safetensors") == weights);
+  const int step = step_of_stop(run.wait());
+  EXPECT_TRUE(files_in("run") == earlier);
+
+  expect_refusal(Words{"train", "--resume", "--width", "9"} + flags("run"), "was 16 and is now 9");
+  EXPECT_EQ(train(flags("run", "2") + Words{"--resume"})["resumed_from_step"], 11);
+  const std::string epochs = std::to_string(step / 11 + 1);
+  EXPECT_EQ(train(flags("run", epochs) + narrow + Words{"--resume"})["resumed_from_step"], step);
+  train(flags("unbroken", epochs) + narrow);
+  expect_same_run("unbroken", "run");
+}
+
+TEST_F(Resume, ARunThatBeganWithoutLoadBalancingStaysSo) {
+  const Words experts = {"--model", "moe", "--width", "8", "--depth", "1"};
+  const Words unbalanced = experts + Words{"--load-balancing", "0"};
+  train(flags("unbroken", "2") + unbalanced);
+  train(flags("run", "1") + unbalanced);
+  train(flags("run", "2") + experts + Words{"--resume"});
+  EXPECT_TRUE(file_text("run/model.safetensors") == file_text("unbroken/model.safetensors"));
 }
 
 TEST_F(Resume, TwoRunsCannotShareAFolder) {

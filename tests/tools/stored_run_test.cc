@@ -37,5 +37,11 @@ TEST_F(RunOfVersion1, ItsCheckpointStillResumes) {
     EXPECT_NEAR(scores[score], expected()["unbroken_run"][score], 1e-4) << score;
 }
 
+TEST_F(RunOfVersion1, IsKnownAsReelsAndSoCanBeOverwritten) {
+  train(
+      {"--data", "table.csv", "--target", "kind", "--epochs", "1", "--out", "run", "--overwrite"});
+  EXPECT_EQ(load_tensors(temp_path("run/model.safetensors")).at("0.weight").size(0), 128);
+}
+
 }  // namespace
 }  // namespace reel

@@ -93,6 +93,7 @@ TEST_F(Train, EachFlagOfTheModelAndItsTrainingChangesTheResult) {
                                                {"--depth", "1"},
                                                {"--experts", "3"},
                                                {"--top-k", "1"},
+                                               {"--load-balancing", "0"},
                                                {"--load-balancing", "0.5"},
                                                {"--model", "mlp"},
                                                {"--model", "mlp", "--dropout", "0"},
@@ -123,12 +124,13 @@ TEST_F(Train, MetricsHaveALineForEachEpoch) {
   const auto second = nlohmann::json::parse(text.substr(text.find('\n')));
   EXPECT_EQ(second["epoch"], 2);
   EXPECT_EQ(second["learning_rate"], 0.0005);
-  for (const auto& [name, value] : summary.items()) EXPECT_EQ(second[name], value) << name;
+  for (const char* name : {"steps", "train_loss", "test_loss", "test_accuracy", "train_accuracy"})
+    EXPECT_EQ(second.at(name), summary.at(name)) << name;
 }
 
 TEST_F(Train, BadInputGetsOneLineAndLeavesEarlierOutputsWhole) {
-  std::filesystem::create_directory(temp_path("out"));
-  const auto earlier = write_text("out/model.json", "earlier");
+  train({"--data", "test.jsonl", "--epochs", "1", "--width", "8", "--out", "out"});
+  const Files earlier = files_in("out");
   write_text("bad.jsonl", json_lines({unseen_[0]}) + "{\"features\": [1,\n");
   expect_refusal({"train", "--data", "absent.jsonl", "--out", "out", "--overwrite"},
                  "absent.jsonl: cannot read");
@@ -141,11 +143,35 @@ TEST_F(Train, BadInputGetsOneLineAndLeavesEarlierOutputsWhole) {
   write_text("explosive.jsonl", json_lines(explosive));
   expect_refusal({"train", "--data", "explosive.jsonl", "--out", "out", "--overwrite"},
                  "the loss is not finite at step 1");
-  std::filesystem::create_directory(temp_path("out/model.safetensors"));
-  expect_refusal({"train", "--data", "train.jsonl", "--epochs", "1", "--out", "out", "--overwrite"},
+  EXPECT_TRUE(files_in("out") == earlier);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(temp_path("out")), {}), 9);
+
+  std::filesystem::create_directories(temp_path("other/model.safetensors"));
+  expect_refusal({"train", "--data", "train.jsonl", "--out", "other", "--overwrite"},
                  "model.safetensors: cannot write");
-  EXPECT_EQ(read_text(earlier), "earlier");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(temp_path("out")), {}), 2);
+}
+
+TEST_F(Train, PatienceNeverLooksAtTheTestRows) {
+  // The model gets worse on test rows whose labels are swapped, as it gets better on true ones.
+  const auto write_rows = [](const char* name, int rows, bool is_swapped) {
+    std::string text = "x,y\n";
+    for (int i = 0; i < rows; ++i) {
+      const int x = i * 7919 % 1009;
+      text += std::to_string(x) + ((x > 500) != is_swapped ? ".5,high\n" : ".5,low\n");
+    }
+    write_text(name, text);
+  };
+  write_rows("rows.csv", 400, false);
+  write_rows("true.csv", 100, false);
+  write_rows("swapped.csv", 100, true);
+  const auto run = [](const char* test) {
+    return train({"--data", "rows.csv", "--target", "y", "--test", test, "--patience", "2",
+                  "--epochs", "6", "--model", "linear", "--lr", "0.05"});
+  };
+  const nlohmann::json misled = run("swapped.csv");
+  EXPECT_EQ(misled["best_epoch"], 6);
+  EXPECT_EQ(misled["validation_loss"], run("true.csv")["validation_loss"]);
+  EXPECT_LT(misled["validation_loss"], misled["baseline_loss"]);
 }
 
 TEST_F(Train, PrintsAProfileOfTheStepAndSavesATrace) {

@@ -4,8 +4,8 @@
 
 namespace reel::cli {
 
-// Does what the command line says, and returns the exit status. The whole group trains, and rank 0
-// does anything else.
-int run_command(int argc, char** argv, const ProcessGroup& group);
+// Does what the command line says, and returns the exit status. The whole group that `join_group`
+// gives trains, and its rank 0 does anything else.
+int run_command(int argc, char** argv, ProcessGroup (*join_group)());
 
 }  // namespace reel::cli

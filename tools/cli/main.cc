@@ -2,4 +2,6 @@
 
 #include "tools/cli/command.h"
 
-int main(int argc, char** argv) { return reel::cli::run_command(argc, argv, reel::ProcessGroup()); }
+int main(int argc, char** argv) {
+  return reel::cli::run_command(argc, argv, [] { return reel::ProcessGroup(); });
+}

@@ -54,11 +54,14 @@ Model make_mixture(const ModelFlags& flags, std::int64_t inputs, std::int64_t ou
   const nn::MixtureOfExperts experts(inputs, outputs, options);
   Model model = model_of(experts, prepare);
   model.route = [=](const Tensor& x) { return experts.route(prepare(x)); };
-  if (const double weight = settings.note("--load-balancing", flags.load_balancing.value_or(0));
-      weight > 0)
+  const double weight = settings.note("--load-balancing", flags.load_balancing.value_or(0));
+  if (weight > 0) {
+    // It adds a gradient and no value, so that the training loss compares with the test loss.
     model.penalty = [=](const Tensor& x) {
-      return weight * experts.load_balancing_loss(prepare(x));
+      const Tensor term = weight * experts.load_balancing_loss(prepare(x));
+      return term - stop_gradient(term);
     };
+  }
   return model;
 }
 
@@ -87,11 +90,13 @@ Model make_named(const std::string& name, const ModelFlags& flags, const Problem
 
 }  // namespace
 
-Model make_model(const ModelFlags& flags, const Problem& problem, Settings& settings) {
+Model make_model(ModelFlags flags, const Problem& problem, double load_balancing,
+                 Settings& settings) {
   const Shape input = problem.train->get(0).input.shape();
   std::string name = flags.name;
   if (name.empty()) name = input.size() == 3 ? "cnn" : "mlp";
   if (flags.name.empty() && problem.has_samples()) name = "moe";
+  if (name == "moe" && !flags.load_balancing) flags.load_balancing = load_balancing;
   Model model = make_named(settings.note("--model", name), flags, problem, input, settings);
 
   const std::string choice = "--model " + name;

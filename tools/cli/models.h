@@ -17,12 +17,18 @@ struct Model {
   nn::Module module;
   std::string layers;  // As it prints.
   Function forward;
-  // Only a mixture of experts has these, and the first only if it was asked for.
+  // Only a mixture of experts has these, and the first only with load balancing.
   Function penalty;
   Function route;
 };
 
-// Draws its weights, on the default device.
-Model make_model(const ModelFlags& flags, const Problem& problem, Settings& settings);
+// The usual weight of load balancing, without which a router soon sends every row to the same
+// experts.
+inline constexpr double kLoadBalancing = 0.02;
+
+// Draws the model's weights, on the default device. A mixture gets `load_balancing` unless the
+// flags say otherwise.
+Model make_model(ModelFlags flags, const Problem& problem, double load_balancing,
+                 Settings& settings);
 
 }  // namespace reel::cli

@@ -3,4 +3,6 @@
 #include "reel/mpi.h"
 #include "tools/cli/command.h"
 
-int main(int argc, char** argv) { return reel::cli::run_command(argc, argv, reel::mpi_world()); }
+int main(int argc, char** argv) {
+  return reel::cli::run_command(argc, argv, [] { return reel::mpi_world(); });
+}

@@ -75,7 +75,6 @@ Recipe make_recipe(const RecipeFlags& flags, const Model& model, std::int64_t st
                 {.max_gradient_norm = settings.note("--clip", flags.clip),
                  .accumulate = settings.note("--accumulate", flags.accumulate),
                  .schedule = make_schedule(flags, epochs, steps_per_epoch, settings),
-                 .require_finite_gradients = flags.check_gradients,
                  .penalty = model.penalty,
                  .model = model.module,
                  .group = group}};

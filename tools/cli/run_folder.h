@@ -3,7 +3,11 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
+
+#include "reel/graph/graph.h"
+#include "tools/cli/flags.h"
 
 namespace reel::cli {
 
@@ -17,27 +21,51 @@ inline constexpr const char* kEncodingFile = "encoding.json";
 inline constexpr const char* kTraceFile = "trace.json";
 inline constexpr const char* kReportFile = "report.html";
 
-// Those that a run in `folder` has, or will have.
+// Where a run that is to replace another keeps its checkpoint and metrics until it has finished.
+inline constexpr const char* kNextRunFolder = ".reel-next";
+
+// The files that a run in `folder` has, or will have.
 std::vector<std::filesystem::path> run_files(const std::filesystem::path& folder);
 
-// Where a run's files go. No other run can use it while this lives.
+// What a finished run predicts with.
+struct TrainedModel {
+  data::Encoding encoding;
+  Graph graph;
+};
+
+// Both parts are of one run, even while another run takes over the folder.
+TrainedModel load_trained_model(const std::filesystem::path& folder, Device device);
+
+// The folder of `--out`. No other run can use it while this lives.
 class RunFolder {
  public:
-  // Makes the folder if need be. Throws now, and not after training, if it cannot be written to, or
-  // if it holds a run that is neither to be resumed nor overwritten.
-  RunFolder(std::filesystem::path path, bool resume, bool overwrite);
+  // If the folder exists, tidies up what a killed run left there.
+  explicit RunFolder(const TrainFlags& flags);
+  ~RunFolder();
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
 
-  std::filesystem::path operator/(const char* file) const { return path_ / file; }
+  // Makes the folder if need be. `resumed` is the checkpoint that the run carries on from, or
+  // empty. Throws now, and not after training, if the run would replace an input, a read-only
+  // file, a file that Reel did not write, or an earlier run without `--overwrite`.
+  void claim(const std::filesystem::path& resumed);
 
-  // Has `write` fill a draft folder, and only then moves its files in. So a failure, such as a full
-  // disk, does not leave files of two runs side by side.
+  // The folder for the checkpoint, the metrics and the trace while the run trains.
+  const std::filesystem::path& progress() const { return progress_; }
+
+  // Has `write` put the results in a draft folder, and then makes them the folder's in one step.
   void save(const std::function<void(const std::filesystem::path& draft)>& write) const;
 
  private:
-  void lock();
-  void remove_drafts() const;
+  bool replaces_a_run() const { return progress_ != path_; }
+  void take_over();
+  void remove_leftovers() const;
+  std::vector<std::string> names_to_replace() const;
+  void check_ours(const std::vector<std::string>& names) const;
 
+  const TrainFlags& flags_;
   std::filesystem::path path_;
+  std::filesystem::path progress_;
   std::shared_ptr<void> lock_;
 };
 

@@ -10,7 +10,6 @@
 
 namespace reel::nn {
 
-// For MixtureOfExperts.
 struct MixtureOfExpertsOptions {
   std::int64_t width = 128;
   std::int64_t depth = 3;  // Blocks of Linear, LayerNorm and GELU in each expert.
@@ -20,7 +19,7 @@ struct MixtureOfExpertsOptions {
 
 // A router gives each expert a softmax weight, of which the `top_k` largest are kept as they are.
 // The result is the weighted sum of the experts' outputs. Where there are many to each one chosen,
-// a row passes only through its own.
+// a row passes only through its own. An expert has no effect on a row that did not choose it.
 class MixtureOfExperts : public Cloneable<MixtureOfExperts> {
  public:
   MixtureOfExperts(std::int64_t inputs, std::int64_t outputs,

@@ -41,7 +41,7 @@ edge [color="#6b7480" arrowsize=0.6]
 std::string quoted(const Lines& lines) {
   const auto escape = [](std::string* out, const std::string& line) {
     const std::string shown =
-        printable(line.size() > kLongestLine ? line.substr(0, kLongestLine) + "..." : line);
+        printable(line.size() > kLongestLine ? to_text(line.substr(0, kLongestLine), "...") : line);
     const std::string literal = json_text(absl::StrReplaceAll(shown, {{"&", "&amp;"}}));
     out->append(literal, 1, literal.size() - 2);
   };

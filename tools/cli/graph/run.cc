@@ -14,6 +14,7 @@
 #include "tools/cli/devices.h"
 #include "tools/cli/graph/commands.h"
 #include "tools/cli/graph/files.h"
+#include "tools/cli/graph/output_list.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/printable.h"
 
@@ -23,8 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace internal;
 
-// Leaves room for the suffix of a draft.
-constexpr std::size_t kLongestFileName = NAME_MAX - 32;
+constexpr std::string_view kOutputSuffix = ".npy";
 
 // One plain file name, and another for every other name.
 std::string file_name_for(const std::string& output) {
@@ -34,9 +34,9 @@ std::string file_name_for(const std::string& output) {
         c == '/' || c == '\\' || c == '%' || absl::ascii_iscntrl(c) || (c == '.' && name.empty());
     name += is_special ? absl::StrFormat("%%%02X", c) : std::string(1, c);
   }
-  if (name.size() > kLongestFileName)
+  if (name.append(kOutputSuffix).size() > NAME_MAX)
     refuse("the output ", excerpt(output), " has too long a name for a file");
-  return name + ".npy";
+  return name;
 }
 
 std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
@@ -57,16 +57,22 @@ std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
 }
 
 // Throws now, and not after the steps.
-std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags) {
+std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags,
+                                    const std::vector<fs::path>& inputs) {
   std::vector<fs::path> files = column(graph.outputs(), [&](const TensorSpec& output) {
     return fs::path(flags.out) / file_name_for(output.name);
   });
-  for (const fs::path& file : files) {
-    for (const auto& [name, input] : flags.inputs)
-      check_distinct(file, input, "an output would replace this input; choose another --out");
-  }
   make_folder(flags.out);
-  if (!flags.save.empty()) check_writable(folder_of(flags.save));
+  for (const fs::path& file : files) check_output(file, inputs);
+  check_earlier_outputs(flags.out, files);
+  if (flags.save.empty()) return files;
+
+  // A graph may be saved over itself, in order to carry on from there.
+  std::error_code absent;
+  const bool is_update =
+      extension_of(flags.save) == ".json" && fs::equivalent(flags.save, flags.file, absent);
+  check_output(flags.save, is_update ? std::vector<fs::path>() : inputs);
+  if (!is_stream(flags.save)) check_writable(folder_of(flags.save));
   return files;
 }
 
@@ -88,21 +94,23 @@ void run_graph(const RunFlags& flags) {
   if (const std::string kind = extension_of(flags.save);
       !flags.save.empty() && kind != ".json" && kind != ".safetensors")
     fail_file(flags.save, "its name must end in .json or .safetensors");
+  const OpenedFiles opened;
   TensorMap given;
   for (const auto& [name, file] : flags.inputs) given[name] = load_npy(file);
   const Graph graph = load_either(flags.file, {.device = device, .examples = given});
   const std::vector<Tensor> arguments = arguments_for(graph, given, flags.file);
   const auto step = compile(graph);
   step.prepare(arguments);
-  const std::vector<fs::path> files = prepare_files(graph, flags);
+  const std::vector<fs::path> files = prepare_files(graph, flags, opened.paths());
 
   std::vector<Tensor> outputs;
   for (int i = 0; i < flags.steps; ++i) outputs = step(arguments);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    // NumPy has no bf16.
-    save_npy(outputs[i].is<BFloat16>() ? cast(outputs[i], DType::kF32) : outputs[i], files[i]);
+  // NumPy has no bf16.
+  save_outputs(flags.out, files, column(outputs, [](const Tensor& output) {
+                 return output.is<BFloat16>() ? cast(output, DType::kF32) : output;
+               }));
+  for (std::size_t i = 0; i < outputs.size(); ++i)
     std::cout << printable(files[i].string()) << "  " << type_of(outputs[i]) << '\n';
-  }
   save_updates(graph, flags.save);
 }
 

@@ -45,17 +45,27 @@ ValueId largest_magnitude(Rewriter& rewriter, ValueId value) {
   return rewriter.emit(kMax, {rewriter.emit(kAbs, {value})}, {all_axes(rank), false});
 }
 
-// `max(abs(x)) < limit` is how an optimizer checks a gradient, which this keeps from being stored
-// for the check alone. Where the factors give infinity the product may have NaN, and the comparison
-// is false for both.
-ValueIds check_factors(Rewriter& rewriter, Node& node) {
-  const GraphData& graph = rewriter.graph();
-  if (node.op != &kLess || !graph.shape(node.inputs[0]).empty() ||
-      !is_floating(graph.type(node.inputs[0]).dtype))
-    return {};
-  const auto largest = rewriter.producer(node.inputs[0], kMax);
+// `value`, with `largest_magnitude` for each `max(abs(x))` that it is a reshape or a join of.
+ValueId from_factors(Rewriter& rewriter, ValueId value) {
+  for (const Op* op : {&kConcat, &kReshape}) {
+    const auto node = rewriter.producer(value, *op);
+    if (!node) continue;
+    ValueIds inputs;
+    for (const ValueId input : node->inputs) inputs.push_back(from_factors(rewriter, input));
+    return inputs == node->inputs ? value : rewriter.emit(*op, inputs, node->attributes);
+  }
+  const TensorType type = rewriter.graph().type(value);
+  const auto largest = rewriter.producer(value, kMax);
   const auto size = largest ? rewriter.producer(largest->inputs[0], kAbs) : std::nullopt;
-  if (size) node.inputs[0] = largest_magnitude(rewriter, size->inputs[0]);
+  if (!size || !type.shape.empty() || !is_floating(type.dtype)) return value;
+  return largest_magnitude(rewriter, size->inputs[0]);
+}
+
+// An optimizer checks that each gradient's `max(abs(x))` is less than a limit, and this keeps a
+// gradient from being stored for the check alone. Where the factors give infinity the product may
+// have NaN, and the comparison is false for both.
+ValueIds check_factors(Rewriter& rewriter, Node& node) {
+  if (node.op == &kLess) node.inputs[0] = from_factors(rewriter, node.inputs[0]);
   return {};
 }
 

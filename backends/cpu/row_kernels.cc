@@ -21,62 +21,81 @@ HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-// The mean and the spread of a row, as core/ops/moments.h takes them: of the distances from its
-// first element, and scaled where their squares would leave the dtype's range.
-template <typename T>
+// The mean and the spread of a row. With `kCareful` they are taken as core/ops/moments.h takes
+// them: of the distances from the first element, times a scale that keeps their squares in range.
+template <typename T, bool kCareful>
 class Moments {
  public:
-  HWY_INLINE Moments(const T* x, std::int64_t width, T epsilon) {
-    constexpr T kLeastSpread = std::numeric_limits<T>::min() * 0x1p30F;
-    T spread = measure(x, width, epsilon, 1);
-    if (!(spread >= kLeastSpread && std::isfinite(spread))) [[unlikely]]
-      spread = measure(x, width, epsilon, scale_for(x, width));
-    inverse_root_ = splat(1 / std::sqrt(spread));
-  }
-
-  HWY_INLINE Vec<T> standardize(Vec<T> x) const { return (distance(x) - mean_) * inverse_root_; }
-  HWY_INLINE Vec<T> inverse_deviation() const { return inverse_root_ * scale_; }
-
- private:
-  HWY_INLINE Vec<T> distance(Vec<T> x) const { return hn::MulSub(x, scale_, first_); }
-
-  // Returns the variance plus epsilon, times the square of `scale`. It makes two passes: the
-  // one-pass formula cancels to a negative variance when the mean is large.
-  HWY_INLINE T measure(const T* x, std::int64_t width, T epsilon, T scale) {
+  // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
+  HWY_INLINE Moments(const T* x, std::int64_t width, T epsilon, T scale = 1)
+      : scale_(splat(scale)), first_(splat(kCareful ? x[0] * scale : 0)) {
     const auto count = static_cast<T>(width);
-    scale_ = splat(scale);
-    first_ = splat(width > 0 ? x[0] * scale : 0);
     mean_ = row_sum<T>(width, [x, *this](auto at) REEL_LAMBDA { return distance(at(x)); }) /
             splat(count);
     const Vec<T> squares = row_sum<T>(width, [x, *this](auto at) REEL_LAMBDA {
       const Vec<T> deviation = distance(at(x)) - mean_;
       return deviation * deviation;
     });
-    return hn::GetLane(squares) / count + epsilon * scale * scale;
+    variance_ = hn::GetLane(squares) / count;
+    spread_ = variance_ + epsilon * scale * scale;
+    inverse_root_ = splat(1 / std::sqrt(spread_));
   }
 
-  // A power of two, so that scaling is exact.
-  static HWY_NOINLINE T scale_for(const T* x, std::int64_t width) {
-    T farthest = 0;
-    for (std::int64_t i = 0; i < width; ++i)
-      farthest = std::max(farthest, std::abs(x[i] / 2 - x[0] / 2));
-    if (farthest == 0) return 1;
-    constexpr int kWidest = std::numeric_limits<T>::max_exponent - 8;
-    return std::ldexp(T{1}, -std::clamp(std::ilogb(farthest), -kWidest, kWidest));
+  HWY_INLINE bool is_in_range() const {
+    return spread_ >= std::numeric_limits<T>::min() * 0x1p30F && std::isfinite(spread_);
+  }
+  // Whether the mean is so small that its rounding is nothing beside the deviation.
+  HWY_INLINE bool is_centered() const {
+    const T mean = hn::GetLane(mean_);
+    return mean * mean <= 64 * variance_;
+  }
+
+  HWY_INLINE Vec<T> standardize(Vec<T> x) const { return (distance(x) - mean_) * inverse_root_; }
+  HWY_INLINE Vec<T> inverse_deviation() const { return inverse_root_ * scale_; }
+
+ private:
+  HWY_INLINE Vec<T> distance(Vec<T> x) const {
+    return kCareful ? hn::MulSub(x, scale_, first_) : x;
   }
 
   Vec<T> scale_;
   Vec<T> first_;
   Vec<T> mean_ = splat(T{0});
   Vec<T> inverse_root_ = splat(T{0});
+  T variance_ = 0;
+  T spread_ = 0;  // The variance plus epsilon.
 };
+
+template <typename T>
+HWY_NOINLINE Moments<T, true> careful_moments(const T* x, std::int64_t width, T epsilon) {
+  if (const Moments<T, true> unscaled(x, width, epsilon); unscaled.is_in_range()) return unscaled;
+  T farthest = 0;
+  for (std::int64_t i = 0; i < width; ++i)
+    farthest = std::max(farthest, std::abs(x[i] / 2 - x[0] / 2));
+  // A power of two, so that scaling is exact.
+  constexpr int kWidest = std::numeric_limits<T>::max_exponent - 8;
+  const int exponent = farthest > 0 ? std::clamp(std::ilogb(farthest), -kWidest, kWidest) : 0;
+  return {x, width, epsilon, std::ldexp(T{1}, -exponent)};
+}
+
+// Calls `use` with the plain moments of a row where those are right, and else with careful ones.
+template <typename T, typename Use>
+HWY_INLINE void with_moments(const T* x, std::int64_t width, T epsilon, Use use) {
+  const Moments<T, false> plain(x, width, epsilon);
+  if (plain.is_in_range() && plain.is_centered()) [[likely]] {
+    use(plain);
+  } else if (width > 0) {
+    use(careful_moments(x, width, epsilon));
+  }
+}
 
 template <typename T>
 void layer_norm_row(const T* x, const T* weight, const T* bias, T* y, std::int64_t width,
                     T epsilon) {
-  const Moments<T> moments(x, width, epsilon);
-  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
-    at.store(hn::MulAdd(moments.standardize(at(x)), at(weight), at(bias)), y);
+  with_moments(x, width, epsilon, [=](const auto& moments) REEL_LAMBDA {
+    for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
+      at.store(hn::MulAdd(moments.standardize(at(x)), at(weight), at(bias)), y);
+    });
   });
 }
 
@@ -84,24 +103,23 @@ void layer_norm_row(const T* x, const T* weight, const T* bias, T* y, std::int64
 template <typename T>
 void layer_norm_backward_row(const T* x, const T* weight, const T* dy, T* dx, T* dweight, T* dbias,
                              std::int64_t width, T epsilon) {
-  const Moments<T> moments(x, width, epsilon);
   const Vec<T> count = splat(static_cast<T>(width));
   const Vec<T> shift =
       row_sum<T>(width, [=](auto at) REEL_LAMBDA { return at(dy) * at(weight); }) / count;
-  const Vec<T> slope = row_sum<T>(width,
-                                  [=](auto at) REEL_LAMBDA {
-                                    return at(dy) * at(weight) * moments.standardize(at(x));
-                                  }) /
-                       count;
-  const Vec<T> inverse_deviation = moments.inverse_deviation();
-  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
-    const Vec<T> unit = moments.standardize(at(x));
-    const Vec<T> incoming = at(dy);
-    at.store(
-        hn::NegMulAdd(unit, slope, hn::MulSub(incoming, at(weight), shift)) * inverse_deviation,
-        dx);
-    at.store(hn::MulAdd(incoming, unit, at(dweight)), dweight);
-    at.store(incoming + at(dbias), dbias);
+  with_moments(x, width, epsilon, [=](const auto& moments) REEL_LAMBDA {
+    const auto tilt = [=](auto at)
+                          REEL_LAMBDA { return at(dy) * at(weight) * moments.standardize(at(x)); };
+    const Vec<T> slope = row_sum<T>(width, tilt) / count;
+    const Vec<T> inverse_deviation = moments.inverse_deviation();
+    for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
+      const Vec<T> unit = moments.standardize(at(x));
+      const Vec<T> incoming = at(dy);
+      at.store(
+          hn::NegMulAdd(unit, slope, hn::MulSub(incoming, at(weight), shift)) * inverse_deviation,
+          dx);
+      at.store(hn::MulAdd(incoming, unit, at(dweight)), dweight);
+      at.store(incoming + at(dbias), dbias);
+    });
   });
 }
 

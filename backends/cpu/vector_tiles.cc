@@ -1,5 +1,6 @@
 // Tile functions for f32 and f64, on vectors.
 
+#include <cstring>
 #include <type_traits>
 
 #include "reel/backends/cpu/isa.h"
@@ -89,6 +90,26 @@ void map(const Tile& result, const Tile& a, const Tile& b, const Tile& c, std::i
   }
 }
 
+// `where`. A condition that is one to a row, as a mask of rows is, makes it a copy of whole rows.
+template <typename T>
+void select(const Tile& result, const Tile& condition, const Tile& a, const Tile& b,
+            std::int64_t rows, std::int64_t columns) {
+  const auto by_lane = [](hn::Mask<Tag<T>> holds, Vec<T> x, Vec<T> y)
+                           REEL_LAMBDA { return hn::IfThenElse(holds, x, y); };
+  if (condition.column_stride != 0)
+    return map<decltype(by_lane), T, 3>(result, condition, a, b, rows, columns);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Tile& chosen = *condition.row<bool>(row) ? a : b;
+    const T* in = chosen.row<T>(row);
+    T* out = result.row<T>(row);
+    if (chosen.column_stride == 0) {
+      for_each_vector<T>(columns, [out, v = splat(*in)](auto at) REEL_LAMBDA { at.store(v, out); });
+    } else {
+      std::memmove(out, in, columns * sizeof(T));
+    }
+  }
+}
+
 template <typename Reduction, typename T, bool kOfSizes = false>
 void fold_each_row(std::byte* result, const Tile& tile, std::int64_t rows, std::int64_t columns) {
   for (std::int64_t row = 0; row < rows; ++row) {
@@ -139,8 +160,11 @@ class Registrar {
 
   template <int kArity, typename Function>
   TileOp& add(const Op& op, Function /*function*/, double nanoseconds = kCheap) const {
-    return table_[op][dtype_of<T>] = {map<Function, T, kArity>,
-                                      nanoseconds * sizeof(T) / sizeof(float)};
+    return add_tile(op, map<Function, T, kArity>, nanoseconds);
+  }
+
+  TileOp& add_tile(const Op& op, TileFunction function, double nanoseconds = kCheap) const {
+    return table_[op][dtype_of<T>] = {function, nanoseconds * sizeof(T) / sizeof(float)};
   }
 
   template <typename Reduction>
@@ -181,8 +205,7 @@ void add_arithmetic(const Registrar<T>& r) {
   r.template add<2>(kNotEqual, [](V a, V b) REEL_LAMBDA { return hn::Not(hn::Eq(a, b)); });
   r.template add<2>(kLess, [](V a, V b) REEL_LAMBDA { return hn::Lt(a, b); });
   r.template add<2>(kLessEqual, [](V a, V b) REEL_LAMBDA { return hn::Le(a, b); });
-  r.template add<3>(kWhere, [](hn::Mask<Tag<T>> condition, V a, V b)
-                                REEL_LAMBDA { return hn::IfThenElse(condition, a, b); });
+  r.add_tile(kWhere, select<T>);
 }
 
 void add_functions(const Registrar<float>& r) {

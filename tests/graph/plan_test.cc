@@ -68,9 +68,10 @@ TEST(Plan, AtBatchOneNoWeightGradientIsStored) {
   EXPECT_EQ(sgd.size(), adamw.size() + 1);
 }
 
-// How many kernels there are apart from those that check the gradients, one to a parameter.
+// How many kernels there are apart from those that check the gradients: one to a parameter, and
+// those that work out the limit, join the results and compare them.
 std::size_t beside_checks(const Names& kernels, const nn::Module& model) {
-  return kernels.size() - model.parameters().size();
+  return kernels.size() - model.parameters().size() - 3;
 }
 
 TEST(Plan, TheMixtureOfExpertsIsUpdatedInPlace) {

@@ -120,17 +120,23 @@ Tensor UpdateGroup::rate(const Tensor& factor) const {
 
 Tensor UpdateGroup::and_can_take(Tensor condition, const Gradients& gradients,
                                  const Tensor& factor) const {
-  Tensor limit;
+  std::vector<Tensor> largest;
   for (const Variable& parameter : parameters) {
-    if (!gradients.contains(parameter) || parameter.size() == 0) continue;
-    const Tensor largest = max(abs(widened(gradients[parameter])));
-    if (!limit.defined() || limit.dtype() != largest.dtype() ||
-        limit.device() != largest.device()) {
-      const Tensor local = cast(rate(factor), largest.dtype()).to(largest.device());
-      limit = local.is<double>() ? gradient_limit<double>(rule, local)
-                                 : gradient_limit<float>(rule, local);
-    }
-    condition = condition & (largest < limit).to(condition.device());
+    if (gradients.contains(parameter) && parameter.size() > 0)
+      largest.push_back(max(abs(widened(gradients[parameter]))));
+  }
+  // All those of one dtype and device meet in one op, so that a plan's branches stay apart till
+  // then.
+  while (!largest.empty()) {
+    const Tensor local = cast(rate(factor), largest.back().dtype()).to(largest.back().device());
+    const auto alike = std::ranges::stable_partition(largest, [&](const Tensor& x) {
+      return x.dtype() != local.dtype() || x.device() != local.device();
+    });
+    const Tensor limit = local.is<double>() ? gradient_limit<double>(rule, local)
+                                            : gradient_limit<float>(rule, local);
+    const Tensor together = stack(std::vector(alike.begin(), alike.end()));
+    condition = condition & min(together < limit).to(condition.device());
+    largest.erase(alike.begin(), alike.end());
   }
   return condition;
 }

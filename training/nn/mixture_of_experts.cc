@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "reel/core/backend.h"
-#include "reel/core/column.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/nn/activations.h"
 
@@ -44,6 +43,21 @@ Tensor routed_linear(const std::vector<Linear>& layers, const Tensor& rows, cons
 Tensor chosen(const Tensor& weights, std::int64_t k) {
   const Tensor picks = expand_dims(topk(weights, k).indices, -1);
   return max(picks == arange(weights.size(-1), DType::kI32, weights.device()), -2);
+}
+
+// An expert's output, where it sees zeros for the rows that are not its own, so that an overflow
+// there cannot reach a gradient. The norms then bound the rest, which in f32 only weights of some
+// 1e36 could make overflow. Halves are masked round every Linear.
+Tensor on_own_rows(const std::vector<std::vector<Linear>>& linears,
+                   const std::vector<std::vector<LayerNorm>>& norms, std::int64_t expert,
+                   const Tensor& x, const Tensor& is_own) {
+  const auto if_half = [&](const Tensor& rows) {
+    return internal::is_half(x.dtype()) ? where(is_own, rows, 0) : rows;
+  };
+  Tensor rows = if_half(linears[0][expert](where(is_own, x, 0)));
+  for (std::size_t block = 0; block < norms.size(); ++block)
+    rows = if_half(linears[block + 1][expert](if_half(gelu(norms[block][expert](rows)))));
+  return rows;
 }
 
 }  // namespace
@@ -105,11 +119,15 @@ Tensor MixtureOfExperts::by_chosen_experts(const Tensor& x) const {
   return sum(outputs * expand_dims(weights, -1), -2);
 }
 
+// To multiply an expert's output by 0 would not do: what overflows there would become NaN.
 Tensor MixtureOfExperts::by_every_expert(const Tensor& x) const {
-  const Tensor weights = expand_dims(route(x), -1);
-  const auto outputs =
-      internal::column(experts_, [&](const Sequential& expert) { return expert(x); });
-  return sum(stack(outputs, -2) * weights, -2);
+  const Tensor weights = softmax(router_(x), -1);
+  const Tensor is_chosen = chosen(weights, top_k_);
+  std::vector<Tensor> outputs(experts_.size());
+  for (std::int64_t i = 0; i < std::ssize(experts_); ++i)
+    outputs[i] = on_own_rows(linears_, norms_, i, x, slice(is_chosen, -1, i, i + 1));
+  const Tensor shares = expand_dims(where(is_chosen, weights, 0), -1);
+  return sum(internal::chain(shares, stack(outputs, -2)), -2);
 }
 
 }  // namespace reel::nn

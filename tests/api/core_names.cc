@@ -31,7 +31,7 @@ void use_errors() {
 }
 
 void use_devices() {
-  CHECK(printed(Device::vulkan(1)) == "vulkan:1");
+  CHECK(printed(Device::vulkan(1)) == "vulkan:1" && Device::vulkan(1).index() == 1);
   set_default_device(Device::cpu());
   set_num_threads(2);
   CHECK(ones({}).device() == Device::cpu());

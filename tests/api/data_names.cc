@@ -34,6 +34,7 @@ void use_datasets() {
   const data::Loader loader(
       Counting(), {.batch = 2, .shuffle = false, .seed = 1, .drop_last = true, .prefetch = 0});
   CHECK(loader.size() == 2 && totals(loader.clone().next().input, 1));
+  CHECK(loader.dataset().size() == 5 && loader.options().batch == 2);
   CHECK(totals(loader.next().input, 1) && totals(loader.next(ProcessGroup()).input, 5));
   CHECK(loader.position().epoch == 1 && loader.position().batch == 0);
   loader.seek({0, 1});
@@ -61,19 +62,32 @@ void use_samples() {
 }
 
 void use_tables() {
-  const data::TableOptions reading{
-      .separator = ';', .header = true, .decimal_mark = '.', .missing_markers = {"-"}, .table = ""};
+  const data::TableOptions reading{.separator = ';',
+                                   .header = true,
+                                   .decimal_mark = '.',
+                                   .missing_markers = {"-"},
+                                   .table = "",
+                                   .encoding = "cp1252",
+                                   .quotes = true,
+                                   .date_order = data::DateOrder::kDayFirst,
+                                   .default_missing = false,
+                                   .on_notice = [](const std::string&) {}};
   const data::Table table =
       data::read_table(file_of("table.csv", "x;y;z\n1;p;-\n3;q;7\n1;p;7\n3;q;7\n"), reading);
   CHECK(table.rows() == 4 && table.names()[1] == "y" && table.cell(1, 1) == "q");
   CHECK(totals(table.numbers("x"), 8) && totals(isnan(table.numbers("z")), 1));
+  CHECK(table.has_names() && table.number(1, 0) == 3 && table.notices.empty() &&
+        data::Table({"a"}).rows() == 0);
+  CHECK(table.decimal_mark == '.' && table.date_order && table.missing_markers.size() == 1 &&
+        !table.default_missing);
 
   const data::EncodingOptions options{.target = "y",
                                       .task = data::Task::kClassification,
                                       .ignore = {"z"},
                                       .numeric = {"x"},
                                       .categorical = {},
-                                      .max_categories = 9};
+                                      .max_categories = 9,
+                                      .on_notice = reading.on_notice};
   CHECK(data::split_rows(table, options, 0.25, 1).test.size() == 1);
   const std::vector<std::int64_t> rows = {0, 1};
   data::save_encoding(data::fit_encoding(table, rows, options), scratch("encoding.json"));
@@ -89,7 +103,8 @@ void use_tables() {
 
 void use_arrays() {
   save_npy(full({1, 2}, 5.0), scratch("array.npy"));
-  const data::ArrayEncoding encoding{.shape = {2}, .scalings = {{.mean = 1, .deviation = 2}}};
+  const data::ArrayEncoding encoding{
+      .shape = {2}, .scalings = {{.mean = 1, .deviation = 2}}, .target = {}};
   CHECK(totals(data::encode(encoding, data::read_array(scratch("array.npy"))), 4));
 }
 

@@ -35,7 +35,8 @@ void use_graphs() {
   const OnnxOptions options{.device = Device::cpu(),
                             .sizes = {{"batch", 1}},
                             .examples = {},
-                            .trainable = {{"w", false}}};
+                            .trainable = {{"w", false}},
+                            .keep_sharing = true};
   CHECK(totals(load_onnx(scratch("graph.onnx"), options)(std::vector{x})[0], 6));
 }
 

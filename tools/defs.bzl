@@ -122,6 +122,7 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
             timeout = "eternal" if kwargs.get("size") == "large" else "long",
             srcs = [name],
             data = data,
+            shard_count = 2 if kwargs.get("size") == "large" else 1,
             env = env | {"REEL_TEST_DEVICE": "vulkan"},
             tags = ["vulkan", "vulkan_rerun"] + (["thorough"] if suffix == "_thorough_vulkan" else []),
         )

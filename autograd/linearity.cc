@@ -10,7 +10,7 @@ namespace reel::internal {
 namespace {
 
 // Inside a vmap, recorders see the ops on whole batches.
-const Tensor& whole_batch(const Tensor& x) {
+Tensor whole_batch(const Tensor& x) {
   const Ref<Batch>& batch = data_of(x).batch;
   return batch ? whole_batch(batch->values) : x;
 }

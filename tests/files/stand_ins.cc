@@ -37,7 +37,8 @@ int refuse_with(int error) {
 }
 
 void count_change() {
-  if (stand_ins.changes_until_kill >= 0 && stand_ins.changes_until_kill-- == 0) raise(SIGKILL);
+  if (stand_ins.changes_until_kill == 0) raise(SIGKILL);
+  if (stand_ins.changes_until_kill > 0) --stand_ins.changes_until_kill;
 }
 
 }  // namespace

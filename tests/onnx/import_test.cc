@@ -394,13 +394,14 @@ TEST(OnnxImport, MergedWeightsComeApart) {
 
 TEST(OnnxImport, AnEmbeddingStaysTiedToItsHead) {
   const std::string tokens = replaced(x_of("batch"), "elem_type: 1", "elem_type: 7");
-  for (const std::string elements : {"1, 2, 3, 4", "1, 1, 1, 1"}) {
-    const Graph graph =
-        load(tokens + initializer("table", "dims: [2, 2] float_data: [" + elements + "]") +
+  const auto trained_with = [&](const std::string& elements) {
+    return trained_by(
+        load(tokens + initializer("table", "dims: [2, 2] float_data: " + elements) +
              node("Identity", "table", "head.weight") + node("Gather", "table x", "rows") +
-             node("Transpose", "head.weight", "turned") + node("MatMul", "rows turned", "y"));
-    EXPECT_EQ(trained_by(graph), NameSet{"table"});
-  }
+             node("Transpose", "head.weight", "turned") + node("MatMul", "rows turned", "y")));
+  };
+  EXPECT_EQ(trained_with("[1, 2, 3, 4]"), NameSet{"table"});
+  EXPECT_EQ(trained_with("[1, 1, 1, 1]"), NameSet{"table"});
 }
 
 // The model has fresh norms, a buffer, a learned number and a tied head.

@@ -126,7 +126,8 @@ Gradients Replica::combine(const Share& share, const Tally& all) const {
 
 Replica::Whole Replica::differentiate(const Tensor& input, const Tensor& target) const {
   forbid_while_tracing("exchange gradients between ranks");
-  if (++calls_ > 1 && (std::has_single_bit(calls_) || calls_ % kCallsBetweenComparisons == 0))
+  ++calls_;
+  if (calls_ > 1 && (std::has_single_bit(calls_) || calls_ % kCallsBetweenComparisons == 0))
     require_same_weights(group_, "a training step", parameters_);
   const Share share = work_on(input, target);
   const Tally all = tally(share);

@@ -1,6 +1,7 @@
 #include "reel/backends/cpu/schedule.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 namespace reel::internal::cpu {
@@ -8,6 +9,9 @@ namespace {
 
 // Rough nanoseconds lost to starting the threads on a stage and waiting for them.
 constexpr double kHandOver = 1500;
+
+// How far the end of a stage may move back from where its losses became too great.
+constexpr std::size_t kMostLevelsGivenBack = 8;
 
 // A kernel that is spread over threads also moves its operands between their caches.
 constexpr double kSpreadingLoss = 0.3;
@@ -100,10 +104,12 @@ class Window {
 
   double one_lane_time() const { return one_lane_; }
 
-  void clear() {
+  // Starts again, with the levels from `first` up to `end`.
+  void fill(std::size_t first, std::size_t end) {
     for (const int step : steps_) parents_[step] = kOutside;
     steps_.clear();
     total_ = one_lane_ = ideal_ = largest_group_ = 0;
+    for (std::size_t level = first; level < end; ++level) add(dependencies_.levels[level]);
   }
 
  private:
@@ -221,24 +227,43 @@ class Scheduler {
   std::vector<Stage> stages_;
 };
 
+// Where the stage that starts at level `first` ends. Its window grows level by level until it has
+// lost more time than starting a new stage would.
+std::size_t end_of_stage(const Dependencies& dependencies, Window& window, std::size_t first) {
+  const auto& levels = dependencies.levels;
+  std::vector<double> regrets;  // Of the levels from `first` to each one.
+  window.fill(first, first);
+  std::size_t end = first;
+  for (;; ++end) {
+    if (end == levels.size() || (end > first && end == dependencies.first_safe_level)) return end;
+    window.add(levels[end]);
+    if (end > first && window.regret() > kHandOver) break;
+    regrets.push_back(window.regret());
+  }
+
+  // The new stage has to be paid for, and so may as well start where the branches parted.
+  std::size_t best = end;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t cut = end; cut > first && end - cut <= kMostLevelsGivenBack; --cut) {
+    window.fill(cut, end + 1);
+    const double regret = regrets[cut - first - 1] + window.regret();
+    if (regret >= least || (cut < end && window.regret() > kHandOver)) continue;
+    least = regret;
+    best = cut;
+  }
+  return best;
+}
+
 }  // namespace
 
-// A window grows level by level until it has lost more time than starting a new stage would.
 std::vector<Stage> schedule(const Plan& plan, std::span<const Work> work, int threads) {
   const Dependencies dependencies(plan);
-  const auto& levels = dependencies.levels;
   Window window(dependencies, work, threads);
   Scheduler scheduler(plan, work, threads);
-  for (std::size_t first = 0, end = 0; first < levels.size(); first = end) {
-    window.add(levels[first]);
-    for (end = first + 1; end < levels.size() && end != dependencies.first_safe_level; ++end) {
-      window.add(levels[end]);
-      if (window.regret() > kHandOver) break;
-    }
-    window.clear();
-    for (std::size_t level = first; level < end; ++level) window.add(levels[level]);
+  for (std::size_t first = 0, end = 0; first < dependencies.levels.size(); first = end) {
+    end = end_of_stage(dependencies, window, first);
+    window.fill(first, end);
     scheduler.add_stage(window);
-    window.clear();
   }
   return std::move(scheduler).finish();
 }

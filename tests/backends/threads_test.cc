@@ -77,9 +77,9 @@ TEST(Threads, TheTightestCgroupQuotaCounts) {
   EXPECT_EQ(internal::cgroup_core_quota(temp_path("")), 1);
 }
 
-// Step i writes buffer i, and takes 5 microseconds.
+// Step i writes buffer i, and all take the same time.
 std::vector<internal::cpu::Stage> stages_for(const std::vector<std::vector<int>>& reads,
-                                             int threads) {
+                                             int threads, double nanoseconds = 5000) {
   internal::Plan plan;
   for (const std::vector<int>& buffers : reads) {
     internal::Step step{&internal::kSoftmax};
@@ -88,7 +88,7 @@ std::vector<internal::cpu::Stage> stages_for(const std::vector<std::vector<int>>
     plan.steps.push_back(step);
     plan.buffers.push_back({internal::Buffer::Kind::kTemporary, 64});
   }
-  return schedule(plan, std::vector<internal::cpu::Work>(reads.size(), {1, 5000}), threads);
+  return schedule(plan, std::vector<internal::cpu::Work>(reads.size(), {1, nanoseconds}), threads);
 }
 
 TEST(Schedule, BranchesRunSideBySideBetweenTheirForkAndJoin) {
@@ -96,6 +96,12 @@ TEST(Schedule, BranchesRunSideBySideBetweenTheirForkAndJoin) {
   using Stages = std::vector<internal::cpu::Stage>;
   EXPECT_EQ(stages_for(diamond, 2), (Stages{{{0}}, {{1, 2}, {3, 4}}, {{5}}}));
   EXPECT_EQ(stages_for(diamond, 1).size(), 1);
+}
+
+TEST(Schedule, BranchesOfShortStepsAreApartFromTheirFork) {
+  const std::vector<std::vector<int>> fork = {{}, {0}, {1}, {2}, {3}, {0}, {5}, {6}, {7}};
+  using Stages = std::vector<internal::cpu::Stage>;
+  EXPECT_EQ(stages_for(fork, 2, 600), (Stages{{{0}}, {{1, 2, 3, 4}, {5, 6, 7, 8}}}));
 }
 
 }  // namespace

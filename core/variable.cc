@@ -37,11 +37,6 @@ void VariableState::follow(VariableState* leader) {
   if (leader != nullptr) leader->followers.push_back(this);
 }
 
-void VariableState::unshare() {
-  if (value->is_unshared() && value->storage->is_unshared()) return;
-  value = TensorAccess::data(dense_copy(*value));
-}
-
 }  // namespace internal
 
 namespace {

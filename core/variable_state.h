@@ -20,7 +20,10 @@ struct VariableState final : Origin {
   void follow(VariableState* leader);
 
   // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
-  void unshare();
+  void unshare() {
+    if (!value->is_unshared() || !value->storage->is_unshared())
+      value = TensorAccess::data(dense_copy(*value));
+  }
 
   Ref<TensorData> value;  // Always dense.
   Shape shape;            // Outlives any one value, so that it can be returned by reference.

@@ -5,24 +5,34 @@
 
 #include "reel/backends/cpu/loop_kernel.h"
 #include "reel/core/primitives.h"
+#include "reel/core/threads.h"
 
 namespace reel::internal::cpu {
 namespace {
 
+// Copies an input to its place in a result.
 class Placement {
  public:
   Placement(const Layout& from, const Layout& to)
-      : copy_(make_copy_kernel(from, to)), offset_(to.byte_offset()) {}
+      : copy_(make_copy_kernel(from, to)), offset_(to.byte_offset()) {
+    if (from.is_dense() && to.is_dense() && work().tasks(kMaxThreads) == 1) run_ = from.bytes();
+  }
 
   const Work& work() const { return copy_->work(); }
 
   void run(std::byte* input, std::byte* result) const {
-    copy_->run(std::array{input, result + offset_}.data());
+    if (run_ > 0) {
+      std::memcpy(result + offset_, input, run_);
+    } else {
+      copy_->run(std::array{input, result + offset_}.data());
+    }
   }
 
  private:
   Ref<Kernel> copy_;
   std::int64_t offset_;
+  std::int64_t run_ =
+      0;  // The bytes, if they are one run that is too short to spread over threads.
 };
 
 Ref<Kernel> make_concat(const KernelCall& call) {

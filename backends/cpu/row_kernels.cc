@@ -90,8 +90,8 @@ HWY_INLINE void with_moments(const T* x, std::int64_t width, T epsilon, Use use)
 }
 
 template <typename T>
-void layer_norm_row(const T* x, const T* weight, const T* bias, T* y, std::int64_t width,
-                    T epsilon) {
+HWY_INLINE void layer_norm_row(const T* x, const T* weight, const T* bias, T* y, std::int64_t width,
+                               T epsilon) {
   with_moments(x, width, epsilon, [=](const auto& moments) REEL_LAMBDA {
     for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
       at.store(hn::MulAdd(moments.standardize(at(x)), at(weight), at(bias)), y);

@@ -37,8 +37,11 @@ HWY_NOINLINE Vec<T> long_sum(std::int64_t start, std::int64_t width, Term term) 
 template <typename T, bool kLog>
 void softmax_row(const T* x, T* y, std::int64_t width) {
   const Vec<T> peak = reduce_row<Maximum, T>(width, [&](auto at) REEL_LAMBDA { return at(x); });
-  for_each_vector<T>(width, [&](auto at) REEL_LAMBDA { at.store(exp(at(x) - peak), y); });
-  const Vec<T> total = row_sum<T>(width, [&](auto at) REEL_LAMBDA { return at(y); });
+  const Vec<T> total = row_sum<T>(width, [=](auto at) REEL_LAMBDA {
+    const Vec<T> power = exp(at(x) - peak);
+    if constexpr (!kLog) at.store(power, y);
+    return power;
+  });
   if constexpr (kLog) {
     const Vec<T> log_total = splat(std::log(hn::GetLane(total)));
     for_each_vector<T>(width, [&](auto at) REEL_LAMBDA { at.store(at(x) - peak - log_total, y); });

@@ -75,6 +75,7 @@ struct AdamW {
   std::int64_t width;
   bool is_coupled;
 
+  template <bool kDecaysGradient>
   void update(Buffers buffers, const Coefficients<T>& c, std::int64_t begin,
               std::int64_t end) const {
     const Vec<T> beta1 = splat(c.beta1);
@@ -83,7 +84,6 @@ struct AdamW {
     const Vec<T> rest2 = splat(1 - c.beta2);
     const Vec<T> decay = splat(c.decay);
     const Vec<T> coupled_decay = splat(c.coupled_decay);
-    const bool decays_gradient = c.coupled_decay != 0;  // A weight may be infinite.
     const Vec<T> rate = splat(c.rate);
     const Vec<T> epsilon = splat(c.epsilon);
     for (std::int64_t row = begin; row < end; ++row) {
@@ -99,7 +99,7 @@ struct AdamW {
       for_each_vector<T>(std::min(width, count - row * width), [&](auto at) REEL_LAMBDA {
         const Vec<T> old = at(weight);
         Vec<T> g = kOuter ? at(gradient) * factor : at(gradient);
-        if (decays_gradient) g = hn::MulAdd(coupled_decay, old, g);
+        if constexpr (kDecaysGradient) g = hn::MulAdd(coupled_decay, old, g);
         const Vec<T> m = hn::MulAdd(beta1, at(mean), rest1 * g);
         const Vec<T> v = hn::MulAdd(beta2, at(square), rest2 * g * g);
         const Vec<T> w = hn::NegMulAdd(rate, m / (hn::Sqrt(v) + epsilon), decay * old);
@@ -124,8 +124,12 @@ struct AdamW {
                                        std::numeric_limits<std::int32_t>::max() - 1) +
                               1;
     const Coefficients<T> coefficients(buffers, step, is_coupled);
-    work.run(
-        [&](std::int64_t begin, std::int64_t end) { update(buffers, coefficients, begin, end); });
+    // A decay of 0 is left out, since a weight may be infinite.
+    const auto rule =
+        coefficients.coupled_decay != 0 ? &AdamW::update<true> : &AdamW::update<false>;
+    work.run([&](std::int64_t begin, std::int64_t end) {
+      (this->*rule)(buffers, coefficients, begin, end);
+    });
     *as<std::int32_t>(buffers[kFirstResult + In::kStep]) = step;
   }
 };

@@ -89,6 +89,30 @@ HWY_INLINE void transpose_strip(const T* from, std::int64_t stride, T* panel) {
   }
 }
 
+// `pack`, where the rows of `b` are dense. A few rows go to each panel in turn, since one row's
+// places in all the panels would compete for one set of the cache.
+template <typename T>
+void pack_rows(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panels) {
+  constexpr std::int64_t kAtOnce = 8;
+  for (std::int64_t first = 0; first < depth; first += kAtOnce) {
+    const std::int64_t count = std::min(depth - first, kAtOnce);
+    for (std::int64_t column = 0; column < width; column += kPanelWidth<T>) {
+      const auto copy = [&](std::int64_t columns) REEL_LAMBDA {
+        const T* from = &b.at(first, column);
+        T* to = panels + column * depth + first * kPanelWidth<T>;
+        for (std::int64_t k = 0; k < count; ++k, from += b.row_stride, to += kPanelWidth<T>) {
+          for (std::size_t line = 0; line < kPanelWidth<T>; line += kCacheLine / sizeof(T))
+            prefetch(from, kAtOnce * b.row_stride + line);
+          for_each_vector<T>(
+              columns, [&](auto at) REEL_LAMBDA { hn::Store(at(from), Tag<T>(), to + at.start); });
+        }
+      };
+      // With a constant width, the loop over a row unrolls.
+      width - column >= kPanelWidth<T> ? copy(kPanelWidth<T>) : copy(width - column);
+    }
+  }
+}
+
 // Copies [depth, width] of `b` into panels, with zeros up to the end of the last vector.
 template <typename T>
 void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panels) {
@@ -97,16 +121,7 @@ void pack(Matrix<const T> b, std::int64_t depth, std::int64_t width, T* panels) 
     return panels + (column / kPanelWidth<T> * depth + k) * kPanelWidth<T> +
            column % kPanelWidth<T>;
   };
-  if (b.column_stride == 1) {
-    for (std::int64_t k = 0; k < depth; ++k) {
-      const T* row = &b.at(k, 0);
-      for_each_vector<T>(width, [&](auto at) REEL_LAMBDA {
-        prefetch(row, kTileRows * b.row_stride + at.start);
-        hn::Store(at(row), tag, place(k, at.start));
-      });
-    }
-    return;
-  }
+  if (b.column_stride == 1) return pack_rows(b, depth, width, panels);
   constexpr std::int64_t kStrip = 16 / sizeof(T);
   for (std::int64_t column = 0; column < width; column += kLanes<T>) {
     const std::int64_t lanes = std::min(width - column, kLanes<T>);
@@ -155,7 +170,8 @@ void multiply_tile(const Product<T>& p, std::int64_t row, const Matrix<const T>&
   const std::int64_t depth = p.depth;
 #pragma GCC unroll 2
   for (std::int64_t k = 0; k < depth; ++k, panel += kPanelWidth<T>, a += step) {
-    if constexpr (kVectors > 2) prefetch(a, (kLookAhead + (k & 7)) * row_stride);
+    // Only a tile of two vectors keeps the processor too busy for this.
+    if constexpr (kVectors != 2) prefetch(a, (kLookAhead + (k & 7)) * row_stride);
     std::array<Vec<T>, kVectors> b;
     unrolled<kVectors>([&](int v) REEL_LAMBDA { b[v] = hn::Load(tag, panel + v * kLanes<T>); });
     unrolled<kRows>([&](int r) REEL_LAMBDA {

@@ -69,9 +69,16 @@ HWY_INLINE void map_row(const Tile& result, std::int64_t row, std::int64_t colum
                         Readers... arguments) {
   using Lane = hn::TFromV<decltype(storable<T>(Function()(arguments(Whole())...)))>;
   Lane* out = result.row<Lane>(row);
-  for_each_vector<T>(columns, [&](auto at) REEL_LAMBDA {
-    at.store(storable<T>(Function()(arguments(at)...)), out);
-  });
+  const auto value = [&](auto at) REEL_LAMBDA { return storable<T>(Function()(arguments(at)...)); };
+  if (columns < kLanes<T>) {
+    const Tail all{0, static_cast<std::size_t>(columns)};
+    return all.store(value(all), out);
+  }
+  // The last vector may overlap the one before, whose result may replace an argument.
+  const Whole last{columns - kLanes<T>};
+  const auto last_value = value(last);
+  for (Whole at{0}; at.start < last.start; at.start += kLanes<T>) at.store(value(at), out);
+  last.store(last_value, out);
 }
 
 template <typename Function, typename T, int kArity>

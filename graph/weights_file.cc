@@ -5,8 +5,8 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <zlib.h>
 
+#include "reel/core/io/checksum.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
 
@@ -20,12 +20,9 @@ constexpr std::size_t kHeadBytes = 4096;
 constexpr std::size_t kChunkBytes = 1 << 16;
 
 std::string checksum_of(const std::function<void(const WriteBytes& write)>& produce) {
-  uLong sum = 0;
-  produce([&](std::string_view bytes) {
-    if (!bytes.empty())
-      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  });
-  return absl::StrCat(absl::Hex(sum, absl::kZeroPad8));
+  Checksum sum;
+  produce([&](std::string_view bytes) { sum.add(bytes); });
+  return sum.text();
 }
 
 std::string next_bytes(std::istream& file, std::size_t most) {

@@ -17,7 +17,6 @@ namespace reel::internal {
 namespace {
 
 constexpr int kVersion = 2;
-constexpr const char* kMetadataKey = "reel.checkpoint";
 constexpr std::string_view kBestPrefix = "best.";
 
 std::vector<std::string> setting_differences(const Json::object_t& saved,
@@ -110,9 +109,7 @@ void migrate_version_1(const FitParts& parts, Json& saved, TensorMap& tensors) {
 }
 
 void restore_from(const FitParts& parts, TensorFile& file) {
-  if (!file.metadata.contains(kMetadataKey))
-    refuse("it holds tensors, but is not a checkpoint of a fit");
-  Json saved = parse_json(file.metadata.at(kMetadataKey));
+  Json saved = parse_json(checkpoint_description(file.metadata));
   expect_version(saved, kVersion);
   if (member(saved, "version") == 1) migrate_version_1(parts, saved, file.tensors);
 
@@ -162,6 +159,12 @@ TensorFile share_file(const ProcessGroup& group, const std::filesystem::path& pa
 
 }  // namespace
 
+std::string checkpoint_description(const TensorMetadata& metadata) {
+  const auto found = metadata.find(kCheckpointKey);
+  if (found == metadata.end()) refuse("it holds tensors, but is not a checkpoint of a fit");
+  return found->second;
+}
+
 std::map<std::string, std::string> settings_of(const FitParts& parts) {
   const data::LoaderOptions& loader = parts.batches.options();
   std::map<std::string, std::string> settings = parts.settings;
@@ -197,7 +200,7 @@ void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
                       {"seed", default_generator().seed()},
                       {"draws", default_generator().position()},
                       {"generators", column(parts.trainer.generators(), position_of)}};
-  TensorFile file{snapshot(parts.trainer.variables()), {{kMetadataKey, json_text(saved)}}};
+  TensorFile file{snapshot(parts.trainer.variables()), {{kCheckpointKey, json_text(saved)}}};
   for (const auto& [name, tensor] : parts.progress.best_weights)
     file.tensors[to_text(kBestPrefix, name)] = tensor;
   save_tensor_file(file, path);

@@ -11,6 +11,10 @@
 // A fit as one safetensors file, which docs/training.md describes.
 namespace reel::internal {
 
+// The item of a checkpoint's metadata that describes the fit, in JSON.
+inline constexpr const char* kCheckpointKey = "reel.checkpoint";
+std::string checkpoint_description(const TensorMetadata& metadata);
+
 // How far a fit has come.
 struct FitProgress {
   FitResult result;

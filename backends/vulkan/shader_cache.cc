@@ -9,8 +9,7 @@
 #include <span>
 #include <sstream>
 
-#include <zlib.h>
-
+#include "reel/core/io/checksum.h"
 #include "reel/core/io/file.h"
 
 namespace reel::internal::vulkan {
@@ -22,10 +21,6 @@ struct Header {
   std::uint32_t checksum;  // Of all that follows it.
   std::uint32_t spirv_words;
 };
-
-std::uint32_t checksum_of(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
 
 // Empty where there is to be no cache.
 fs::path folder() {
@@ -52,7 +47,7 @@ std::optional<CachedShader> load_shader(const std::string& key) {
   Header header{};
   if (rest.size() < sizeof header) return {};
   std::memcpy(&header, rest.data(), sizeof header);
-  if (header.checksum != checksum_of(rest.substr(sizeof header.checksum))) return {};
+  if (header.checksum != Checksum(rest.substr(sizeof header.checksum)).value()) return {};
   rest.remove_prefix(sizeof header);
   const std::size_t spirv_bytes = header.spirv_words * sizeof(std::uint32_t);
   if (!rest.starts_with(key) || rest.size() < key.size() + spirv_bytes) return {};
@@ -72,7 +67,7 @@ void store_shader(const std::string& key, const CachedShader& shader) {
                            bytes_of(shader.spirv) + shader.pipeline;
   try {
     fs::create_directories(folder());
-    write_file(path_of(key), bytes_of({{checksum_of(body)}}) + body);
+    write_file(path_of(key), bytes_of({{Checksum(body).value()}}) + body);
   } catch (const std::runtime_error&) {
     return;  // It is compiled again next time.
   }

@@ -69,9 +69,13 @@ std::vector<Slot> parse_slots(const Json& header, std::int64_t data_bytes) {
   return slots;
 }
 
-}  // namespace
+struct Header {
+  std::vector<Slot> slots;
+  TensorMetadata metadata;
+};
 
-TensorFile internal::read_tensor_file(std::istream& file) {
+// Leaves `file` at the first tensor's elements.
+Header read_header(std::istream& file) {
   const std::int64_t file_bytes = bytes_left(file);
   std::uint64_t length = 0;
   read_bytes(file, &length, sizeof length);
@@ -82,16 +86,23 @@ TensorFile internal::read_tensor_file(std::istream& file) {
   }
   std::string text(length, ' ');
   read_bytes(file, text.data(), std::ssize(text));
-  const Json header = parse_json(text);
+  const Json json = parse_json(text);
 
-  TensorFile contents;
-  for (const Slot& slot : parse_slots(header, rest - std::ssize(text))) {
-    contents.tensors[slot.name] = read_elements(file, slot.type);
-  }
-  if (const auto found = header.find(kMetadataKey); found != header.end() && !found->is_null()) {
+  Header header{parse_slots(json, rest - std::ssize(text))};
+  if (const auto found = json.find(kMetadataKey); found != json.end() && !found->is_null()) {
     for (const auto& [name, value] : as_object(*found, "the metadata"))
-      contents.metadata[name] = as_string(value, "an item of metadata");
+      header.metadata[name] = as_string(value, "an item of metadata");
   }
+  return header;
+}
+
+}  // namespace
+
+TensorFile internal::read_tensor_file(std::istream& file) {
+  const Header header = read_header(file);
+  TensorFile contents{.metadata = header.metadata};
+  for (const Slot& slot : header.slots)
+    contents.tensors[slot.name] = read_elements(file, slot.type);
   return contents;
 }
 
@@ -138,6 +149,11 @@ void internal::save_tensor_file(const TensorFile& contents, const std::filesyste
 TensorFile internal::load_tensor_file(const std::filesystem::path& path) {
   std::ifstream file = open_file(path);
   return in_file(path, [&] { return read_tensor_file(file); });
+}
+
+TensorMetadata internal::load_tensor_metadata(const std::filesystem::path& path) {
+  std::ifstream file = open_file(path);
+  return in_file(path, [&] { return read_header(file).metadata; });
 }
 
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {

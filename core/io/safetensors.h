@@ -22,16 +22,19 @@ TensorMap load_tensors(const std::filesystem::path& path);
 
 namespace internal {
 
-// All that such a file holds. The format's metadata is text by name.
+using TensorMetadata = std::map<std::string, std::string>;
+
+// All that such a file holds.
 struct TensorFile {
   TensorMap tensors;
-  std::map<std::string, std::string> metadata;
+  TensorMetadata metadata;
 };
 void write_tensor_file(const TensorFile& contents,
                        const std::function<void(std::string_view bytes)>& write);
 TensorFile read_tensor_file(std::istream& file);
 void save_tensor_file(const TensorFile& contents, const std::filesystem::path& path);
 TensorFile load_tensor_file(const std::filesystem::path& path);
+TensorMetadata load_tensor_metadata(const std::filesystem::path& path);
 
 // The format has no complex128, and keeps one name for its metadata.
 bool fits_tensor_file(std::string_view name, DType dtype);

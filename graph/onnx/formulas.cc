@@ -117,7 +117,7 @@ Formula formula_of_i64(const Op& op) {
 }
 
 Formula formula_for(const Op& op, DType dtype) {
-  if (dtype == DType::kI64 && formula_of_i64(op) != nullptr) return formula_of_i64(op);
+  if (const Formula own = dtype == DType::kI64 ? formula_of_i64(op) : nullptr) return own;
   if (&op == &kWindows) return windows_formula;
   if (&op == &kOverlapAdd) return overlap_add_formula;
   if (&op == &kUnslice) return unslice_formula;

@@ -68,10 +68,9 @@ void separate_aliases(Model& model) {
 }
 
 bool only_prepares(const ModelNode& node) {
-  constexpr std::string_view kTypes[] = {"Cast",    "CastLike", "Expand",    "Flatten",  "Identity",
-                                         "Reshape", "Squeeze",  "Transpose", "Unsqueeze"};
   return !node.inputs.empty() && node.outputs.size() == 1 &&
-         std::ranges::count(kTypes, node.type) > 0;
+         is_one_of(node, {"Cast", "CastLike", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
+                          "Transpose", "Unsqueeze"});
 }
 
 UniqueNames names_in(const Model& model) {

@@ -7,10 +7,6 @@
 namespace reel::internal::onnx {
 namespace {
 
-bool is_one_of(const ModelNode& node, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, node.type) > 0;
-}
-
 bool reads_only_the_type(const ModelNode& node, std::size_t input) {
   return is_one_of(node, {"EyeLike", "Shape", "Size"}) || (node.type == "CastLike" && input == 1);
 }
@@ -45,6 +41,10 @@ void add(Uses& uses, const Uses& more) {
 }
 
 }  // namespace
+
+bool is_one_of(const ModelNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::count(types, node.type) > 0;
+}
 
 bool may_be_weight(const ModelNode& node, std::size_t input) {
   if (node.type == "BatchNormalization") return input < 3;

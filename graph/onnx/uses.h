@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
+#include <string_view>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "reel/graph/onnx/model.h"
 
 namespace reel::internal::onnx {
+
+bool is_one_of(const ModelNode& node, std::initializer_list<std::string_view> types);
 
 // What a model does with a value that does not depend on its inputs. A use counts through the
 // nodes that prepare the value, such as Identity, Cast and Transpose.

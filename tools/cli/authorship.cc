@@ -9,6 +9,7 @@
 #include "reel/core/io/safetensors.h"
 #include "reel/core/tensor_data.h"
 #include "reel/reel.h"
+#include "reel/training/checkpoint.h"
 #include "tools/cli/run_folder.h"
 
 namespace reel::cli {
@@ -33,7 +34,7 @@ bool has_reels_contents(const fs::path& file) {
   if (name == kEncodingFile) return data::load_encoding(file), true;
 
   const std::string head = first_bytes(file, kHeadBytes);
-  if (name == kCheckpointFile) return absl::StrContains(head, R"("reel.checkpoint":)");
+  if (name == kCheckpointFile) return absl::StrContains(head, to_text('"', kCheckpointKey, "\":"));
   if (name == kMetricsFile) return head.starts_with(R"({"epoch": 1, "steps": )");
   if (name == kTraceFile) return head.starts_with(R"({"traceEvents":[{"args":{"bytes":)");
   if (name == kReportFile)

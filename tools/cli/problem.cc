@@ -3,10 +3,9 @@
 #include <exception>
 #include <functional>
 
-#include <absl/strings/str_format.h>
-#include <zlib.h>
-
+#include "reel/core/io/checksum.h"
 #include "reel/core/io/file.h"
+#include "reel/core/tensor_data.h"
 #include "reel/reel.h"
 #include "reel/training/data/amounts.h"
 #include "reel/training/data/column_reader.h"
@@ -290,15 +289,11 @@ Problem load_problem(const DataFlags& flags, std::uint64_t seed, bool with_valid
 }
 
 std::string fingerprint(const data::SharedDataset& examples) {
-  uLong sum = 0;
+  Checksum sum;
   for (const auto& [input, target] : data::Loader(examples, {.prefetch = 0})) {
-    for (const Tensor& part : {input, target}) {
-      const std::vector<float> numbers = cast(part, DType::kF32).to_vector<float>();
-      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(numbers.data()),
-                    numbers.size() * sizeof(float));
-    }
+    for (const Tensor& part : {input, target}) sum.add(bytes_of(cast(part, DType::kF32), "train"));
   }
-  return absl::StrFormat("%d rows with checksum %08x", examples->size(), sum);
+  return to_text(examples->size(), " rows with checksum ", sum.text());
 }
 
 }  // namespace reel::cli

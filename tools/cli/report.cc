@@ -33,7 +33,7 @@ std::string figures(const Report& report) {
     return element("div", element("b", value) + name);
   };
   const Scores& scores = final_record(report.result).scores;
-  const Scores baseline = baseline_scores(report.problem);
+  const Scores& baseline = report.baseline;
   std::string html;
   if (scores.contains("test_accuracy")) {
     html += figure(percent(scores.at("test_accuracy")), "test accuracy");

@@ -15,6 +15,7 @@ struct Report {
   const Model& model;
   const Settings& settings;
   const FitResult& result;
+  const Scores& baseline;
   Observations seen;
 };
 

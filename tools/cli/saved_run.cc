@@ -2,7 +2,7 @@
 
 #include "reel/core/io/file.h"
 #include "reel/core/io/json.h"
-#include "reel/core/io/safetensors.h"
+#include "reel/training/checkpoint.h"
 #include "reel/training/parallel/collectives.h"
 #include "tools/cli/run_folder.h"
 
@@ -15,11 +15,8 @@ using namespace internal;
 // The JSON that a checkpoint holds beside its tensors, or "" if there is no such file.
 std::string description_in(const fs::path& checkpoint) {
   if (std::error_code absent; !fs::exists(checkpoint, absent)) return "";
-  const TensorFile file = load_tensor_file(checkpoint);
-  const auto found = file.metadata.find("reel.checkpoint");
-  if (found == file.metadata.end())
-    fail_file(checkpoint, "it holds tensors, but is not a checkpoint of a fit");
-  return found->second;
+  const TensorMetadata metadata = load_tensor_metadata(checkpoint);
+  return in_file(checkpoint, [&] { return checkpoint_description(metadata); });
 }
 
 }  // namespace

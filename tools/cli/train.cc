@@ -69,13 +69,13 @@ std::string metrics_text(const FitResult& result) {
   return text;
 }
 
-std::string summary_text(const FitResult& result, const Problem& problem, bool resume) {
+std::string summary_text(const FitResult& result, const Scores& baseline, bool resume) {
   JsonLine line;
   add_scores(line.add("steps", result.steps), final_record(result).scores);
   if (result.best_epoch) line.add("best_epoch", *result.best_epoch);
   if (resume) line.add("resumed_from_step", result.resumed_from_step.value_or(0));
   if (result.skipped_steps > 0) line.add("skipped_steps", result.skipped_steps);
-  for (const auto& [name, score] : baseline_scores(problem)) {
+  for (const auto& [name, score] : baseline) {
     if (std::isfinite(score)) line.add(name, score);
   }
   return line.text();
@@ -154,7 +154,7 @@ class Run {
     return result;
   }
 
-  void save(const RunFolder& folder, const FitResult& result) const {
+  void save(const RunFolder& folder, const FitResult& result, const Scores& baseline) const {
     const auto [input, target] = problem_.train->get(0);
     const TensorSpec features = batch_spec("features", input);
     // A graph makes the same step each time, so it has no schedule and accumulates nothing.
@@ -170,7 +170,7 @@ class Run {
       save_tensors(state(model_.module), draft / kWeightsFile);
       data::save_encoding(problem_.encoding, draft / kEncodingFile);
       write_file(draft / kReportFile,
-                 report_html({flags_.data, problem_, model_, settings_, result,
+                 report_html({flags_.data, problem_, model_, settings_, result, baseline,
                               observe(problem_, model_, trainer_, in_order(problem_.test))}));
     });
   }
@@ -305,12 +305,13 @@ int train(const TrainFlags& flags, const ProcessGroup& group) {
     std::cerr << "kept the model of epoch " << *result.best_epoch << ", whose "
               << (run->problem().validation ? "validation" : "test") << " loss was lowest\n";
   }
-  if (folder) run->save(*folder, result);
+  const Scores baseline = baseline_scores(run->problem());
+  if (folder) run->save(*folder, result, baseline);
   std::cerr << (folder ? "saved the model in " + flags.out + "; see " +
                              (fs::path(flags.out) / kReportFile).string()
                        : "nothing was saved: give --out DIR to keep the model")
             << '\n';
-  std::cout << summary_text(result, run->problem(), flags.resume) << '\n';
+  std::cout << summary_text(result, baseline, flags.resume) << '\n';
   return 0;
 }
 

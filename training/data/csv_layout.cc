@@ -187,7 +187,7 @@ Verdict judge(Records records, const TableHints& hints) {
 bool is_one_known_column(std::span<const std::string> lines, bool quotes, const TableHints& hints) {
   bool has_name = false;
   for (const std::string& line : lines) {
-    for (const char separator : {',', ';', '\t', '|', '\n'}) {
+    for (const char separator : std::string(kSeparators) + '\n') {
       CsvRecord record;
       if (!record.add_line(line, {separator, quotes})) return false;
       if (record.cells.size() > 1 && has_known_name(record, hints)) return false;

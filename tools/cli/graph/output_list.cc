@@ -5,9 +5,7 @@
 #include <set>
 #include <string>
 
-#include <absl/strings/str_format.h>
-#include <zlib.h>
-
+#include "reel/core/io/checksum.h"
 #include "reel/core/io/file.h"
 #include "reel/core/io/npy.h"
 #include "reel/core/tensor_data.h"
@@ -23,9 +21,7 @@ using Checksums = std::map<std::string, std::set<std::string>>;
 constexpr const char* kListFile = ".reel-outputs";
 
 std::string checksum_of(const Tensor& tensor) {
-  const std::string bytes = bytes_of(tensor, "graph run");
-  return absl::StrFormat("%08x",
-                         crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+  return Checksum(bytes_of(tensor, "graph run")).text();
 }
 
 Checksums read_list(const fs::path& folder) {

@@ -2,4 +2,4 @@
 
 // Training on several processes. This is the target //:mpi, which brings in Open MPI.
 
-#include "reel/mpi/world.h"
+#include "reel/training/parallel/mpi/world.h"

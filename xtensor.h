@@ -10,7 +10,7 @@
 #include <xtensor/containers/xadapt.hpp>
 #include <xtensor/views/xstrided_view.hpp>
 
-#include "reel/core/host_memory.h"
+#include "reel/core/tensor/host_memory.h"
 
 // Between tensors and xtensor. Depend on //:xtensor to use it.
 namespace reel {

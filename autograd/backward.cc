@@ -3,10 +3,10 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "reel/autograd/sweeps.h"
-#include "reel/core/batching.h"
-#include "reel/core/no_grad.h"
-#include "reel/core/recorder.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ir/recorder.h"
+#include "reel/core/tensor/variable_state.h"
 
 namespace reel {
 namespace internal {

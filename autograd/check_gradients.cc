@@ -6,10 +6,10 @@
 #include <string>
 
 #include "reel/autograd/transforms.h"
-#include "reel/core/fail.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
-#include "reel/core/random.h"
+#include "reel/core/tensor/random.h"
 
 namespace reel::internal {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "reel/autograd/sweeps.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/recorder.h"
 
 namespace reel::internal {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "reel/autograd/derivative.h"
-#include "reel/core/batching.h"
-#include "reel/core/column.h"
-#include "reel/core/no_grad.h"
+#include "reel/autograd/rules/derivative.h"
+#include "reel/core/base/column.h"
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/reduction.h"
 
 namespace reel::internal {

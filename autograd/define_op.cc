@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "reel/autograd/derivative.h"
+#include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/sweeps.h"
-#include "reel/core/batching.h"
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
+#include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "reel/core/tensor.h"
-#include "reel/core/tensor_type.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/tensor_type.h"
 
 namespace reel {
 namespace internal {

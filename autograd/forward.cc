@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "reel/autograd/derivative.h"
+#include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/sweeps.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/ops/moments.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/ops/statistics/moments.h"
+#include "reel/core/tensor/tensor_data.h"
 
 namespace reel {
 namespace {

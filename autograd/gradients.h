@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "reel/core/ops/operand.h"
-#include "reel/core/tensor.h"
-#include "reel/core/variable.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/variable.h"
 
 namespace reel {
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "reel/autograd/gradients.h"
-#include "reel/core/small_vector.h"
-#include "reel/core/tensor.h"
-#include "reel/core/variable.h"
+#include "reel/core/base/small_vector.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/variable.h"
 
 // Turns a function of structured arguments into one of flat lists, which is all that tracing and
 // the transforms need.

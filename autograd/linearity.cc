@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "reel/core/batching.h"
+#include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/tensor/variable_state.h"
 
 namespace reel::internal {
 namespace {

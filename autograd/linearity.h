@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "reel/core/recorder.h"
+#include "reel/core/ir/recorder.h"
 
 namespace reel::internal {
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "absl/container/flat_hash_set.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/arithmetic.h"
 
 namespace reel::internal {

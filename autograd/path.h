@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "reel/core/history.h"
+#include "reel/core/dispatch/history.h"
 
 namespace reel::internal {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "reel/autograd/derivative.h"
 #include "reel/autograd/linearity.h"
+#include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/slice_gradients.h"
 #include "reel/autograd/sweeps.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {

@@ -4,7 +4,7 @@
 
 #include "reel/autograd/sweeps.h"
 #include "reel/autograd/vmap.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
 
 namespace reel::internal {

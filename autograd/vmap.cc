@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "reel/core/batching.h"
-#include "reel/core/history.h"
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/history.h"
 #include "reel/core/ops/shaping.h"
 
 namespace reel::internal {

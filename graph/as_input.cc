@@ -1,6 +1,6 @@
 #include "reel/graph/as_input.h"
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 #include "reel/core/ops.h"
 
 namespace reel::internal {

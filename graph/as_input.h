@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel::internal {
 

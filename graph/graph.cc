@@ -1,6 +1,6 @@
 #include "reel/graph/graph.h"
 
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph_data.h"
 #include "reel/graph/interpret.h"

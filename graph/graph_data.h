@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "reel/core/op.h"
-#include "reel/core/random.h"
-#include "reel/core/variable.h"
+#include "reel/core/ir/op.h"
+#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/variable.h"
 
 namespace reel::internal {
 

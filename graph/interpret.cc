@@ -1,8 +1,8 @@
 #include "reel/graph/interpret.h"
 
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
 #include "reel/graph/dimensions.h"
-#include "reel/graph/trace.h"
+#include "reel/graph/trace/trace.h"
 
 namespace reel::internal {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "reel/core/apply.h"
+#include "reel/core/dispatch/apply.h"
 #include "reel/graph/dimensions.h"
 
 namespace reel::internal {

@@ -6,10 +6,10 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include "reel/core/batching.h"
-#include "reel/core/history.h"
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/history.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/recorder.h"
 
 namespace reel::internal {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // How the values that a loss or a metric gives for several batches make that of one whole batch.
 namespace reel::internal {

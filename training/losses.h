@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // PyTorch's losses, with its defaults. An output and a target never broadcast. Each loss has a form
 // with two arguments, so that it can be passed by name.

@@ -9,9 +9,9 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_join.h>
 
-#include "reel/core/fail.h"
-#include "reel/core/tensor_data.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/tensor/tensor_data.h"
+#include "reel/core/tensor/variable_state.h"
 
 namespace reel::internal {
 namespace {

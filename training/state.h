@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "reel/core/io/safetensors.h"
-#include "reel/core/variable.h"
+#include "reel/core/tensor/variable.h"
 
 namespace reel {
 namespace internal {

@@ -6,7 +6,7 @@
 
 #include <hwy/targets.h>
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 
 namespace reel::internal::cpu {
 namespace {

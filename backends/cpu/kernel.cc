@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "reel/backends/cpu/isa.h"
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
 
 namespace reel::internal::cpu {
 namespace {

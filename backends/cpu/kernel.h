@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "reel/backends/cpu/thread_pool.h"
-#include "reel/core/counted.h"
-#include "reel/core/op.h"
-#include "reel/core/visit_dtype.h"
+#include "reel/core/base/counted.h"
+#include "reel/core/ir/op.h"
+#include "reel/core/tensor/visit_dtype.h"
 
 namespace reel::internal::cpu {
 

@@ -15,9 +15,9 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "reel/backends/cpu/thread_state.h"
-#include "reel/core/device.h"
-#include "reel/core/memory_pool.h"
-#include "reel/core/threads.h"
+#include "reel/core/base/memory_pool.h"
+#include "reel/core/base/platform/threads.h"
+#include "reel/core/tensor/device.h"
 
 namespace reel::internal::cpu {
 namespace {

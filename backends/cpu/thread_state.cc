@@ -1,7 +1,7 @@
 #include "reel/backends/cpu/thread_state.h"
 
-#include "reel/core/memory_pool.h"
-#include "reel/core/per_thread.h"
+#include "reel/core/base/memory_pool.h"
+#include "reel/core/base/platform/per_thread.h"
 
 namespace reel::internal::cpu {
 namespace {

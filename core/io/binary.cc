@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "reel/core/host_memory.h"
-#include "reel/core/io/file.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/tensor/host_memory.h"
 
 namespace reel::internal {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <istream>
 
-#include "reel/core/tensor.h"
-#include "reel/core/tensor_type.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/tensor_type.h"
 
 // What the readers of tensor files share. Each failure is a kFile error, to which the caller adds
 // the path.

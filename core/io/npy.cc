@@ -6,12 +6,12 @@
 #include <optional>
 #include <string>
 
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
 #include "reel/core/io/binary.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/shaping.h"
-#include "reel/core/recorder.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 
 // The format: a magic string, two bytes of version, the header's length in two bytes (version 1) or
 // four, the header as a Python dict, then the elements.

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <iosfwd>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

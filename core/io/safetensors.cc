@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
 #include "reel/core/io/binary.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 
 // The format: the header's length as a u64, the header as JSON, then every tensor's elements in
 // row-major order with no gap between tensors. All numbers are little-endian.

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reel/core/ops/operand.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // Elementwise, with broadcasting. Integers wrap, their `/` and `%` truncate as in C++, and by zero
 // they give 0. A float's `%` has the divisor's sign, as in NumPy. For bool, `+` is or and `*` is

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reel/core/ops/operand.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // The gradient by a complex tensor is that by its real part plus i times that by its imaginary
 // part, so descent needs no conjugate.

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "reel/core/op.h"
+#include "reel/core/ir/op.h"
 
 namespace reel::internal {
 

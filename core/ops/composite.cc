@@ -4,8 +4,8 @@
 #include <array>
 #include <bit>
 
-#include "reel/core/per_thread.h"
-#include "reel/core/recorder.h"
+#include "reel/core/base/platform/per_thread.h"
+#include "reel/core/ir/recorder.h"
 
 namespace reel::internal {
 namespace {

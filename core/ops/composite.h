@@ -3,9 +3,9 @@
 #include <limits>
 #include <string_view>
 
-#include "reel/core/apply.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ir/primitives.h"
 #include "reel/core/ops.h"
-#include "reel/core/primitives.h"
 
 // What the formulas of composite ops share. A formula checks its arguments in its own name, and
 // runs on f32 where it is given a half type, so that its result is rounded once.

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "reel/core/ops/elementwise.h"
-#include "reel/core/visit_dtype.h"
+#include "reel/core/tensor/visit_dtype.h"
 
 namespace reel {
 namespace internal {

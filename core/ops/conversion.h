@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reel/core/scalar.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/scalar.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 namespace internal {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "reel/core/ops/composite.h"
-#include "reel/core/visit_dtype.h"
+#include "reel/core/tensor/visit_dtype.h"
 
 namespace reel {
 namespace internal {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "reel/core/scalar.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/scalar.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

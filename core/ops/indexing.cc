@@ -1,6 +1,6 @@
 #include "reel/core/ops/indexing.h"
 
-#include "reel/core/batching.h"
+#include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "reel/core/ops/operand.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // Indices may have any integer dtype. Negative ones count from the end, and one out of range is a
 // kIndex error.

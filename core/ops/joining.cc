@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reel/core/batching.h"
+#include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "reel/core/scalar.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/scalar.h"
+#include "reel/core/tensor/tensor.h"
 
 // Ops that make a tensor from copies of others.
 namespace reel {

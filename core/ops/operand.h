@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "reel/core/scalar.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/scalar.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

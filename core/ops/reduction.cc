@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "reel/core/batching.h"
+#include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reel/core/arguments.h"
-#include "reel/core/tensor.h"
+#include "reel/core/base/arguments.h"
+#include "reel/core/tensor/tensor.h"
 
 // Each reduces over every axis, or over `axes`. With `keepdims` those stay, with an extent of 1.
 namespace reel {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reel/core/ops/operand.h"
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // Ops that rearrange elements. All but `contiguous` share their input's storage where its strides
 // allow.

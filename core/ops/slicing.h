@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // Ops that give parts of a tensor. They share its storage.
 namespace reel {

@@ -4,11 +4,11 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/core/column.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
+#include "reel/graph/onnx/import/operators.h"
 #include "reel/graph/onnx/model.h"
-#include "reel/graph/onnx/operators.h"
 #include "reel/graph/onnx/tensors.h"
 
 namespace reel::internal::onnx {

@@ -7,10 +7,10 @@
 
 #include <absl/strings/numbers.h>
 
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
 #include "reel/core/io/binary.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 #include "reel/graph/limits.h"
 #include "reel/graph/onnx/model.h"
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "reel/core/tensor.h"
-#include "reel/core/tensor_type.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/tensor_type.h"
 
 // Between tensors and TensorProto.
 namespace reel::internal::onnx {

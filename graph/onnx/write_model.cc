@@ -2,8 +2,8 @@
 
 #include <absl/functional/overload.h>
 
-#include "reel/core/io/file.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/tensor/tensor_data.h"
 #include "reel/graph/onnx/model.h"
 #include "reel/graph/onnx/tensors.h"
 

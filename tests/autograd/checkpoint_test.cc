@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "reel/core/history.h"
+#include "reel/core/dispatch/history.h"
 #include "tests/support.h"
 
 namespace reel {

@@ -1,8 +1,8 @@
 // Kernels that work in blocks, at sizes past their blocks, against their decompositions. The op
 // table checks those against PyTorch.
 
-#include "reel/core/apply.h"
-#include "reel/core/primitives.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ir/primitives.h"
 #include "tests/support.h"
 
 namespace reel::internal {

@@ -5,10 +5,10 @@
 #include <chrono>
 #include <thread>
 
-#include "reel/backends/cpu/schedule.h"
+#include "reel/backends/cpu/runtime/schedule.h"
 #include "reel/backends/cpu/thread_pool.h"
-#include "reel/core/cgroup.h"
-#include "reel/core/primitives.h"
+#include "reel/core/base/platform/cgroup.h"
+#include "reel/core/ir/primitives.h"
 #include "tests/support.h"
 
 namespace reel {

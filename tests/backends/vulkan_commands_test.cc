@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "reel/backends/vulkan/gpu.h"
-#include "reel/backends/vulkan/schedule.h"
-#include "reel/graph/passes.h"
+#include "reel/backends/vulkan/runtime/gpu.h"
+#include "reel/backends/vulkan/runtime/schedule.h"
+#include "reel/graph/passes/passes.h"
 #include "tests/support.h"
 
 namespace reel {

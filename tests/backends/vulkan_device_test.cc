@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "reel/backends/vulkan/api.h"
+#include "reel/backends/vulkan/runtime/api.h"
 #include "tests/support.h"
 
 namespace reel {

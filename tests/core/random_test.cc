@@ -1,5 +1,5 @@
 
-#include "reel/backends/cpu/philox.h"
+#include "reel/backends/cpu/kernels/philox.h"
 #include "tests/support.h"
 
 namespace reel {

@@ -10,8 +10,8 @@
 #include <climits>
 #include <csignal>
 
-#include "reel/core/cgroup.h"
-#include "reel/core/io/file.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/platform/cgroup.h"
 #include "tests/files/stand_ins.h"
 #include "tests/support.h"
 

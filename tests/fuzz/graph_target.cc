@@ -5,9 +5,9 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
 #include "reel/graph/interpret.h"
-#include "reel/graph/runner.h"
+#include "reel/graph/plan/runner.h"
 #include "reel/onnx.h"
 #include "tests/fuzz/targets.h"
 #include "tests/op_table/op_cases.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "reel/core/column.h"
-#include "reel/graph/onnx/operators.h"
+#include "reel/core/base/column.h"
+#include "reel/graph/onnx/import/operators.h"
 #include "reel/onnx.h"
 #include "tests/fuzz/targets.h"
 #include "tests/onnx/exported_cases.h"

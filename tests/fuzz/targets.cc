@@ -6,8 +6,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "reel/core/column.h"
-#include "reel/training/data/encoding_steps.h"
+#include "reel/core/base/column.h"
+#include "reel/training/tables/encoding_steps.h"
 
 namespace reel::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <regex>
 
-#include "reel/core/op.h"
+#include "reel/core/ir/op.h"
 #include "tests/op_table/op_cases.h"
 #include "tests/support.h"
 

@@ -1,12 +1,12 @@
 // What programs become, so that a lost optimisation fails without any timing.
 
-#include "reel/graph/plan.h"
+#include "reel/graph/plan/plan.h"
 
 #include <random>
 #include <set>
 
-#include "reel/graph/memory_planner.h"
-#include "reel/graph/passes.h"
+#include "reel/graph/passes/passes.h"
+#include "reel/graph/plan/memory_planner.h"
 #include "tests/support.h"
 
 namespace reel {

@@ -1,8 +1,8 @@
 // What is exported is read back here. check_exports.py has ONNX Runtime read it.
 
-#include "reel/core/io/file.h"
-#include "reel/core/primitives.h"
-#include "reel/core/visit_dtype.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/ir/primitives.h"
+#include "reel/core/tensor/visit_dtype.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/onnx/model.h"
 #include "reel/onnx.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "reel/core/fail.h"
-#include "reel/core/visit_dtype.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/tensor/visit_dtype.h"
 #include "reel/graph/graph_data.h"
 #include "tests/op_table/op_cases.h"
 

@@ -1,4 +1,4 @@
-#include "reel/graph/onnx/operators.h"
+#include "reel/graph/onnx/import/operators.h"
 #include "tests/onnx/text_models.h"
 
 namespace reel {

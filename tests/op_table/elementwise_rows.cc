@@ -1,7 +1,7 @@
 #include <complex>
 
-#include "reel/core/apply.h"
-#include "reel/core/primitives.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ir/primitives.h"
 #include "tests/op_table/op_cases.h"
 
 namespace reel::test {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "reel/core/apply.h"
-#include "reel/core/backend.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/backend.h"
 #include "reel/graph/graph_data.h"
 #include "tests/op_table/op_cases.h"
 #include "tests/support.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "reel/training/data/encoding_steps.h"
+#include "reel/training/tables/encoding_steps.h"
 #include "tests/training/files.h"
 
 namespace reel::data {

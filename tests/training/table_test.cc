@@ -8,7 +8,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "reel/training/data/table_details.h"
+#include "reel/training/tables/table_details.h"
 #include "tests/training/files.h"
 
 namespace reel::data {

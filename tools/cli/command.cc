@@ -14,13 +14,13 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
-#include "reel/core/error.h"
-#include "tools/cli/devices.h"
-#include "tools/cli/flags.h"
+#include "reel/core/base/error.h"
+#include "tools/cli/common/devices.h"
+#include "tools/cli/common/flags.h"
+#include "tools/cli/common/printable.h"
 #include "tools/cli/graph/commands.h"
-#include "tools/cli/predict.h"
-#include "tools/cli/printable.h"
-#include "tools/cli/train.h"
+#include "tools/cli/predict/predict.h"
+#include "tools/cli/train/train.h"
 
 namespace reel::cli {
 namespace {

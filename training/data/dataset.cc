@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "reel/core/column.h"
-#include "reel/core/fail.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
 #include "reel/core/ops.h"
-#include "reel/core/random.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/tensor_data.h"
 
 namespace reel::data {
 namespace {

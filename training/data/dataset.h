@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel::data {
 

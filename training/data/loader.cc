@@ -8,8 +8,8 @@
 #include <numeric>
 #include <thread>
 
-#include "reel/core/after_fork.h"
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/base/platform/after_fork.h"
 #include "reel/core/ops/slicing.h"
 #include "reel/training/parallel/shard.h"
 

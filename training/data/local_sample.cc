@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 #include "reel/core/ops.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 
 namespace reel::data {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 #include "reel/training/data/dataset.h"
 
 namespace reel::data {

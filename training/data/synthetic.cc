@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <random>
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 
 namespace reel::data {
 namespace {

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "reel/core/ops/composite.h"
-#include "reel/core/random.h"
+#include "reel/core/tensor/random.h"
 
 namespace reel::nn::init {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "reel/core/variable.h"
+#include "reel/core/tensor/variable.h"
 
 // Each assigns new random values to a weight laid out `[out, in, kernel...]`, as PyTorch's function
 // of the same name does.

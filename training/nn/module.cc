@@ -1,7 +1,7 @@
 #include "reel/training/nn/module.h"
 
-#include "reel/core/column.h"
-#include "reel/core/fail.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
 #include "reel/training/nn/module_state.h"
 #include "reel/training/state.h"
 

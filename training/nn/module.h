@@ -7,9 +7,9 @@
 #include <typeinfo>
 #include <vector>
 
-#include "reel/core/handle.h"
-#include "reel/core/tensor.h"
-#include "reel/core/variable.h"
+#include "reel/core/base/handle.h"
+#include "reel/core/tensor/tensor.h"
+#include "reel/core/tensor/variable.h"
 
 namespace reel {
 namespace nn {

@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
-#include "reel/core/flag.h"
+#include "reel/core/tensor/flag.h"
 #include "reel/training/nn/module.h"
 
 namespace reel::internal {

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "reel/core/usage.h"
+#include "reel/core/dispatch/usage.h"
 
 namespace reel::nn {
 

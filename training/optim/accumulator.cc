@@ -1,8 +1,8 @@
 #include "reel/training/optim/accumulator.h"
 
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/recorder.h"
 #include "reel/training/optim/parameters.h"
 
 namespace reel::internal {

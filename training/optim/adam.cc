@@ -1,7 +1,7 @@
 #include "reel/training/optim/adam.h"
 
-#include "reel/core/apply.h"
-#include "reel/core/primitives.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "reel/autograd/backward.h"
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/recorder.h"
 #include "reel/training/optim/line_search.h"
 #include "reel/training/optim/parameters.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reel/autograd/gradients.h"
-#include "reel/core/handle.h"
+#include "reel/core/base/handle.h"
 
 namespace reel {
 namespace internal {

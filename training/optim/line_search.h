@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel::internal {
 

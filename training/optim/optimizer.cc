@@ -1,7 +1,7 @@
 #include "reel/training/optim/optimizer.h"
 
 #include "reel/core/ops/composite.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/tensor/variable_state.h"
 #include "reel/training/optim/optimizer_state.h"
 
 namespace reel {

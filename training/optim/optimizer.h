@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "reel/autograd/gradients.h"
-#include "reel/core/handle.h"
-#include "reel/core/variable.h"
+#include "reel/core/base/handle.h"
+#include "reel/core/tensor/variable.h"
 
 namespace reel {
 namespace optim {

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <limits>
 
-#include "reel/core/assignment_log.h"
-#include "reel/core/column.h"
-#include "reel/core/no_grad.h"
+#include "reel/core/base/column.h"
+#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/tensor/variable_state.h"
 #include "reel/training/optim/parameters.h"
 
 namespace reel::internal {

@@ -1,8 +1,8 @@
 #include "reel/training/optim/parameters.h"
 
-#include "reel/core/column.h"
-#include "reel/core/fail.h"
-#include "reel/core/variable_state.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/tensor/variable_state.h"
 #include "reel/training/state.h"
 
 namespace reel::internal {

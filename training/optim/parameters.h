@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reel/core/variable.h"
+#include "reel/core/tensor/variable.h"
 
 // What all that keeps state for parameters shares.
 namespace reel::internal {

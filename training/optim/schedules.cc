@@ -5,7 +5,7 @@
 #include <numbers>
 #include <utility>
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 
 namespace reel::optim {
 namespace {

@@ -1,6 +1,6 @@
 #include "reel/training/optim/sgd.h"
 
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
 #include "reel/core/ops/arithmetic.h"
 #include "reel/core/ops/logic.h"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "reel/core/column.h"
+#include "reel/core/base/column.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/parallel/collectives.h"

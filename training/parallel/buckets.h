@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "reel/graph/compile.h"
+#include "reel/graph/trace/compile.h"
 #include "reel/training/parallel/process_group.h"
 
 namespace reel::internal {

@@ -6,10 +6,10 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/core/column.h"
-#include "reel/core/fail.h"
-#include "reel/core/host_memory.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/tensor/host_memory.h"
+#include "reel/core/tensor/tensor_data.h"
 #include "reel/training/state.h"
 
 namespace reel::internal {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reel/core/variable.h"
+#include "reel/core/tensor/variable.h"
 #include "reel/training/parallel/process_group.h"
 
 // What ranks do together. Every rank must make the same calls, in the same order.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "reel/core/backend.h"
-#include "reel/core/fail.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/dispatch/backend.h"
 #include "reel/core/ops/slicing.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 namespace reel {
 

@@ -6,10 +6,10 @@
 #include <ranges>
 
 #include "reel/autograd/backward.h"
-#include "reel/core/column.h"
-#include "reel/core/fail.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/ir/recorder.h"
 #include "reel/core/ops.h"
-#include "reel/core/recorder.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
 #include "reel/training/state.h"

@@ -1,8 +1,8 @@
 // Ops that move elements along one axis.
 
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

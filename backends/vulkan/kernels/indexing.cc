@@ -1,11 +1,11 @@
 // Ops that take indices. Each is checked before it is used, and a bad one is left for the host.
 
 #include "absl/strings/substitute.h"
-#include "reel/backends/vulkan/kernels/formulas.h"
+#include "reel/backends/vulkan/codegen/formulas.h"
+#include "reel/backends/vulkan/codegen/library.h"
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/library.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "reel/backends/vulkan/kernels/work.h"
+#include "reel/backends/vulkan/codegen/work.h"
 
 namespace reel::internal::vulkan {
 

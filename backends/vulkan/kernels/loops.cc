@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
-#include "reel/backends/vulkan/kernels/formulas.h"
+#include "reel/backends/vulkan/codegen/formulas.h"
+#include "reel/backends/vulkan/codegen/library.h"
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/library.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

@@ -1,9 +1,9 @@
 // Matrix products: tiles in shared memory and registers, or for thin ones a fused reduction.
 
 #include "absl/strings/substitute.h"
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

@@ -1,11 +1,11 @@
 // Ops along the last axis, in which a team of threads takes a row.
 
 #include "absl/strings/substitute.h"
-#include "reel/backends/vulkan/kernels/formulas.h"
+#include "reel/backends/vulkan/codegen/formulas.h"
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/ops/moments.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
+#include "reel/core/ops/statistics/moments.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -53,7 +53,7 @@ void add_softmax(Work& work, const Step& step) {
 }
 
 // Defines `UNIT`, the standardised element, and `scale`, the inverse deviation, by the method of
-// core/ops/moments.h.
+// core/ops/statistics/moments.h.
 constexpr std::string_view kStandardize = R"(
   T first = row < rows ? x(row * width) : T(0), size = 0.0, mean = 0.0, squares = 0.0;
   EACH size += abs(x(i) - first);

@@ -1,9 +1,9 @@
 // A merge sort in which each element finds its own rank: among a short run by counting, and in the
 // neighbouring run by bisection. A run keeps only its first k, so a small k costs little.
 
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

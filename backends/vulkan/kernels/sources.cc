@@ -1,8 +1,8 @@
 // Ops that make elements from nothing: numbers, counts and random draws.
 
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -29,8 +29,8 @@ void add_iota(Work& work, const Step& step) {
   std::move(shader).launch_each(step.results[0].layout.count(), "    set_result(i, T(i));");
 }
 
-// As on the CPU: a block of backends/cpu/philox.h gives four f32 or two f64, and a normal draw
-// takes them in pairs.
+// As on the CPU: a block of backends/cpu/kernels/philox.h gives four f32 or two f64, and a normal
+// draw takes them in pairs.
 void add_draw(Work& work, const Step& step) {
   const Layout& result = step.results[0].layout;
   Shader shader(work, result.dtype);

@@ -2,9 +2,9 @@
 // updates the weight and both moments.
 
 #include "absl/strings/substitute.h"
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
-#include "reel/backends/vulkan/kernels/shader.h"
-#include "reel/core/primitives.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {

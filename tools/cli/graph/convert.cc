@@ -1,8 +1,8 @@
 // `reel graph convert`.
 
+#include "tools/cli/common/paths.h"
 #include "tools/cli/graph/commands.h"
 #include "tools/cli/graph/files.h"
-#include "tools/cli/paths.h"
 
 namespace reel::cli {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "reel/core/column.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
 #include "reel/graph/interpret.h"
-#include "tools/cli/paths.h"
+#include "tools/cli/common/paths.h"
 
 namespace reel::cli {
 

@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "reel/core/io/checksum.h"
-#include "reel/core/io/file.h"
+#include "reel/core/base/files/checksum.h"
+#include "reel/core/base/files/file.h"
 #include "reel/core/io/npy.h"
-#include "reel/core/tensor_data.h"
+#include "reel/core/tensor/tensor_data.h"
 
 namespace reel::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "reel/core/tensor.h"
+#include "reel/core/tensor/tensor.h"
 
 // A .npy file does not say who wrote it, so `reel graph run` keeps the checksums of its outputs in
 // a hidden file beside them.

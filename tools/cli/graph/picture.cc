@@ -10,13 +10,13 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/core/io/json.h"
+#include "reel/core/base/files/json.h"
+#include "reel/core/ir/primitives.h"
 #include "reel/core/ops/conversion.h"
-#include "reel/core/primitives.h"
 #include "reel/graph/dimensions.h"
-#include "reel/graph/fusion.h"
 #include "reel/graph/modules.h"
-#include "tools/cli/printable.h"
+#include "reel/graph/passes/fusion.h"
+#include "tools/cli/common/printable.h"
 
 namespace reel::cli {
 namespace {

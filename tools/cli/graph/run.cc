@@ -5,18 +5,18 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 
-#include "reel/core/column.h"
-#include "reel/core/io/file.h"
-#include "reel/core/io/json.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/files/file.h"
+#include "reel/core/base/files/json.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/graph_data.h"
 #include "reel/reel.h"
-#include "tools/cli/devices.h"
+#include "tools/cli/common/devices.h"
+#include "tools/cli/common/paths.h"
+#include "tools/cli/common/printable.h"
 #include "tools/cli/graph/commands.h"
 #include "tools/cli/graph/files.h"
 #include "tools/cli/graph/output_list.h"
-#include "tools/cli/paths.h"
-#include "tools/cli/printable.h"
 
 namespace reel::cli {
 namespace {

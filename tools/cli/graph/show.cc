@@ -6,17 +6,17 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
-#include "reel/core/column.h"
-#include "reel/core/io/file.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/files/file.h"
 #include "reel/graph/interpret.h"
-#include "reel/graph/passes.h"
-#include "reel/graph/profile_log.h"
-#include "reel/graph/runner.h"
-#include "tools/cli/devices.h"
+#include "reel/graph/passes/passes.h"
+#include "reel/graph/plan/profile_log.h"
+#include "reel/graph/plan/runner.h"
+#include "tools/cli/common/devices.h"
+#include "tools/cli/common/printable.h"
 #include "tools/cli/graph/commands.h"
 #include "tools/cli/graph/files.h"
 #include "tools/cli/graph/picture.h"
-#include "tools/cli/printable.h"
 
 namespace reel::cli {
 namespace {

@@ -1,0 +1,112 @@
+#include "reel/autograd/rules/derivative.h"
+#include "reel/core/ops/composite.h"
+
+namespace reel::internal {
+namespace {
+
+// Of two ops that are each other's transposes. Their attributes differ only in one, which is the
+// extent of the result along the axis.
+template <const Op& other, std::size_t kExtent>
+Tensor opposite(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  Attributes attributes = e.attributes();
+  attributes[kExtent] = e.input(0).size(attributes.integer(0));
+  return apply(other, {d}, attributes);
+}
+
+Tensor sum_picks(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  return apply(kScatterAdd, {d, e.input(1)}, {e.input(0).size(-2)});
+}
+
+Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
+  const Shape& axes = e.attributes().integers(0);
+  Shape inverse = axes;
+  for (std::int64_t axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
+  return transpose(d, inverse);
+}
+
+Tensors split_concat(const Entry& e, std::span<const Tensor> d) {
+  const std::int64_t axis = e.attributes().integer(0);
+  Tensors parts;
+  std::int64_t start = 0;
+  for (const Tensor& input : e.inputs()) {
+    parts.push_back(slice(d[0], axis, start, start + input.size(axis)));
+    start += input.size(axis);
+  }
+  return parts;
+}
+
+// Each gradient is made in the layout of its operand, so none needs transposing afterwards.
+Tensor transpose_product(const Entry& e, std::size_t i, const Tensor& d) {
+  const Tensor& a = e.input(0);
+  const Tensor& b = e.input(1);
+  const bool flip_a = e.attributes().flag(0);
+  const bool flip_b = e.attributes().flag(1);
+  if (i == 0) return flip_a ? product(b, flip_b, d, true) : product(d, false, b, !flip_b);
+  return flip_b ? product(d, true, a, flip_a) : product(a, !flip_a, d, false);
+}
+
+// The three convolutions make x, the weight and y, each from the other two.
+Tensor transpose_convolution(const Entry& e, std::size_t i, const Tensor& d) {
+  const auto like_input = [&](const Op& op, const Tensor& a, const Tensor& b) {
+    const std::int64_t first = &op == &kConvolutionWeight ? 0 : 1;
+    Attributes attributes = e.attributes();
+    attributes[0] = sub_shape(e.input(i).shape(), first, first + 2);
+    return apply(op, {a, b}, attributes);
+  };
+  const Tensor& other = e.input(1 - i);
+  if (e.op() == &kConvolutionWeight)
+    return like_input(i == 0 ? kConvolutionTranspose : kConvolution, other, d);
+  if (e.op() == &kConvolution)
+    return i == 0 ? like_input(kConvolutionTranspose, d, other)
+                  : like_input(kConvolutionWeight, other, d);
+  return like_input(i == 0 ? kConvolution : kConvolutionWeight, d, other);
+}
+
+Tensors pull_back_routed(const Entry& e, std::span<const Tensor> d) {
+  const Tensor& x = e.input(0);
+  const bool flip = e.attributes().flag(0);
+  Tensors inputs(e.inputs().begin(), e.inputs().end());
+  inputs[0] = d[0];
+  Tensors gradients(2);
+  if (has_history(x)) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
+  const Tensors of_matrices =
+      apply_all(kRoutedOuter, Tensors{flip ? d[0] : x, e.input(1), flip ? x : d[0]},
+                {std::int64_t{std::ssize(inputs) - 2}});
+  gradients.append(of_matrices.begin(), of_matrices.end());
+  return gradients;
+}
+
+}  // namespace
+
+void add_linear_rules(DerivativeTable& table) {
+  table[kReshape].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return reshape(d, e.input(0).shape());
+  };
+  table[kBroadcastTo].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return sum_to(d, e.input(0).shape());
+  };
+  table[kSum].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    const Shape& shape = e.input(0).shape();
+    return broadcast_to(with_reduced_axes(d, shape, e.attributes().integers(0)), shape);
+  };
+  table[kTranspose].transpose = undo_transpose;
+  table[kSlice].transpose = opposite<kUnslice, 2>;
+  table[kUnslice].transpose = opposite<kSlice, 2>;
+  table[kWindows].transpose = opposite<kOverlapAdd, 1>;
+  table[kOverlapAdd].transpose = opposite<kWindows, 1>;
+  table[kConcat].pull_back = split_concat;
+  table[kCumsum].transpose = [](const Entry&, std::size_t, const Tensor& d) {
+    return flip(cumsum(flip(d, -1), -1), -1);
+  };
+  table[kTake].transpose = sum_picks;
+  table[kTakeAlongAxis].transpose = sum_picks;
+  table[kScatterAdd].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kTakeAlongAxis, {d, e.input(1)});
+  };
+  table[kMatmul].transpose = transpose_product;
+  table[kRoutedMatmul].pull_back = pull_back_routed;
+  for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
+    table[*op].transpose = transpose_convolution;
+}
+
+}  // namespace reel::internal

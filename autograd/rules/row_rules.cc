@@ -1,0 +1,46 @@
+// Rules for the ops that are not linear and look along an axis.
+
+#include "reel/autograd/rules/derivative.h"
+#include "reel/core/ops/composite.h"
+
+namespace reel::internal {
+namespace {
+
+Tensor row_sum(const Tensor& x) { return sum(x, -1, /*keepdims=*/true); }
+
+// The elements that equal the result share its gradient. Where that is NaN, the NaNs do.
+Tensors share_among_extremes(const Entry& e, std::span<const Tensor> d) {
+  const Tensor& x = e.input(0);
+  const Shape& axes = e.attributes().integers(0);
+  const Tensor chosen = logical_or(x == with_reduced_axes(e.result(), x.shape(), axes), x != x);
+  const Tensor ties = sum(cast(chosen, x.dtype()), axes, /*keepdims=*/true);
+  return {where(chosen, with_reduced_axes(d[0], x.shape(), axes) / ties, 0)};
+}
+
+// For an op that takes the same inputs and then the incoming gradient.
+template <const Op& backward>
+Tensors fused_backward(const Entry& e, std::span<const Tensor> d) {
+  Tensors inputs(e.inputs().begin(), e.inputs().end());
+  inputs.push_back(d[0]);
+  return apply_all(backward, inputs, e.attributes());
+}
+
+}  // namespace
+
+void add_row_rules(DerivativeTable& table) {
+  table[kMax].pull_back = share_among_extremes;
+  table[kMin].pull_back = share_among_extremes;
+  table[kSoftmax].pull_back = [](const Entry& e, std::span<const Tensor> d) -> Tensors {
+    return {chain(d[0] - row_sum(chain(d[0], e.result())), e.result())};
+  };
+  table[kLogSoftmax].pull_back = [](const Entry& e, std::span<const Tensor> d) -> Tensors {
+    return {d[0] - chain(row_sum(d[0]), exp(e.result()))};
+  };
+  table[kLayerNorm].pull_back = [](const Entry& e, std::span<const Tensor> d) {
+    return apply_all(kLayerNormBackward, Tensors{e.input(0), e.input(1), d[0]}, e.attributes());
+  };
+  table[kMaxPool].pull_back = fused_backward<kMaxPoolBackward>;
+  table[kAttention].pull_back = fused_backward<kAttentionBackward>;
+}
+
+}  // namespace reel::internal

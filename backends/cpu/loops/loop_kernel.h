@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "reel/backends/cpu/kernel.h"
+#include "reel/graph/plan/plan.h"
+
+namespace reel::internal::cpu {
+
+// Runs `program` over the call's inputs, which have been broadcast to one shape, and then stores
+// its last value or, if the call's op is a reduction, reduces it. Each op works through a tile that
+// fits the first-level cache before the next op starts on it.
+Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction> program);
+
+// That, or the op's own kernel.
+Ref<Kernel> make_step_kernel(const Step& step);
+
+// Copies between any two layouts of one shape.
+Ref<Kernel> make_copy_kernel(const Layout& from, const Layout& to);
+
+}  // namespace reel::internal::cpu

@@ -1,0 +1,235 @@
+// Chooses a routine for each product, and cuts it into blocks.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "reel/backends/cpu/isa.h"
+#include "reel/backends/cpu/kernel.h"
+#include "reel/backends/cpu/products/product.h"
+#include "reel/backends/cpu/thread_state.h"
+#include "reel/backends/cpu/wrapping.h"
+#include "reel/core/ir/primitives.h"
+#include "reel/core/tensor/visit_dtype.h"
+
+namespace reel::internal::cpu {
+namespace {
+
+template <typename T>
+void start_from_addend(const Product<T>& p) {
+  for (std::int64_t row = 0; row < p.rows; ++row) {
+    if (p.addend.data != nullptr) {
+      std::copy_n(&p.addend.at(row, 0), p.columns, &p.c.at(row, 0));
+    } else {
+      std::fill_n(&p.c.at(row, 0), p.columns, T{0});
+    }
+  }
+}
+
+template <typename T>
+void eigen_product(const Product<T>& p) {
+  start_from_addend(p);
+  eigen_accumulate(p);
+}
+
+template <typename T>
+void integer_product(const Product<T>& p) {
+  start_from_addend(p);
+  for (std::int64_t row = 0; row < p.rows; ++row) {
+    for (std::int64_t k = 0; k < p.depth; ++k) {
+      for (std::int64_t column = 0; column < p.columns; ++column) {
+        T& sum = p.c.at(row, column);
+        sum = wrapping_add(sum, wrapping_multiply(p.a.at(row, k), p.b.at(k, column)));
+      }
+    }
+  }
+}
+
+template <typename T>
+struct Method {
+  ProductRoutine<T> routine;
+  std::int64_t block_rows;
+  std::int64_t block_columns;
+  double nanoseconds_per_term;
+};
+
+template <typename T>
+Method<T> choose_method(const Product<T>& p) {
+  if (p.depth == 0) return {start_from_addend<T>, 256, 256, 0};
+  if constexpr (std::integral<T>) {
+    return {integer_product<T>, 16, 256, 0.5};
+  } else {
+    constexpr double kScale = static_cast<double>(sizeof(T)) / sizeof(float);
+    if (is_thin(p)) return {vector_product<T>(), kMostThinRows, 256, 0.07 * kScale};
+    // SSE2 cannot broadcast from memory, as the tiles do, and Eigen packs both sides instead.
+    if (active_isa() == Isa::kBaseline && std::min({p.rows, p.columns, p.depth}) >= 256)
+      return {eigen_product<T>, kEigenSide, kEigenSide, 0.025 * kScale};
+    // Large blocks pack least often, so they shrink only until several threads have one each.
+    std::int64_t bands = std::bit_ceil<std::uint64_t>(divide_up(p.rows, 256));
+    const std::int64_t width = bands * divide_up(p.columns, 128) < 8 ? 64 : 128;
+    while (bands * divide_up(p.columns, width) < 4 && p.rows >= 128 * bands) bands *= 2;
+    return {vector_product<T>(), divide_up(p.rows, bands), width, 0.025 * kScale};
+  }
+}
+
+// Into how many parts the depth is cut, whose sums are added afterwards. Where `b` is the large
+// operand, a thread then reads only some of its rows: for a weight, those that it also updates.
+template <typename T>
+std::int64_t depth_parts(const Product<T>& p) {
+  if (p.b.column_stride != 1) return 1;
+  const std::int64_t room = 1 + kScratchBytes / (p.rows * p.columns * std::int64_t{sizeof(T)});
+  const std::int64_t worth = p.depth / std::max<std::int64_t>(2 * p.rows, 128);
+  return std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(std::min(room, worth), 1, 8));
+}
+
+// The last two axes of a layout. The stride of an axis of extent 1 is free, and is taken as 1.
+template <typename T>
+Matrix<T> matrix_of(const Layout& layout, bool transposed = false) {
+  const auto stride = [&](std::size_t from_end) {
+    const std::size_t axis = layout.shape.size() - from_end;
+    return layout.shape[axis] == 1 ? 1 : layout.strides[axis];
+  };
+  return {nullptr, stride(transposed ? 1 : 2), stride(transposed ? 2 : 1)};
+}
+
+bool accepts_operand(std::size_t input, const Layout& layout) {
+  if (input == 2) return layout.shape.back() == 1 || layout.strides.back() == 1;
+  const Matrix<void*> matrix = matrix_of<void*>(layout);
+  return matrix.row_stride == 1 || matrix.column_stride == 1;
+}
+
+template <typename T>
+class ProductKernel final : public Kernel {
+ public:
+  explicit ProductKernel(const KernelCall& call) : has_addend_(call.inputs.size() > 2) {
+    const Layout& result = call.result();
+    const Layout& a = call.input(0);
+    const Layout addend = has_addend_ ? call.input(2).broadcast(result.shape) : result;
+    const std::size_t rank = result.shape.size();
+    const bool flip_a = call.attributes.flag(0);
+    shape_ = {result.shape[rank - 2],
+              result.shape[rank - 1],
+              a.shape[rank - (flip_a ? 2 : 1)],
+              matrix_of<const T>(a, flip_a),
+              matrix_of<const T>(call.input(1), call.attributes.flag(1)),
+              matrix_of<const T>(addend),
+              matrix_of<T>(result)};
+    method_ = choose_method(shape_);
+    column_blocks_ = divide_up(shape_.columns, method_.block_columns);
+    blocks_ = column_blocks_ * divide_up(shape_.rows, method_.block_rows);
+
+    std::int64_t matrices = 1;
+    for (std::size_t axis = rank - 2; axis-- > 0;) {
+      batch_.push_back({result.shape[axis], a.strides[axis], call.input(1).strides[axis],
+                        addend.strides[axis], result.strides[axis]});
+      matrices *= result.shape[axis];
+    }
+    if constexpr (std::floating_point<T>) {
+      if (matrices == 1 && method_.routine == vector_product<T>()) parts_ = depth_parts(shape_);
+    }
+    work_ = {matrices * parts_ * blocks_, 30 + method_.nanoseconds_per_term *
+                                                   static_cast<double>(result.count()) *
+                                                   static_cast<double>(shape_.depth)};
+  }
+
+  void run(Buffers buffers) const override {
+    T* const partials = parts_ > 1 ? as<T>(thread_scratch()) : nullptr;
+    work_.run([&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t unit = begin; unit < end; ++unit) {
+        const std::int64_t block = unit % blocks_;
+        const Product<T> p = parts_ > 1
+                                 ? part_of_depth(locate(buffers, 0), unit / blocks_, partials)
+                                 : locate(buffers, unit / blocks_);
+        method_.routine(p.part(block / column_blocks_ * method_.block_rows, method_.block_rows,
+                               block % column_blocks_ * method_.block_columns,
+                               method_.block_columns));
+      }
+    });
+    if constexpr (std::floating_point<T>) {
+      if (parts_ > 1)
+        add_partial_sums(locate(buffers, 0).c.data, partials, shape_.rows * shape_.columns,
+                         parts_ - 1);
+    }
+  }
+
+ private:
+  struct BatchAxis {
+    std::int64_t extent;
+    std::int64_t a_stride;
+    std::int64_t b_stride;
+    std::int64_t addend_stride;
+    std::int64_t c_stride;
+  };
+
+  Product<T> locate(Buffers buffers, std::int64_t matrix) const {
+    Product<T> p = shape_;
+    p.a.data = as<T>(buffers[0]);
+    p.b.data = as<T>(buffers[1]);
+    if (has_addend_) p.addend.data = as<T>(buffers[2]);
+    p.c.data = as<T>(buffers[has_addend_ ? 3 : 2]);
+    for (const BatchAxis& axis : batch_) {
+      const std::int64_t position = matrix % axis.extent;
+      matrix /= axis.extent;
+      p.a.data += position * axis.a_stride;
+      p.b.data += position * axis.b_stride;
+      if (has_addend_) p.addend.data += position * axis.addend_stride;
+      p.c.data += position * axis.c_stride;
+    }
+    return p;
+  }
+
+  // The first part goes to the result, and the others to `partials`.
+  Product<T> part_of_depth(Product<T> p, std::int64_t part, T* partials) const {
+    const std::int64_t first = p.depth * part / parts_;
+    p.depth = p.depth * (part + 1) / parts_ - first;
+    p.a = p.a.from(0, first);
+    p.b = p.b.from(first, 0);
+    if (part > 0) {
+      p.addend = {};
+      p.c.data = partials + (part - 1) * p.rows * p.columns;
+    }
+    return p;
+  }
+
+  bool has_addend_;
+  Product<T> shape_{};
+  Method<T> method_{};
+  std::int64_t column_blocks_;
+  std::int64_t blocks_;
+  std::int64_t parts_ = 1;
+  SmallVector<BatchAxis, 1> batch_;  // From the innermost out.
+};
+
+Ref<Kernel> make_product(const KernelCall& call) {
+  return visit_native(call.result().dtype, [&]<typename T>() -> Ref<Kernel> {
+    return make_ref<ProductKernel<T>>(call);
+  });
+}
+
+}  // namespace
+
+// A row of ones times the partial sums.
+template <typename T>
+void add_partial_sums(T* sums, const T* partials, std::int64_t count, std::int64_t parts) {
+  if (parts == 0) return;
+  constexpr std::int64_t kBlock = 2048;
+  std::array<T, kMostPartialSums> ones;
+  ones.fill(1);
+  const Matrix<T> c{sums, count, 1};
+  const Product<T> p{1, count, parts, {ones.data(), 1, 1}, {partials, count, 1}, c.constant(), c};
+  const Work work{divide_up(count, kBlock), 0.2 * static_cast<double>(count * parts)};
+  work.run([&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t unit = begin; unit < end; ++unit)
+      vector_product<T>()(p.part(0, 1, unit * kBlock, kBlock));
+  });
+}
+
+template void add_partial_sums(float*, const float*, std::int64_t, std::int64_t);
+template void add_partial_sums(double*, const double*, std::int64_t, std::int64_t);
+
+void add_product_kernels(KernelTable& table) {
+  table[kMatmul] = {make_product, accepts_operand};
+  table[kMatmulAdd] = {make_product, accepts_operand};
+}
+
+}  // namespace reel::internal::cpu

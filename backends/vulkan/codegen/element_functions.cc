@@ -1,0 +1,117 @@
+// GLSL for loading, storing and converting elements, and for integer arithmetic.
+
+#include "reel/backends/vulkan/codegen/library.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+constexpr LibraryEntry kEntries[] = {
+    {"Words", "layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };"},
+    {"Array_T",
+     "layout(buffer_reference, buffer_reference_align = ITEM_SIZE) buffer Array_T { T at[]; };"},
+    {"load_T", "T load_T(uvec2 address, int i) { return Array_T(address).at[i]; }"},
+    {"store_T", "void store_T(uvec2 address, int i, T x) { Array_T(address).at[i] = x; }"},
+
+    // A view's address need not be that of a word.
+    {"load_part", R"(
+uint load_part(uvec2 address, int i, int bytes) {
+  int place = int(address.x & 3u) + i * bytes;
+  uint word = Words(uvec2(address.x & ~3u, address.y)).at[place >> 2];
+  return bitfieldExtract(word, (place & 3) * 8, bytes * 8);
+})"},
+    {"store_part", R"(
+#ifdef NARROW_STORES
+layout(buffer_reference, buffer_reference_align = 1) buffer Bytes { uint8_t at[]; };
+layout(buffer_reference, buffer_reference_align = 2) buffer Shorts { uint16_t at[]; };
+void store_part(uvec2 address, int i, int bytes, uint x) {
+  if (bytes == 1) Bytes(address).at[i] = uint8_t(x);
+  if (bytes == 2) Shorts(address).at[i] = uint16_t(x);
+}
+#else
+void store_part(uvec2 address, int i, int bytes, uint x) {
+  int place = int(address.x & 3u) + i * bytes;
+  Words all = Words(uvec2(address.x & ~3u, address.y));
+  atomicAnd(all.at[place >> 2], bitfieldInsert(~0u, 0u, (place & 3) * 8, bytes * 8));
+  atomicOr(all.at[place >> 2], bitfieldInsert(0u, x, (place & 3) * 8, bytes * 8));
+}
+#endif)"},
+
+    // Brings the result of 32-bit arithmetic back into the dtype's range.
+    {"wrap_T", "T wrap_T(T x) { return x; }"},
+    {"wrap_bool", "uint wrap_bool(uint x) { return min(x, 1u); }"},
+    {"wrap_u8", "uint wrap_u8(uint x) { return x & 255u; }"},
+    {"wrap_i8", "int wrap_i8(int x) { return bitfieldExtract(x, 0, 8); }"},
+
+    {"pair_f32", "vec2 pair_T(T a, T b) { return vec2(a, b); }"},
+    {"pair_f64", "dvec2 pair_T(T a, T b) { return dvec2(a, b); }"},
+
+    {"lowest_T", "T lowest_T() { return T(0); }"},
+    {"lowest_i8", "T lowest_T() { return -128; }"},
+    {"lowest_i32", "T lowest_T() { return 1 << 31; }"},
+    {"lowest_i64", "T lowest_T() { return T(1) << 63; }"},
+    {"lowest_f32", "T lowest_T() { return -infinity_T(); }"},
+    {"lowest_f64", "T lowest_T() { return -infinity_T(); }"},
+    {"highest_T", "T highest_T() { return wrap_T(~lowest_T()); }"},
+    {"highest_f32", "T highest_T() { return infinity_T(); }"},
+    {"highest_f64", "T highest_T() { return infinity_T(); }"},
+
+    {"is_minus_one_T", "bool is_minus_one_T(T x) { return x < T(0) && x + T(1) == T(0); }"},
+    {"quotient_T", R"(
+T quotient_T(T a, T b) {
+  if (b == T(0)) return b;
+  return wrap_T(is_minus_one_T(b) ? -a : a / b);
+})"},
+    {"whole_power_T", R"(
+T whole_power_T(T base, T exponent) {
+  if (exponent < T(0) && base != T(1) && !is_minus_one_T(base)) return T(0);
+  T power = T(1);
+  for (; exponent != T(0); exponent /= T(2), base *= base) {
+    if ((exponent & T(1)) != T(0)) power *= base;
+  }
+  return wrap_T(power);
+})"},
+
+    // As an f32 whose last bit is set if any was lost. Rounding that to a half is rounding once.
+    {"sticky_f32", "float sticky_f32(float x) { return x; }"},
+    {"sticky_f64", R"(
+float sticky_f64(double x) {
+  uvec2 words = unpackDouble2x32(x);
+  words.x = (words.x | (words.x & 0x1FFFFFFFu) + 0x1FFFFFFFu) & 0xE0000000u;
+  return float(packDouble2x32(words));
+})"},
+    {"sticky_T", R"(
+float sticky_T(T x) {
+  float scale = float(1);
+  for (; x >= T(1 << 24) || (x < T(0) && x < T(-1 << 24)); scale += scale) x = x >> 1 | x & T(1);
+  return float(x) * scale;
+})"},
+    {"encode_bf16", R"(
+uint encode_bf16(float x) {
+  uint bits = floatBitsToUint(x);
+  if ((bits & 0x7FFFFFFFu) > 0x7F800000u) return bits >> 16 | 0x40u;
+  return bits + 0x7FFFu + (bits >> 16 & 1u) >> 16;
+})"},
+    {"decode_bf16", "float decode_bf16(uint x) { return uintBitsToFloat(x << 16); }"},
+    // Not the built-in packing, which may round either way and drop subnormals.
+    {"encode_f16", R"(
+uint encode_f16(float x) {
+  uint side = floatBitsToUint(x) >> 16 & 0x8000u;
+  uint bits = floatBitsToUint(x) & 0x7FFFFFFFu;
+  if (bits > 0x7F800000u) return side | 0x7E00u;
+  if (bits < 0x38800000u) return side | uint(roundEven(abs(x) * 16777216.0));
+  return side | min(bits - 0x38000000u + 0xFFFu + (bits >> 13 & 1u) >> 13, 0x7C00u);
+})"},
+    {"decode_f16", R"(
+float decode_f16(uint x) {
+  uint size = x & 0x7FFFu;
+  uint bits = (size << 13) + (size < 0x7C00u ? 0x38000000u : 0x70000000u);
+  if (size < 0x400u) bits = floatBitsToUint(float(size) * uintBitsToFloat(0x33800000u));
+  return uintBitsToFloat((x & 0x8000u) << 16 | bits);
+})"},
+};
+
+}  // namespace
+
+std::span<const LibraryEntry> element_functions() { return kEntries; }
+
+}  // namespace reel::internal::vulkan

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "reel/backends/vulkan/codegen/work.h"
+#include "reel/graph/plan/memory_planner.h"
+
+namespace reel::internal::vulkan {
+
+// A plan as launches in stages. Those of a stage are independent, and a barrier follows each stage.
+struct Schedule {
+  // Launches of one shader, which go in one dispatch.
+  using Batch = std::vector<Launch>;
+  using Stage = std::vector<Batch>;
+
+  Schedule(const Plan& plan, const Features& features);
+
+  std::vector<Buffer> buffers;  // The plan's, and then its kernels' scratch.
+  Arena arena;                  // With an offset for each buffer, which counts for the temporaries.
+  std::vector<Stage> stages;
+  bool can_fail = false;
+};
+
+}  // namespace reel::internal::vulkan

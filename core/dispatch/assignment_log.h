@@ -1,0 +1,48 @@
+#pragma once
+
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "reel/core/ir/recorder.h"
+#include "reel/core/tensor/variable.h"
+
+namespace reel::internal {
+
+// Notes what its thread assigns until it is stopped, so that the assignments can be taken back. An
+// exception that leaves its scope takes them back by itself.
+class AssignmentLog {
+ public:
+  // Each assignment's Variable, with the value that it replaced.
+  using Entries = std::vector<std::pair<Variable, Tensor>>;
+
+  AssignmentLog();
+  ~AssignmentLog();
+  AssignmentLog(const AssignmentLog&) = delete;
+  AssignmentLog& operator=(const AssignmentLog&) = delete;
+
+  static bool is_active();
+
+  // Call just before `variable` is assigned.
+  static void note(const Variable& variable);
+
+  // Ends the noting, and gives what was noted. Only the thread's innermost log can be stopped.
+  const Entries& stop();
+
+ private:
+  AssignmentLog* outer_;
+  const Recorder* recorder_ = active_recorder();
+  int exceptions_ = std::uncaught_exceptions();
+  Entries entries_;
+};
+
+// Gives each Variable its first value again. This cannot fail, and no recorder sees it.
+void undo(const AssignmentLog::Entries& entries);
+
+// Gives each Variable its first value again, unless the bool tensor `condition` holds.
+void undo_unless(const AssignmentLog::Entries& entries, const Tensor& condition);
+
+// Whether `condition` holds, and every element that was finite before these assignments still is.
+Tensor and_still_finite(Tensor condition, const AssignmentLog::Entries& entries);
+
+}  // namespace reel::internal

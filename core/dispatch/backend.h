@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/ir/op.h"
+#include "reel/core/tensor/tensor_data.h"
+
+namespace reel::internal {
+
+using DataRefs = SmallVector<const TensorData*, 4>;
+
+// What one kind of device does for eager code. The gate has checked every call, so a backend checks
+// only indices and its own limits.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // The devices that a user picks by number, such as vulkan:0.
+  virtual std::vector<DeviceInfo> devices() const { return {}; }
+
+  virtual Ref<Storage> allocate(std::int64_t bytes, Device device) const = 0;
+
+  // Both take a dense tensor.
+  virtual void upload(const void* from, const TensorData& to) const = 0;
+  virtual void download(const TensorData& from, void* to) const = 0;
+
+  // Throws what an earlier eager op would have, had it been waited for.
+  virtual void raise_late_errors(Device /*device*/) const {}
+
+  // The number of the instruction set that kernels use, from 0 for the oldest, and a way to lower
+  // it for kernels that are made later. Processes round alike only if they use the same one.
+  virtual int instruction_set() const { return 0; }
+  virtual void limit_instruction_set(int /*most*/) const {}
+
+  virtual bool has_kernel(const Op& op) const = 0;
+
+  // Whether the kernel reads this layout as the given input. If not, it is handed a dense copy.
+  // Elementwise ops and reductions read any layout, and are not asked.
+  virtual bool accepts(const Op& op, std::size_t input, const Layout& layout) const = 0;
+
+  // The results are dense, and allocated.
+  virtual void run(const Op& op, const Attributes& attributes, const DataRefs& inputs,
+                   const DataRefs& results) const = 0;
+};
+
+// Called as the program starts. The backend must outlive every tensor.
+void register_backend(Device device, const Backend* backend);
+
+const Backend& backend_for(Device device);
+
+}  // namespace reel::internal

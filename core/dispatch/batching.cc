@@ -1,0 +1,126 @@
+#include "reel/core/dispatch/batching.h"
+
+#include <utility>
+
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/history.h"
+#include "reel/core/ops/shaping.h"
+
+namespace reel::internal {
+namespace {
+
+struct Running {
+  const BatchLevel* innermost = nullptr;  // Of those that are not hidden.
+  int depth = 0;
+};
+constinit thread_local Running running;
+
+// Lines the batch axes up ahead of every axis that the examples broadcast over.
+Tensors batch_elementwise(const BatchCall& call) {
+  Tensors inputs(call.examples.begin(), call.examples.end());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!call.varies(i)) continue;
+    Shape shape = repeated(call.results[0].shape.size() - inputs[i].shape().size(), 1);
+    shape.append(inputs[i].shape().begin(), inputs[i].shape().end());
+    inputs[i] = reshape(call.batch(i), call.batched(shape));
+  }
+  return apply_all(call.op, inputs, call.attributes);
+}
+
+}  // namespace
+
+Batch::Batch(const BatchLevel& owner, Tensor all)
+    // The reference count is the only part that changes.
+    : level(const_cast<BatchLevel*>(&owner)), values(std::move(all)) {}
+
+BatchScope::BatchScope(std::int64_t size) : level_(make_ref<BatchLevel>()) {
+  level_->size = size;
+  level_->depth = running.depth++;
+  level_->outer = std::exchange(running.innermost, level_.get());
+}
+
+BatchScope::~BatchScope() {
+  level_->is_running = false;
+  running = {level_->outer, level_->depth};
+}
+
+LevelOverride::LevelOverride(const BatchLevel* level)
+    : hidden_(std::exchange(running.innermost, level)) {}
+LevelOverride::~LevelOverride() { running.innermost = hidden_; }
+
+const BatchLevel* current_level() { return running.innermost; }
+
+const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_view user) {
+  const BatchLevel* innermost = nullptr;
+  for (const Tensor& tensor : tensors) {
+    const Ref<Batch>& batch = data_of(tensor).batch;
+    if (!batch) continue;
+    if (!batch->level->is_running) {
+      fail(ErrorKind::kTrace, user,
+           ": a tensor from inside vmap was used outside it; return it, or if a custom_vjp "
+           "captures it, make it an argument");
+    }
+    if (innermost == nullptr || batch->level->depth > innermost->depth) {
+      innermost = batch->level.get();
+    }
+  }
+  return innermost;
+}
+
+bool varies_over(const BatchLevel& level, const Tensor& x) {
+  const Ref<Batch>& batch = data_of(x).batch;
+  return batch && batch->level.get() == &level;
+}
+
+Tensor as_example(const BatchLevel& level, const Tensor& batch) {
+  const Shape shape(batch.shape().begin() + 1, batch.shape().end());
+  Tensor example = traced_tensor({batch.dtype(), shape}, batch.device());
+  TensorAccess::data(example)->batch = make_ref<Batch>(level, batch);
+  if (has_history(batch)) TensorAccess::set_origin(example, Origin::mapped());
+  return example;
+}
+
+Tensor as_batch(const BatchLevel& level, const Tensor& x) {
+  if (varies_over(level, x)) {
+    // Cutting an example's history cuts that of its batch.
+    const Tensor& values = data_of(x).batch->values;
+    return has_history(x) ? values : without_history(values);
+  }
+  return broadcast_to(x, joined({{level.size}, x.shape()}));
+}
+
+Tensors BatchCall::batches() const {
+  Tensors all;
+  for (const Tensor& example : examples) all.push_back(as_batch(level, example));
+  return all;
+}
+
+Shape BatchCall::batched(Shape shape) const {
+  shape.insert(shape.begin(), level.size);
+  return shape;
+}
+
+Tensors batch_leading_axes(const BatchCall& call) {
+  return apply_all(call.op, call.batches(), call.attributes);
+}
+
+Tensors batch_shifting_axes(const BatchCall& call) {
+  Attributes attributes = call.attributes;
+  if (auto* axes = std::get_if<Shape>(&attributes[0])) {
+    for (std::int64_t& axis : *axes) ++axis;
+  } else {
+    attributes[0] = attributes.integer(0) + 1;
+  }
+  return apply_all(call.op, call.batches(), attributes);
+}
+
+Tensors apply_batched(const BatchCall& call) {
+  const auto rule = call.op.kind == OpKind::kElementwise ? batch_elementwise : call.op.batch;
+  if (rule == nullptr) return {};
+  const LevelOverride outside(call.level.outer);
+  Tensors results = rule(call);
+  for (Tensor& result : results) result = without_history(as_example(call.level, result));
+  return results;
+}
+
+}  // namespace reel::internal

@@ -1,0 +1,142 @@
+#pragma once
+
+#include "reel/core/ir/op.h"
+
+// Every built-in primitive, with its inputs and then its attributes. Each is defined in the file of
+// its family: under ops/, or random.cc.
+namespace reel::internal {
+
+// creation
+extern const Op kScalar;  // (; value, dtype)
+extern const Op kIota;    // (; count, dtype): 0, 1, ..., count - 1
+
+// random: `position` is a generator's seed and draw number, as u32[4]
+extern const Op kUniform;  // (position; shape, dtype)
+extern const Op kNormal;   // (position; shape, dtype)
+
+// arithmetic
+extern const Op kAdd, kSubtract, kMultiply, kDivide, kRemainder, kPow, kMaximum, kMinimum;
+extern const Op kNegative, kAbs, kSign;
+extern const Op kChain;  // (d, p): d * p, but 0 wherever d is 0, whatever p is
+
+// logic
+extern const Op kEqual, kNotEqual, kLess, kLessEqual, kBitwiseAnd;
+extern const Op kWhere;  // (condition, a, b)
+
+// conversion
+extern const Op kCast;  // (x; dtype), neither of them complex
+extern const Op kCopy;  // (x): the same values, in a dense layout
+
+// complex
+extern const Op kReal, kImag;
+extern const Op kComplex;  // (real, imag)
+
+// rounding
+extern const Op kFloor, kRound;
+
+// math
+extern const Op kExp, kExpm1, kLog, kLog1p, kSqrt, kErf;
+
+// trigonometry
+extern const Op kSin, kCos, kTanh, kAtan2, kHypot;
+
+// activations
+extern const Op kSigmoid, kRelu;
+extern const Op kGelu, kGeluSlope;  // The second is the derivative of the first.
+
+// reduction: (x; axes, keepdims)
+extern const Op kSum, kProd, kMax, kMin;
+
+// scan, along the last axis
+extern const Op kCumsum, kCumprod;
+
+// shaping
+extern const Op kReshape, kBroadcastTo;  // (x; shape)
+extern const Op kTranspose;              // (x; axes)
+extern const Op kStopGradient;           // (x)
+
+// slicing: with a negative step, `start` is negative too, and counts from the end
+extern const Op kSlice;    // (x; axis, start, count, step)
+extern const Op kUnslice;  // (x; axis, start, extent, step): x, among zeros
+
+// joining
+extern const Op kConcat;  // (x...; axis)
+
+// windows: the first makes two axes of one, along a window and across them, and the second sums
+// them back into one
+extern const Op kWindows;     // (x; axis, size, stride, dilation)
+extern const Op kOverlapAdd;  // (x; axis, extent, stride, dilation)
+
+// sorting, along the last axis
+extern const Op kTopIndices;  // (x; k, largest)
+
+// indexing, along the last axis but one. The indices' last extent is 1 where they move whole rows,
+// as those of kTake always do.
+extern const Op kTake, kTakeAlongAxis;  // (x, indices)
+extern const Op kScatter;               // (updates, indices; extent): written in turn over zeros
+extern const Op kScatterAdd;            // (updates, indices; extent): summed into zeros
+extern const Op kOneHot;                // (labels; classes): bool, with a new last axis
+
+// product
+extern const Op kMatmul;     // (a, b; transpose_a, transpose_b)
+extern const Op kMatmulAdd;  // (a, b, addend; transpose_a, transpose_b): made by a pass
+
+// routing: row r goes with matrix number `route[r]`, and with zeros if there is none. The kernels
+// are fast where equal numbers stand together.
+extern const Op kRoutedMatmul;  // (x, route, matrices...; transpose_b)
+extern const Op kRoutedOuter;   // (a, route, b; count): for each number, its rows of a' b
+
+// convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
+// Each is bilinear, and the transpose of the others. `size` is the result's height and width, and
+// what lies outside an image is zero.
+extern const Op kConvolution;           // (x, weight; size, stride, padding, dilation)
+extern const Op kConvolutionTranspose;  // (y, weight; the same): like x
+extern const Op kConvolutionWeight;     // (x, y; the same): like the weight
+
+// pooling, of such images, in windows of `size`
+extern const Op kMaxPool;          // (x; size, stride, padding, dilation)
+extern const Op kMaxPoolBackward;  // (x, incoming; the same)
+
+// attention, of [batch, positions, heads, depth]
+extern const Op kAttention;          // (query, key, value; scale, causal)
+extern const Op kAttentionBackward;  // (query, key, value, incoming; the same): three gradients
+inline constexpr std::int64_t kMostAttentionKeys = 1 << 17;
+
+// normalization, all along the last axis
+extern const Op kSoftmax, kLogSoftmax;
+extern const Op kLayerNorm;          // (x, weight, bias; epsilon)
+extern const Op kLayerNormBackward;  // (x, weight, incoming; epsilon): the three gradients
+
+// update: both give new values for their first four inputs, or the old ones unless kEnabled. Where
+// it is `coupled`, as in plain Adam, the weight decay is added to the gradient.
+extern const Op kAdamW;       // (the inputs of AdamWInput, up to kGradient; coupled)
+extern const Op kAdamWOuter;  // (all of them; coupled): made by a pass
+
+// The gradient of kAdamWOuter is a column times a row, and is never stored.
+struct AdamWInput {
+  enum : std::uint8_t {
+    kWeight,
+    kMean,
+    kSquare,
+    kStep,
+    kEnabled,
+    kLearningRate,
+    kBeta1,
+    kBeta2,
+    kEpsilon,
+    kWeightDecay,
+    kGradient,
+    kColumn = kGradient,
+    kRow,
+  };
+};
+
+// Indices that are out of range for every axis. A composite op picks one where it has no answer, so
+// that the op which reads it fails, eagerly or in a graph, with a message that names the cause.
+inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::min() + 1;
+inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
+
+// What a kernel, or a device's next read, throws for a bad index.
+[[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
+
+}  // namespace reel::internal

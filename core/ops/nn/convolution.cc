@@ -1,0 +1,235 @@
+#include "reel/core/ops/nn/convolution.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "reel/core/ops/composite.h"
+#include "reel/core/ops/nn/windows.h"
+
+namespace reel {
+namespace internal {
+namespace {
+
+// `x` with `axis` split into groups, and the channels of each.
+Tensor in_groups(const Tensor& x, std::int64_t axis, std::int64_t groups) {
+  Shape shape = with_extent(x.shape(), axis, x.size(axis) / groups);
+  shape.insert(shape.begin() + axis, groups);
+  return reshape(x, shape);
+}
+
+// From `[group, channel, batch, ...]` to `[batch, channels, ...]`.
+Tensor out_of_groups(const Tensor& x) { return swapaxes(flatten(x, 0, 1), 0, 1); }
+
+// The formulas take `[batch, channels, height, width]` and PyTorch's weights, and make one product
+// for each group. This gives `[batch, group, channel]` and then the axes of `counts` windows.
+Tensor windows_of(const Tensor& x, std::int64_t groups, const Windows& windows,
+                  const Shape& counts) {
+  Shape needed = windows.extents(counts);
+  for (const std::int64_t i : {0, 1}) needed[i] = std::max(needed[i], x.size(2 + i));
+  Tensor all = windows.of(in_groups(resized(x, needed), 1, groups), 0);
+  for (const std::int64_t i : {0, 1}) all = slice(all, 4 + 2 * i, 0, counts[i]);
+  return all;
+}
+
+Tensor correlate(const Tensor& x, const Tensor& weight, std::int64_t groups, const Windows& windows,
+                 const Shape& size) {
+  return out_of_groups(contract(in_groups(weight, 0, groups),
+                                {.shared = {0}, .free = {1}, .summed = {2, 3, 4}},
+                                windows_of(x, groups, windows, size),
+                                {.shared = {1}, .free = {0, 4, 6}, .summed = {2, 3, 5}}));
+}
+
+Tensor spread(const Tensor& y, const Tensor& weight, std::int64_t groups, const Windows& windows,
+              const Shape& size) {
+  // [group, channel, kernel..., batch, position...]
+  const Tensor products =
+      contract(in_groups(weight, 0, groups), {.shared = {0}, .free = {2, 3, 4}, .summed = {1}},
+               in_groups(y, 1, groups), {.shared = {1}, .free = {0, 3, 4}, .summed = {2}});
+  return out_of_groups(windows.summed(transpose(products, {0, 1, 4, 2, 5, 3, 6}), size));
+}
+
+Tensor weight_for_formulas(const Tensor& weight) { return transpose(weight, {3, 2, 0, 1}); }
+Tensor weight_for_primitives(const Tensor& weight) { return transpose(weight, {2, 3, 1, 0}); }
+
+// A primitive's windows, over the kernel of its weight.
+Windows windows_for(const Op& op, const Attributes& attributes, const Shape& weight) {
+  return {op, attributes, sub_shape(weight, 0, 2)};
+}
+
+// The kernels keep tables of these lengths, which a graph from a stranger must not inflate.
+constexpr std::int64_t kMostTaps = 1 << 18;
+constexpr std::int64_t kLongestPatch = 1 << 26;
+
+// Of a call of any of the three primitives.
+struct Shapes {
+  explicit Shapes(const Call& call) {
+    check_four_axes(call);
+    const Shape size = per_axis(call.op.name, "size", call.attributes.integers(0), 2,
+                                &call.op == &kConvolutionTranspose ? 0 : 1);
+    const Shape& a = call.shape(0);
+    const Shape& b = call.shape(1);
+    const auto image = [&](std::int64_t channels) { return joined({{a[0]}, size, {channels}}); };
+    x = &call.op == &kConvolutionTranspose ? image(b[2]) : a;
+    weight = &call.op == &kConvolutionWeight ? joined({size, {a[3], b[3]}}) : b;
+    y = &call.op == &kConvolution ? image(b[3]) : (&call.op == &kConvolutionWeight ? b : a);
+    if (x[0] != y[0] || x[3] != weight[2] || y[3] != weight[3])
+      call.fail(ErrorKind::kShape, "the batches or the channels of ", a, " and ", b, " differ");
+    windows_for(call.op, call.attributes, weight);
+    const std::int64_t taps = weight[0] * weight[1];
+    if (taps > kMostTaps || std::max(weight[2], weight[3]) > kLongestPatch / taps) {
+      call.fail(ErrorKind::kShape, "a weight ", weight, " is too large: it may have ", kMostTaps,
+                " taps, and ", kLongestPatch, " taps times channels");
+    }
+  }
+
+  Shape x;
+  Shape weight;
+  Shape y;
+};
+
+template <Shape Shapes::* kResult>
+OpSpec convolution_spec(std::string_view name, decltype(OpSpec::decompose) formula) {
+  return {.name = name,
+          .arity = 2,
+          .attributes = image_attribute_specs(),
+          .domain = Domain::kFloats,
+          .linearity = Linearity::kEach,
+          .infer = [](const Call& call) -> Types {
+            return {{call.common_dtype(), Shapes(call).*kResult}};
+          },
+          .decompose = formula,
+          .terms =
+              [](const Call& call) {
+                const Shapes shapes(call);
+                return static_cast<double>(element_count(shapes.y)) *
+                       static_cast<double>(element_count(sub_shape(shapes.weight, 0, 3)));
+              }};
+}
+
+using Formula = Tensor (*)(const Tensor& x, const Tensor& weight, std::int64_t groups,
+                           const Windows& windows, const Shape& size);
+
+// `op` for an image and a weight as the primitives take them, by its formula.
+template <const Op& op, Formula formula>
+Tensors by_formula(const Attributes& attributes, std::span<const Tensor> in,
+                   std::int64_t groups = 1) {
+  return {channels_last(formula(channels_first(in[0]), weight_for_formulas(in[1]), groups,
+                                windows_for(op, attributes, in[1].shape()),
+                                per_axis(op.name, "size", attributes.integers(0), 2, 0)))};
+}
+
+Tensors weight_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  const Windows windows(kConvolutionWeight, attributes, attributes.integers(0));
+  const Tensor patches =
+      windows_of(channels_first(in[0]), 1, windows, sub_shape(in[1].shape(), 1, 3));
+  return {contract(squeeze(patches, 1), {.free = {2, 4, 1}, .summed = {0, 3, 5}}, in[1],
+                   {.free = {3}, .summed = {0, 1, 2}})};
+}
+
+// What both kinds share: the checks, the batch and the bias. `in_axis` is where the weight has its
+// input channels, and `size_for` gives the result's extents from the windows and the input's.
+template <const Op& op, Formula formula, typename Options, typename Size>
+Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const Tensor& weight,
+                const Tensor& bias, const Options& options, std::int64_t in_axis, Size size_for) {
+  check_image(name, x, rank);
+  check_domain(name, Domain::kFloats, product_dtype(name, x, weight), /*takes_complex=*/true);
+  const std::int64_t groups = options.groups;
+  if (groups < 1) fail(ErrorKind::kInvalidArgument, name, ": there are ", groups, " groups");
+  const std::int64_t channels = x.size(-rank - 1);
+  if (weight.rank() != rank + 2 || weight.size(0) % groups != 0 || channels % groups != 0 ||
+      weight.size(in_axis) != (in_axis == 0 ? channels : channels / groups)) {
+    fail(ErrorKind::kShape, name, ": an input of shape ", x.shape(), " in ", groups,
+         " groups does not suit a weight ", in_axis == 0 ? "[in,out/groups" : "[out,in/groups",
+         ",kernel...] of shape ", weight.shape());
+  }
+  const Windows windows(name, rank, sub_shape(weight.shape(), 2, rank + 2), options.stride,
+                        options.padding, options.dilation);
+  const Attributes attributes =
+      windows.image_attributes(size_for(windows, sub_shape(x.shape(), x.rank() - rank, x.rank())));
+  const Tensor kernels =
+      weight_for_primitives(widened(rank == 1 ? expand_dims(weight, 2) : weight));
+
+  Tensor result = on_image(widened(x), rank, [&](const Tensor& image) {
+    const Tensors in = {image, kernels};
+    return groups == 1 ? apply_all(op, in, attributes)[0]
+                       : by_formula<op, formula>(attributes, in, groups)[0];
+  });
+  if (bias.defined()) {
+    check_same_dtype(name, x.dtype(), bias.dtype());
+    if (bias.shape() != Shape{result.size(-rank - 1)}) {
+      fail(ErrorKind::kShape, name, ": a bias of shape ", bias.shape(), " does not suit ",
+           result.size(-rank - 1), " output channels");
+    }
+    result += reshape(widened(bias), joined({bias.shape(), repeated(rank, 1)}));
+  }
+  return narrowed(result, x.dtype());
+}
+
+Tensor convolve_forwards(std::string_view name, std::int64_t rank, const Tensor& x,
+                         const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  return convolve<kConvolution, correlate>(name, rank, x, weight, bias, options, /*in_axis=*/1,
+                                           std::mem_fn(&Windows::counts));
+}
+
+Tensor convolve_transposed(std::string_view name, std::int64_t rank, const Tensor& x,
+                           const Tensor& weight, const Tensor& bias,
+                           const ConvTransposeOptions& options) {
+  const Shape extra = per_axis(name, "output padding", options.output_padding, rank, 0);
+  const auto size_for = [&](const Windows& windows, const Shape& counts) {
+    Shape size = windows.extents(counts);
+    for (std::int64_t i = 0; i < rank; ++i) {
+      if (counts[i] == 0) fail(ErrorKind::kShape, name, ": ", x.shape(), " is empty");
+      if (extra[i] >= std::max(windows.stride[i], windows.dilation[i])) {
+        fail(ErrorKind::kInvalidArgument, name, ": the output padding ", extra,
+             " must be less than the stride ", windows.stride, " or the dilation");
+      }
+      if (size[i] += extra[i]; size[i] < 1)
+        fail(ErrorKind::kShape, name, ": padding ", windows.padding,
+             " leaves nothing of the result");
+    }
+    return size;
+  };
+  return convolve<kConvolutionTranspose, spread>(name, rank, x, weight, bias, options,
+                                                 /*in_axis=*/0, size_for);
+}
+
+}  // namespace
+
+REEL_EARLY const Op kConvolution(convolution_spec<&Shapes::y>(
+    "convolution", [](const Attributes& attributes, std::span<const Tensor> in) {
+      return by_formula<kConvolution, correlate>(attributes, in);
+    }));
+
+REEL_EARLY const Op kConvolutionTranspose(convolution_spec<&Shapes::x>(
+    "convolution_transpose", [](const Attributes& attributes, std::span<const Tensor> in) {
+      return by_formula<kConvolutionTranspose, spread>(attributes, in);
+    }));
+
+REEL_EARLY const Op kConvolutionWeight(convolution_spec<&Shapes::weight>("convolution_weight",
+                                                                         weight_formula));
+
+}  // namespace internal
+
+using namespace internal;
+
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const ConvOptions& options) {
+  return convolve_forwards("conv1d", 1, x, weight, bias, options);
+}
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const ConvOptions& options) {
+  return convolve_forwards("conv2d", 2, x, weight, bias, options);
+}
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  return convolve_transposed("conv_transpose1d", 1, x, weight, bias, options);
+}
+
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeOptions& options) {
+  return convolve_transposed("conv_transpose2d", 2, x, weight, bias, options);
+}
+
+}  // namespace reel

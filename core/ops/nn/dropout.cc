@@ -1,0 +1,25 @@
+#include "reel/core/ops/nn/dropout.h"
+
+#include "reel/core/ops/composite.h"
+#include "reel/core/tensor/random.h"
+
+namespace reel {
+
+using namespace internal;
+
+double internal::checked_dropout(std::string_view op, double rate) {
+  if (!(rate >= 0 && rate <= 1))
+    fail(ErrorKind::kInvalidArgument, op, ": the dropout rate is ", rate, ", expected 0 to 1");
+  return rate;
+}
+
+Tensor dropout(const Tensor& x, double rate) {
+  if (checked_dropout("dropout", rate) == 0) return x;
+  return of_floats("dropout", x, [&](const Tensor& t) {
+    const Tensor kept = rand(t.shape(), DType::kF32, t.device()) >= rate;
+    // A product, and not a choice, so that a NaN is never hidden.
+    return t * (cast(kept, t.dtype()) * (rate < 1 ? 1 / (1 - rate) : 0));
+  });
+}
+
+}  // namespace reel

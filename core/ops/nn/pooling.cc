@@ -1,0 +1,130 @@
+#include "reel/core/ops/nn/pooling.h"
+
+#include "reel/core/ops/composite.h"
+#include "reel/core/ops/nn/windows.h"
+
+namespace reel {
+namespace {
+
+using namespace internal;
+
+Windows with_padding_checked(Windows windows) {
+  for (std::int64_t i = 0; i < windows.rank(); ++i) {
+    if (2 * windows.padding[i] > windows.size[i]) {
+      fail(ErrorKind::kInvalidArgument, windows.name, ": the padding ", windows.padding,
+           " is more than half the kernel ", windows.size);
+    }
+  }
+  return windows;
+}
+
+Windows pool_windows(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
+                     const Axes& stride, const Axes& padding, const Axes& dilation) {
+  check_image(name, x, rank);
+  return with_padding_checked(
+      Windows(name, rank, kernel, stride.size() > 0 ? stride : kernel, padding, dilation));
+}
+
+Tensor max_pool(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
+                const MaxPoolOptions& options) {
+  const Windows windows =
+      pool_windows(name, rank, x, kernel, options.stride, options.padding, options.dilation);
+  windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
+  return of_floats(name, x, [&](const Tensor& t) {
+    return on_image(t, rank, [&](const Tensor& image) {
+      return apply(kMaxPool, {image}, windows.image_attributes(windows.size));
+    });
+  });
+}
+
+// An image's windows as `[batch, channels, height, width, taps]`, and where each has its largest.
+struct Winners {
+  Winners(const Attributes& attributes, const Tensor& image)
+      : windows(kMaxPool, attributes, attributes.integers(0)),
+        rows(rows_of(channels_first(image))),
+        places(argmax(rows, -1, /*keepdims=*/true)) {
+    if (windows.padding == Shape{0, 0}) return;
+    // Where an element is -inf too, the padding before it must not win.
+    const Tensor plane = filled(windows.name, {1, 1, image.size(1), image.size(2)}, 0, image);
+    places = maximum(places, argmax(rows_of(plane), -1, /*keepdims=*/true));
+  }
+
+  Tensor rows_of(const Tensor& x) const {
+    return flatten(transpose(windows.of(x, -kInfinity), {0, 1, 3, 5, 2, 4}), 4);
+  }
+
+  Windows windows;
+  Tensor rows;
+  Tensor places;
+};
+
+TensorType pooled_type(const Call& call) {
+  check_four_axes(call);
+  const Shape& x = call.shape(0);
+  const Windows windows =
+      with_padding_checked({call.op, call.attributes, call.attributes.integers(0)});
+  return {call.common_dtype(), joined({{x[0]}, windows.counts({x[1], x[2]}), {x[3]}})};
+}
+
+Tensor avg_pool(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
+                const AvgPoolOptions& options) {
+  const Windows windows = pool_windows(name, rank, x, kernel, options.stride, options.padding, 1);
+  const auto totals = [&](const Tensor& t) {
+    return sum(windows.of(t, 0), windows.axes_within(t.rank() - rank));
+  };
+  return of_floats(name, x, [&](const Tensor& t) {
+    if (options.count_include_pad) return totals(t) / element_count(windows.size);
+    return totals(t) / totals(filled(name, sub_shape(t.shape(), t.rank() - rank, t.rank()), 1, t));
+  });
+}
+
+}  // namespace
+
+REEL_EARLY const Op internal::kMaxPool({
+    .name = "max_pool",
+    .attributes = image_attribute_specs(),
+    .domain = Domain::kFloats,
+    .infer = [](const Call& call) -> Types { return {pooled_type(call)}; },
+    .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
+      const Winners winners(attributes, in[0]);
+      return {channels_last(squeeze(take_along_axis(winners.rows, winners.places, -1), -1))};
+    },
+});
+
+REEL_EARLY const Op internal::kMaxPoolBackward({
+    .name = "max_pool_backward",
+    .arity = 2,
+    .attributes = image_attribute_specs(),
+    .domain = Domain::kFloats,
+    .infer = [](const Call& call) -> Types {
+      call.expect_shape(1, "incoming gradient", pooled_type(call).shape);
+      return {call.type(0)};
+    },
+    .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
+      const auto [windows, rows, places] = Winners(attributes, in[0]);
+      const Tensor incoming = channels_first(in[1]);
+      const Tensor taps = arange(rows.size(-1), DType::kI32, rows.device());
+      const Tensor spread = reshape(where(places == taps, expand_dims(incoming, -1), 0),
+                                    joined({incoming.shape(), windows.size}));
+      return {channels_last(
+          windows.summed(transpose(spread, {0, 1, 4, 2, 5, 3}), sub_shape(in[0].shape(), 1, 3)))};
+    },
+});
+
+Tensor max_pool1d(const Tensor& x, const Axes& kernel, const MaxPoolOptions& options) {
+  return max_pool("max_pool1d", 1, x, kernel, options);
+}
+
+Tensor max_pool2d(const Tensor& x, const Axes& kernel, const MaxPoolOptions& options) {
+  return max_pool("max_pool2d", 2, x, kernel, options);
+}
+
+Tensor avg_pool1d(const Tensor& x, const Axes& kernel, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool1d", 1, x, kernel, options);
+}
+
+Tensor avg_pool2d(const Tensor& x, const Axes& kernel, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool2d", 2, x, kernel, options);
+}
+
+}  // namespace reel

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/tensor/random.h"
+
+// Random whole numbers. Each takes one draw, from the thread's Generator or from the one given.
+namespace reel {
+
+// Uniform from `low` up to but not including `high`, which may be 2^40 apart. It computes in f64.
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype = DType::kI32,
+               Device device = default_device());
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const Generator& generator,
+               DType dtype = DType::kI32, Device device = default_device());
+
+// The i32 numbers below `count`, in a random order. It computes in f64.
+Tensor randperm(std::int64_t count, Device device = default_device());
+Tensor randperm(std::int64_t count, const Generator& generator, Device device = default_device());
+
+// An i32 class for each row of `[..., classes]`, with the probabilities `softmax(logits)`. A row
+// with a NaN, or with nothing but -inf, is a kIndex error.
+Tensor categorical(const Tensor& logits);
+Tensor categorical(const Tensor& logits, const Generator& generator);
+
+}  // namespace reel

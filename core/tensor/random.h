@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "reel/core/base/handle.h"
+#include "reel/core/tensor/tensor.h"
+
+namespace reel {
+
+class Generator;
+
+namespace internal {
+
+class Usage;
+
+// The input of a random op: the seed and the position as u32[4], low words first. Null stands for
+// the thread's own Generator. Advances it by one draw, or has the recorder see to that.
+Tensor next_draw(const Generator* generator, Device device);
+
+}  // namespace internal
+
+// A stream of random draws. What a draw holds depends only on the seed and on how many draws came
+// before it, so it is the same eagerly and compiled, and at any thread count. Copies share the
+// stream, and threads that draw from it at once get different draws.
+class Generator {
+ public:
+  explicit Generator(std::uint64_t seed = 0, std::uint64_t position = 0);
+
+  // The seed, how many draws have been made, and the way to set both.
+  std::uint64_t seed() const { return state_->seed; }
+  std::uint64_t position() const { return state_->position; }
+  void reset(std::uint64_t seed, std::uint64_t position = 0) const;
+
+  // Whether the two are copies of one Generator.
+  bool aliases(const Generator& other) const { return state_ == other.state_; }
+
+ private:
+  friend class internal::Usage;
+  friend Tensor internal::next_draw(const Generator* generator, Device device);
+
+  struct State final : internal::HandleState {
+    State(std::uint64_t key, std::uint64_t start) : seed(key), position(start) {}
+    internal::Ref<HandleState> duplicate() override {
+      return internal::make_ref<State>(seed, position);
+    }
+
+    std::uint64_t seed;
+    std::atomic<std::uint64_t> position;
+  };
+
+  internal::Handle<State> state_;
+};
+
+// The calling thread's own Generator. That of the program's first thread starts with seed 0, and
+// that of every other thread with a seed that no other has.
+const Generator& default_generator();
+
+// Restarts the calling thread's Generator.
+void manual_seed(std::uint64_t seed);
+
+// Uniform on [0, 1).
+Tensor rand(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
+Tensor rand(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
+            Device device = default_device());
+
+// Normal, with mean 0 and variance 1.
+Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
+Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
+             Device device = default_device());
+
+// With the shape, dtype and device of `x`.
+inline Tensor rand_like(const Tensor& x) { return rand(x.shape(), x.dtype(), x.device()); }
+inline Tensor randn_like(const Tensor& x) { return randn(x.shape(), x.dtype(), x.device()); }
+
+}  // namespace reel

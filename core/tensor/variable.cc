@@ -1,0 +1,168 @@
+#include "reel/core/tensor/variable.h"
+
+#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/dispatch/backend.h"
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/no_grad.h"
+#include "reel/core/dispatch/usage.h"
+#include "reel/core/ir/recorder.h"
+#include "reel/core/ops/conversion.h"
+#include "reel/core/ops/shaping.h"
+#include "reel/core/tensor/variable_state.h"
+
+namespace reel {
+namespace internal {
+
+VariableState& state_of(const Variable& variable) { return *variable.state_.get(); }
+
+Variable variable_of(VariableState& state) { return Variable(Ref<HandleState>(&state)); }
+
+Ref<HandleState> VariableState::duplicate() {
+  forbid_while_tracing("clone a Variable");
+  Ref<VariableState> copy = make_ref<VariableState>();
+  copy->value = value;
+  copy->shape = shape;
+  copy->trainable = trainable;
+  copy->may_be_unsaved = may_be_unsaved;
+  copy->name = name;
+  if (leader_state) {
+    copy->follow(static_cast<VariableState*>(CloneScope::copy_of(leader_state).get()));
+  }
+  return copy;
+}
+
+void VariableState::follow(VariableState* leader) {
+  if (leader_state) std::erase(leader_state->followers, this);
+  leader_state = Ref<VariableState>(leader);
+  if (leader != nullptr) leader->followers.push_back(this);
+}
+
+}  // namespace internal
+
+namespace {
+
+using internal::fail;
+using internal::TensorAccess;
+
+internal::Ref<internal::TensorData> storable(const Tensor& value) {
+  const internal::TensorData& data = internal::concrete_data(value, "Variable");
+  return TensorAccess::data(data.storage->is_borrowed() ? dense_copy(data)
+                                                        : internal::densify(value));
+}
+
+Tensor read(const Variable& variable) {
+  internal::Usage::note(variable);
+  internal::Recorder* recorder = internal::active_recorder();
+  return recorder != nullptr ? recorder->read(variable)
+                             : TensorAccess::make(internal::state_of(variable).value);
+}
+
+// Code that is being traced may branch on what it learns, so the trace has to know of the Variable.
+const internal::VariableState& guarded(const Variable& variable) {
+  if (internal::is_tracing()) read(variable);
+  return internal::state_of(variable);
+}
+
+void check_trainable(DType dtype) {
+  if (!internal::is_inexact(dtype)) {
+    fail(ErrorKind::kDTypeMismatch, "Variable: one of dtype ", dtype,
+         " cannot be trainable; make it with {.trainable = false}");
+  }
+}
+
+}  // namespace
+
+Variable::Variable(const Tensor& value, const VariableOptions& options)
+    : state_(internal::make_ref<internal::VariableState>()) {
+  internal::forbid_while_tracing("make a Variable");
+  state_->value = storable(value);
+  state_->shape = value.shape();
+  state_->name = options.name;
+  set_trainable(options.trainable);
+  internal::Usage::note_new(*this);
+  if (internal::Recorder* recorder = internal::active_recorder())
+    recorder->note_new_variable(value);
+}
+
+Variable::operator Tensor() const {
+  Tensor current = read(*this);
+  if (state_->trainable && internal::GradMode::enabled()) {
+    TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));
+    internal::Usage::note_with_history(*this);
+  }
+  return current;
+}
+
+Tensor Variable::value() const {
+  // A graph can be differentiated later, and must then know that this has no history.
+  return internal::active_recorder() != nullptr ? stop_gradient(read(*this)) : read(*this);
+}
+
+void Variable::assign(const Tensor& value) const {
+  const TensorType& given = internal::type_of(value);
+  const TensorType& held = state_->value->layout;
+  if (given != held) {
+    fail(internal::mismatch_kind(given, held), "assign: Variable \"", name(), "\" holds ", held,
+         ", and cannot take ", given);
+  }
+  if (value.device() != state_->value->device) {
+    fail(ErrorKind::kDevice, "assign: Variable \"", name(), "\" is on ", state_->value->device,
+         ", and the value on ", value.device(), "; move one with to()");
+  }
+  if (internal::innermost_level({&value, 1}, "assign") != nullptr) {
+    fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
+         "\" differs from example to example; return it, and assign outside");
+  }
+  internal::Usage::note(*this);
+  internal::AssignmentLog::note(*this);
+  if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
+  if (internal::is_tracing()) return;
+  internal::backend_for(value.device()).raise_late_errors(value.device());
+  state_->value = storable(value);
+}
+
+bool Variable::trainable() const { return guarded(*this).trainable; }
+
+void Variable::set_trainable(bool trainable) const {
+  internal::forbid_while_tracing("freeze or thaw a Variable");
+  if (trainable) check_trainable(dtype());
+  state_->trainable = trainable;
+}
+
+const std::string& Variable::name() const { return state_->name; }
+void Variable::set_name(std::string name) const { state_->name = std::move(name); }
+
+void Variable::to(DType dtype) const {
+  if (internal::active_recorder() != nullptr) {
+    fail(ErrorKind::kTrace, "cannot convert a Variable inside a compiled function or on a Tape");
+  }
+  if (trainable()) check_trainable(dtype);
+  state_->value = storable(cast(value(), dtype));
+  for (internal::VariableState* state : state_->followers) {
+    const Variable follower = internal::variable_of(*state);
+    if (!internal::is_inexact(follower.dtype()) || !internal::is_inexact(dtype)) continue;
+    follower.to(internal::wide_dtype(dtype));
+  }
+}
+
+void Variable::to(Device device) const {
+  if (internal::active_recorder() != nullptr) {
+    fail(ErrorKind::kTrace, "cannot move a Variable inside a compiled function or on a Tape");
+  }
+  state_->value = storable(value().to(device));
+  for (internal::VariableState* state : state_->followers) internal::variable_of(*state).to(device);
+}
+
+Variable Variable::clone() const {
+  return Variable(value(), {.trainable = trainable(), .name = name()});
+}
+
+const Shape& Variable::shape() const { return state_->shape; }
+DType Variable::dtype() const { return guarded(*this).value->layout.dtype; }
+Device Variable::device() const { return guarded(*this).value->device; }
+
+std::int64_t Variable::size(std::int64_t axis) const {
+  return shape()[internal::resolve_axis("size", axis, shape().size())];
+}
+
+}  // namespace reel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reel/core/dispatch/history.h"
+#include "reel/core/tensor/variable.h"
+
+namespace reel::internal {
+
+struct VariableState final : Origin {
+  VariableState() : Origin(Kind::kVariable) {}
+  ~VariableState() override { follow(nullptr); }
+  VariableState(const VariableState&) = delete;
+  VariableState& operator=(const VariableState&) = delete;
+
+  Ref<HandleState> duplicate() override;
+
+  // From now on, converting `leader` converts this Variable too, though never to a half type.
+  void follow(VariableState* leader);
+
+  // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
+  void unshare() {
+    if (!value->is_unshared() || !value->storage->is_unshared())
+      value = TensorAccess::data(dense_copy(*value));
+  }
+
+  Ref<TensorData> value;  // Always dense.
+  Shape shape;            // Outlives any one value, so that it can be returned by reference.
+  bool trainable = false;
+  bool may_be_unsaved = false;  // Whether `load_state` takes a state that lacks it.
+  std::string name;
+  Ref<VariableState> leader_state;
+  std::vector<VariableState*> followers;
+};
+
+}  // namespace reel::internal

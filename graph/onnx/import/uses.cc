@@ -1,0 +1,87 @@
+#include "reel/graph/onnx/import/uses.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_set.h>
+
+namespace reel::internal::onnx {
+namespace {
+
+bool reads_only_the_type(const ModelNode& node, std::size_t input) {
+  return is_one_of(node, {"EyeLike", "Shape", "Size"}) || (node.type == "CastLike" && input == 1);
+}
+
+bool is_factor(const ModelNode& node, std::size_t input) {
+  return node.type == "Einsum" ||
+         (input < 2 && is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}));
+}
+
+// For each node, whether its results depend on the values of the model's inputs.
+std::vector<bool> reached_by_inputs(const Model& model) {
+  absl::flat_hash_set<std::string_view> reached;
+  for (const Declaration& input : model.inputs) reached.insert(input.name);
+  for (const Initializer& initializer : model.initializers) reached.erase(initializer.name);
+  std::vector<bool> nodes;
+  for (const ModelNode& node : model.nodes) {
+    bool is_reached = false;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i)
+      is_reached |= reached.contains(node.inputs[i]) && !reads_only_the_type(node, i);
+    if (is_reached) reached.insert(node.outputs.begin(), node.outputs.end());
+    reached.erase("");
+    nodes.push_back(is_reached);
+  }
+  return nodes;
+}
+
+void add(Uses& uses, const Uses& more) {
+  uses.as_weight |= more.as_weight;
+  uses.as_factor |= more.as_factor;
+  uses.as_table |= more.as_table;
+  uses.as_statistic |= more.as_statistic;
+}
+
+}  // namespace
+
+bool is_one_of(const ModelNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::count(types, node.type) > 0;
+}
+
+bool may_be_weight(const ModelNode& node, std::size_t input) {
+  if (node.type == "BatchNormalization") return input < 3;
+  if (is_one_of(node, {"Add", "Concat", "Conv", "ConvTranspose", "Einsum", "Gemm",
+                       "GroupNormalization", "InstanceNormalization", "LayerNormalization",
+                       "MatMul", "Mean", "Mul", "PRelu", "RMSNormalization", "Sum"}))
+    return true;
+  // A norm that is written out subtracts its mean, and divides by the root of its variance.
+  return input == 0 && !reads_only_the_type(node, input) &&
+         !is_one_of(node, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+                           "Reciprocal", "Sqrt"});
+}
+
+UseMap find_uses(const Model& model) {
+  const std::vector<bool> is_reached = reached_by_inputs(model);
+  UseMap all;
+  for (const Declaration& output : model.outputs)
+    all[output.name] = {.as_weight = true, .readers = 1};
+  for (std::size_t index = model.nodes.size(); index-- > 0;) {
+    const ModelNode& node = model.nodes[index];
+    Uses onward;
+    if (is_reached[index]) {
+      onward = {.as_weight = true, .as_table = node.type == "Gather"};
+    } else {
+      for (const std::string& output : node.outputs) {
+        if (!output.empty()) add(onward, all[output]);
+      }
+    }
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      Uses& uses = all[node.inputs[i]];
+      ++uses.readers;
+      if (may_be_weight(node, i)) add(uses, onward);
+      uses.as_factor |= onward.as_weight && is_factor(node, i);
+      uses.as_statistic |= node.type == "BatchNormalization" && i >= 3;
+    }
+  }
+  return all;
+}
+
+}  // namespace reel::internal::onnx

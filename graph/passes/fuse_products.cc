@@ -1,0 +1,116 @@
+#include "reel/core/ir/primitives.h"
+#include "reel/core/ops/linalg/product.h"
+#include "reel/graph/passes/passes.h"
+#include "reel/graph/passes/rewriter.h"
+
+namespace reel::internal {
+namespace {
+
+bool is_outer_product(const GraphData& graph, const Node& product) {
+  const Shape& a = graph.shape(product.inputs[0]);
+  return a[a.size() - (product.attributes.flag(0) ? 2 : 1)] == 1;
+}
+
+// The operands of an outer product, as a column and a row that broadcast to its shape.
+ValueIds outer_factors(Rewriter& rewriter, const Node& product) {
+  Shape column = rewriter.graph().shape(product.results[0]);
+  Shape row = column;
+  column.back() = 1;
+  row[row.size() - 2] = 1;
+  return {rewriter.reshape(product.inputs[0], column), rewriter.reshape(product.inputs[1], row)};
+}
+
+// The transpose of a b is (b's transpose) (a's transpose), which comes out dense.
+ValueIds fold_transpose(Rewriter& rewriter, Node& node) {
+  if (node.op != &kTranspose) return {};
+  const auto product = rewriter.private_producer(node.inputs[0], kMatmul);
+  if (!product) return {};
+  Shape swapped = all_axes(node.attributes.integers(0).size());
+  std::swap(swapped.back(), swapped[swapped.size() - 2]);
+  if (node.attributes.integers(0) != swapped) return {};
+  return {rewriter.emit(kMatmul, {product->inputs[1], product->inputs[0]},
+                        {!product->attributes.flag(1), !product->attributes.flag(0)})};
+}
+
+// The largest magnitude in `value`, which for an outer product follows from those of its factors.
+ValueId largest_magnitude(Rewriter& rewriter, ValueId value) {
+  if (const auto view = rewriter.producer(value, kReshape))
+    return largest_magnitude(rewriter, view->inputs[0]);
+  const std::size_t rank = rewriter.graph().shape(value).size();
+  const auto product = rewriter.producer(value, kMatmul);
+  if (product && rank == 2 && is_outer_product(rewriter.graph(), *product)) {
+    return rewriter.emit(kMultiply, {largest_magnitude(rewriter, product->inputs[0]),
+                                     largest_magnitude(rewriter, product->inputs[1])});
+  }
+  return rewriter.emit(kMax, {rewriter.emit(kAbs, {value})}, {all_axes(rank), false});
+}
+
+// `value`, with `largest_magnitude` for each `max(abs(x))` that it is a reshape or a join of.
+ValueId from_factors(Rewriter& rewriter, ValueId value) {
+  for (const Op* op : {&kConcat, &kReshape}) {
+    const auto node = rewriter.producer(value, *op);
+    if (!node) continue;
+    ValueIds inputs;
+    for (const ValueId input : node->inputs) inputs.push_back(from_factors(rewriter, input));
+    return inputs == node->inputs ? value : rewriter.emit(*op, inputs, node->attributes);
+  }
+  const TensorType type = rewriter.graph().type(value);
+  const auto largest = rewriter.producer(value, kMax);
+  const auto size = largest ? rewriter.producer(largest->inputs[0], kAbs) : std::nullopt;
+  if (!size || !type.shape.empty() || !is_floating(type.dtype)) return value;
+  return largest_magnitude(rewriter, size->inputs[0]);
+}
+
+// An optimizer checks that each gradient's `max(abs(x))` is less than a limit, and this keeps a
+// gradient from being stored for the check alone. Where the factors give infinity the product may
+// have NaN, and the comparison is false for both.
+ValueIds check_factors(Rewriter& rewriter, Node& node) {
+  if (node.op == &kLess) node.inputs[0] = from_factors(rewriter, node.inputs[0]);
+  return {};
+}
+
+ValueIds fold_into_update(Rewriter& rewriter, Node& node) {
+  if (node.op != &kAdamW) return {};
+  const auto product = rewriter.private_producer(node.inputs[AdamWInput::kGradient], kMatmul);
+  if (product && rewriter.graph().shape(product->results[0]).size() == 2 &&
+      is_outer_product(rewriter.graph(), *product)) {
+    const ValueIds factors = outer_factors(rewriter, *product);
+    node.op = &kAdamWOuter;
+    node.inputs.pop_back();
+    node.inputs.append(factors.begin(), factors.end());
+  }
+  return {};
+}
+
+// Any other outer product is elementwise, and so can join the loop that reads it.
+ValueIds broadcast_outer_product(Rewriter& rewriter, Node& node) {
+  if (node.op != &kMatmul || !is_outer_product(rewriter.graph(), node)) return {};
+  return {rewriter.emit(kMultiply, outer_factors(rewriter, node))};
+}
+
+ValueIds fold_addend(Rewriter& rewriter, Node& node) {
+  if (node.op != &kAdd) return {};
+  for (const std::size_t side : {0, 1}) {
+    const auto product = rewriter.private_producer(node.inputs[side], kMatmul);
+    const GraphData& graph = rewriter.graph();
+    if (!product ||
+        !is_row_addend(graph.shape(node.inputs[1 - side]), graph.shape(node.inputs[side])))
+      continue;
+    return {rewriter.emit(kMatmulAdd,
+                          {product->inputs[0], product->inputs[1], node.inputs[1 - side]},
+                          product->attributes)};
+  }
+  return {};
+}
+
+}  // namespace
+
+void fuse_products(GraphData& graph) {
+  Rewriter::run(graph, fold_transpose);
+  Rewriter::run(graph, check_factors);
+  share_expressions(graph);
+  for (const auto rule : {fold_into_update, broadcast_outer_product, fold_addend})
+    Rewriter::run(graph, rule);
+}
+
+}  // namespace reel::internal

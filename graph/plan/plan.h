@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reel/core/ir/op.h"
+#include "reel/graph/graph_data.h"
+
+namespace reel::internal {
+
+// Elements of one of a plan's buffers. Views are nothing more than this.
+struct Operand {
+  int buffer;
+  Layout layout;
+
+  Operand broadcast(const Shape& shape) const { return {buffer, layout.broadcast(shape)}; }
+  // With its last two axes swapped.
+  Operand transposed() const;
+};
+
+// One op of a fused elementwise program. Arguments count the step's inputs first, and then the
+// results of earlier instructions.
+struct Instruction {
+  const Op* op;
+  DType dtype;
+  SmallVector<int, 3> arguments;
+};
+
+// One kernel. In a plan its results are dense, and each fills a buffer, which an elementwise step
+// may also read.
+struct Step {
+  // Where this is elementwise or a reduction, the step is a loop: every input has been broadcast to
+  // one shape, over which `program` runs. Its last value, or the only input if it is empty, is then
+  // stored or reduced.
+  const Op* op;
+  Attributes attributes;
+  std::vector<Instruction> program;
+  std::vector<Operand> inputs;
+  std::vector<Operand> results;
+};
+
+// One op as a step, whose buffers are its inputs and then its results.
+Step step_of(const Op& op, const Attributes& attributes, std::span<const Layout* const> inputs,
+             std::span<const Layout* const> results);
+
+struct Buffer {
+  enum class Kind : std::uint8_t { kInput, kVariable, kConstant, kOutput, kTemporary };
+
+  Kind kind;
+  std::int64_t bytes;
+};
+
+// A graph as a backend runs it. The steps are right in the order given. No step that can fail
+// comes after one that writes a Variable.
+struct Plan {
+  Device device = Device::cpu();
+
+  // The graph's inputs, draws, Variables, constants and outputs, in that order, which each call
+  // binds. Then the temporaries, which the backend places.
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+};
+
+// Fuses and lowers an optimised graph.
+Plan make_plan(const GraphData& graph);
+
+// When a step, or one of its parts, ran: in seconds from the start of the first.
+struct StepTime {
+  int step;
+  int lane;  // Those that overlap are in different lanes.
+  double start;
+  double end;
+};
+
+// A plan, ready to run. Many threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Takes a dense tensor for each buffer that is not a temporary.
+  virtual void run(std::span<const TensorData* const> bound) const = 0;
+
+  // The same, but it waits for the end, and says how the time went.
+  virtual std::vector<StepTime> run_timed(std::span<const TensorData* const> bound) const = 0;
+
+  // The memory that holds the temporaries.
+  virtual std::int64_t arena_bytes() const = 0;
+};
+
+// What a device does for compiled code.
+using Prepare = std::unique_ptr<Executable> (*)(const Plan& plan);
+void register_plans(Device device, const Prepare* prepare);
+
+// Called as the program starts.
+template <std::derived_from<Executable> Type>
+void register_executable(Device device) {
+  static constexpr Prepare kPrepare = [](const Plan& plan) -> std::unique_ptr<Executable> {
+    return std::make_unique<Type>(plan);
+  };
+  register_plans(device, &kPrepare);
+}
+
+}  // namespace reel::internal

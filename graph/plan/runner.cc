@@ -1,0 +1,73 @@
+#include "reel/graph/plan/runner.h"
+
+#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/dispatch/usage.h"
+#include "reel/core/tensor/per_device.h"
+#include "reel/core/tensor/variable_state.h"
+#include "reel/graph/passes/passes.h"
+#include "reel/graph/plan/profile_log.h"
+
+namespace reel::internal {
+namespace {
+
+constinit PerDevice<Prepare> preparers;
+
+}  // namespace
+
+void register_plans(Device device, const Prepare* prepare) { preparers.add(device, prepare); }
+
+Runner::Runner(const GraphData& graph) {
+  const GraphData optimized = optimize(graph);
+  plan_ = std::make_shared<const Plan>(make_plan(optimized));
+  draws_ = optimized.draws;
+  for (const VariableSlot& slot : optimized.variables) {
+    variables_.push_back({Ref(&state_of(slot.variable)), slot.after != kNoValue});
+  }
+  for (const Constant& constant : optimized.constants)
+    constants_.push_back(densify(constant.tensor));
+  for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
+  executable_ = preparers[plan_->device](*plan_);
+}
+
+SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
+  ProfileLog* const log = ProfileLog::active();
+  const auto start = log != nullptr ? ProfileLog::Clock::now() : ProfileLog::Clock::time_point();
+  const Device device = plan_->device;
+  SmallVector<const TensorData*, 512> bound;
+  SmallVector<Tensor, 4> made;
+  const auto bind_new = [&](SmallVector<Tensor, 4>& owner, Tensor tensor) {
+    bound.push_back(&data_of(tensor));
+    owner.push_back(std::move(tensor));
+  };
+
+  for (const Tensor& input : inputs) {
+    const TensorData& data = concrete_data(input, "a compiled function");
+    if (data.layout.is_dense()) {
+      bound.push_back(&data);
+    } else {
+      bind_new(made, dense_copy(data));
+    }
+  }
+  for (const Draw& draw : draws_) bind_new(made, draw.next(device));
+  const bool is_logged = AssignmentLog::is_active();
+  if (Usage::is_active()) {
+    for (const Binding& binding : variables_) Usage::note(variable_of(*binding.state));
+  }
+  for (const auto& [state, is_written] : variables_) {
+    if (is_written && is_logged) AssignmentLog::note(variable_of(*state));
+    if (is_written) state->unshare();
+    bound.push_back(state->value.get());
+  }
+  for (const Tensor& constant : constants_) bound.push_back(&data_of(constant));
+  SmallVector<Tensor, 4> outputs;
+  for (const TensorType& type : outputs_) bind_new(outputs, allocate_tensor(type, device));
+
+  if (log != nullptr) {
+    log->add(plan_, executable_->arena_bytes(), start, executable_->run_timed(bound));
+  } else {
+    executable_->run(bound);
+  }
+  return outputs;
+}
+
+}  // namespace reel::internal

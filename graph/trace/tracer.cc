@@ -1,0 +1,61 @@
+#include "reel/graph/trace/tracer.h"
+
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/no_grad.h"
+#include "reel/core/tensor/variable_state.h"
+
+namespace reel::internal {
+
+Guards::Guards(const GraphBuilder& builder)
+    : flags_(builder.flags_read()), grad_enabled_(GradMode::enabled()) {
+  for (const VariableSlot& slot : builder.recorded().variables) {
+    VariableState& state = state_of(slot.variable);
+    variables_.push_back(
+        {Ref(&state), state.value->layout.dtype, state.value->device, state.trainable});
+  }
+}
+
+bool Guards::hold(std::string* reason) const {
+  const auto broken = [&](const auto&... parts) {
+    if (reason != nullptr) *reason = to_text(parts...);
+    return false;
+  };
+  if (GradMode::enabled() != grad_enabled_) return broken("a NoGrad scope began or ended");
+  for (const auto& [flag, value] : flags_) {
+    if (flag.current() != value) return broken("a module changed between train() and eval()");
+  }
+  for (const auto& [state, dtype, device, trainable] : variables_) {
+    if (state->trainable != trainable) {
+      return broken("Variable \"", state->name,
+                    trainable ? "\" was frozen" : "\" was made trainable");
+    }
+    if (state->value->layout.dtype != dtype || state->value->device != device) {
+      return broken("Variable \"", state->name, "\" was converted from ", dtype, " on ", device);
+    }
+  }
+  return true;
+}
+
+Trace trace_function(const FlatFunction& f, Leaves arguments,
+                     const std::vector<ArgumentType>& types) {
+  GraphBuilder builder(GraphBuilder::Mode::kTracing);
+  arguments.tensors.clear();
+  for (const ArgumentType& argument : types) {
+    arguments.tensors.push_back(builder.placeholder(argument.type, argument.device));
+    if (argument.has_history)
+      TensorAccess::set_origin(arguments.tensors.back(), Origin::compiled());
+  }
+  Leaves results;
+  {
+    const RecorderScope recording(&builder);
+    const LevelOverride outside_any_vmap(nullptr);
+    results = f(arguments);
+  }
+  for (Tensor& result : results.tensors) {
+    if (has_history(result)) TensorAccess::set_origin(result, Origin::compiled());
+  }
+  GraphData graph = builder.finish(arguments.tensors, results.tensors);
+  return {std::move(graph), Guards(builder), builder.flags_set(), std::move(results)};
+}
+
+}  // namespace reel::internal

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "reel/training/tables/encoding.h"
+#include "reel/training/tables/readers/sample_file.h"
+
+// What the command line says. A flag that is unset has a default that depends on the data or on
+// another flag.
+namespace reel::cli {
+
+struct MachineFlags {
+  std::optional<int> threads;
+  std::string device = "cpu";
+};
+
+struct DataFlags {
+  std::string data;
+  std::string test;
+  std::string test_labels;
+  std::optional<double> holdout;
+  data::SampleOptions reading;  // Its `table` is how every table is read.
+  data::EncodingOptions encoding;
+};
+
+struct ModelFlags {
+  std::string name;
+  std::optional<int> width;
+  std::optional<int> depth;
+  std::optional<double> dropout;
+  std::optional<int> experts;
+  std::optional<int> top_k;
+  std::optional<double> load_balancing;
+};
+
+struct RecipeFlags {
+  std::optional<int> epochs;
+  int batch = 64;
+  std::string optimizer = "adamw";
+  std::optional<double> learning_rate;
+  std::optional<double> weight_decay;
+  std::optional<double> momentum;
+  bool nesterov = false;
+  std::string schedule = "constant";
+  int warmup = 0;
+  std::optional<int> decay_epochs;
+  std::optional<double> decay_factor;
+  double clip = 0;
+  int accumulate = 1;
+  int patience = 0;
+  bool check_gradients = false;
+};
+
+struct TrainFlags {
+  DataFlags data;
+  ModelFlags model;
+  RecipeFlags recipe;
+  MachineFlags machine;
+  std::uint64_t seed = 0;
+  std::string out;
+  bool resume = false;
+  bool overwrite = false;
+  double checkpoint_seconds = 60;
+  bool profile = false;
+};
+
+struct PredictFlags {
+  std::string folder;
+  std::string data;
+  data::SampleOptions reading;
+  std::vector<std::string> copy;
+  std::string out;
+  std::string format;
+  MachineFlags machine;
+};
+
+struct ShowFlags {
+  std::string file;
+  std::map<std::string, std::int64_t> sizes;
+  bool dot = false;
+  bool fused = false;
+  MachineFlags machine;
+};
+
+struct RunFlags {
+  std::string file;
+  std::map<std::string, std::string> inputs;
+  std::string out;
+  std::string save;
+  int steps = 1;
+  MachineFlags machine;
+};
+
+struct ConvertFlags {
+  std::string from;
+  std::string to;
+  std::map<std::string, std::int64_t> sizes;
+};
+
+struct DevicesFlags {};
+
+// There is nothing to do but print the help, the version or a mistake.
+struct Exit {
+  int status;
+  std::string message;
+};
+
+using Command =
+    std::variant<Exit, TrainFlags, PredictFlags, ShowFlags, RunFlags, ConvertFlags, DevicesFlags>;
+Command parse_flags(int argc, char** argv);
+
+}  // namespace reel::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/training/trainer/trainer.h"
+#include "tools/cli/common/flags.h"
+#include "tools/cli/train/models.h"
+#include "tools/cli/train/settings.h"
+
+namespace reel::cli {
+
+// How a model is trained.
+struct Recipe {
+  std::int64_t epochs;
+  optim::Optimizer optimizer;
+  TrainerOptions options;
+};
+
+Recipe make_recipe(const RecipeFlags& flags, const Model& model, std::int64_t steps_per_epoch,
+                   const ProcessGroup& group, Settings& settings);
+
+}  // namespace reel::cli

@@ -1,0 +1,23 @@
+#include "reel/training/nn/layers/linear.h"
+
+#include "reel/core/ops/linalg/product.h"
+#include "reel/training/nn/layers/building.h"
+
+namespace reel::nn {
+
+using namespace internal;
+
+Linear::Linear(std::int64_t inputs, std::int64_t outputs, const LinearOptions& options)
+    : Linear(Variable(default_weight(sizes("Linear", {outputs, inputs})))) {
+  if (options.bias) bias_ = register_parameter("bias", uniform_for_fan({outputs}, inputs));
+}
+
+Linear::Linear(const Variable& weight, const std::optional<Variable>& bias)
+    : weight_(register_parameter("weight", weight)) {
+  if (bias) bias_ = register_parameter("bias", *bias);
+  describe(to_text("Linear(", weight.size(-1), ", ", weight.size(0), ')'));
+}
+
+Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight_, if_any(bias_)); }
+
+}  // namespace reel::nn

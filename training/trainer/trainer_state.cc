@@ -1,0 +1,276 @@
+#include "reel/training/trainer/trainer_state.h"
+
+#include <algorithm>
+#include <map>
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "reel/autograd/backward.h"
+#include "reel/autograd/path.h"
+#include "reel/core/base/column.h"
+#include "reel/core/base/fail.h"
+#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/ops.h"
+#include "reel/core/tensor/variable_state.h"
+#include "reel/graph/trace/tracer.h"
+#include "reel/training/optim/optimizer_state.h"
+#include "reel/training/parallel/collectives.h"
+#include "reel/training/parallel/shard.h"
+#include "reel/training/state.h"
+
+namespace reel::internal {
+namespace {
+
+void append(std::vector<NamedVariable>& all, const std::string& prefix,
+            const std::vector<NamedVariable>& more) {
+  for (const auto& [name, variable] : more) all.push_back({prefix + name, variable});
+}
+
+absl::flat_hash_set<const Origin*> identities_of(const std::vector<NamedVariable>& variables) {
+  absl::flat_hash_set<const Origin*> identities;
+  for (const auto& [name, variable] : variables) identities.insert(&state_of(variable));
+  return identities;
+}
+
+Tensor is_finite(const Tensor& loss) { return reshape(isfinite(loss), {}); }
+
+}  // namespace
+
+TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, bool is_module,
+                           Metric measure, const optim::Optimizer& updater, TrainerOptions given)
+    : forward(std::move(model)),
+      loss(std::move(measure)),
+      optimizer(updater),
+      options(std::move(given)),
+      compiled_step(std::bind_front(&TrainerState::learn, this)),
+      compiled_forward([this](const Tensor& input) { return forward(input); }),
+      forward_is_module_(is_module) {
+  if (!(options.max_gradient_norm >= 0) || options.accumulate < 1) {
+    fail(ErrorKind::kInvalidArgument, "Trainer: max_gradient_norm is ", options.max_gradient_norm,
+         " and accumulate ", options.accumulate, ", expected at least 0 and 1");
+  }
+  if (options.accumulate > 1) accumulator.emplace(optimizer.parameters());
+  if (options.group.size() == 1) return;
+
+  require_agreement(options.group, "Trainer",
+                    {to_text("max_gradient_norm: ", options.max_gradient_norm),
+                     to_text("accumulate: ", options.accumulate),
+                     to_text("schedule: ", options.schedule != nullptr),
+                     to_text("require_finite_gradients: ", options.require_finite_gradients)});
+  synchronize(options.group, "Trainer", variables());
+  replica_.emplace(options.group, optimizer.parameters(), weights(),
+                   std::bind_front(&TrainerState::objective, this), options.compile);
+  finish_ = [this](Gradients gradients, const Tensor& divisor, bool is_sum, Tensor condition,
+                   bool updates) {
+    return apply(std::move(gradients), {.divisor = divisor, .is_sum = is_sum}, std::move(condition),
+                 updates);
+  };
+  if (options.compile) finish_ = compile(finish_, {.audit = Audit::kNever});
+}
+
+// A weight that a module computes with, and that nothing lists, would be neither trained nor saved.
+void TrainerState::check_model_weights(const Tensor& value) {
+  if (usage_.model_weights.empty()) return;
+  const auto declared = identities_of(declared_variables());
+  absl::flat_hash_set<const Origin*> unlisted;
+  for (const Variable& weight : usage_.model_weights) {
+    if (!declared.contains(&state_of(weight))) unlisted.insert(&state_of(weight));
+  }
+  if (!unlisted.empty()) {
+    const Path search({&value, 1}, [&](const Origin& origin) {
+      if (!unlisted.contains(&origin)) return false;
+      const auto& weight = static_cast<const VariableState&>(origin);
+      fail(ErrorKind::kInvalidArgument, "Trainer: the model computes with Variable \"", weight.name,
+           "\" of shape ", weight.shape, ", which is not registered in it, as when a lambda ",
+           "captures a module; register it, give it to the optimizer, or freeze it");
+    });
+  }
+  usage_.model_weights.clear();
+}
+
+BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
+  usage_.forget_temporaries();
+  const Usage::Scope noting(usage_);
+  const Tensor output = [&] {
+    std::optional<Usage::InModel> in_model;
+    if (forward_is_module_) in_model.emplace();
+    return forward(input);
+  }();
+  check_model_weights(output);
+  BatchScore score = score_batch(row_count(input), [&] { return loss(output, target); });
+  if (options.penalty) {
+    if (score.is_sum && (accumulator || replica_)) {
+      fail(ErrorKind::kInvalidArgument, "Trainer: a loss that is a sum would count the penalty ",
+           "once for each part of a batch; with accumulation or a group, use a mean");
+    }
+    score.value = score.value + options.penalty(input);
+  }
+  // What only the loss computes with, such as a discriminator, need not train.
+  usage_.model_weights.clear();
+  return score;
+}
+
+Tensor TrainerState::update(Gradients gradients, const Tensor& condition) const {
+  if (options.max_gradient_norm > 0) gradients = clip_by_norm(gradients, options.max_gradient_norm);
+  if (options.require_finite_gradients) return optimizer.step(gradients, condition);
+  state_of(optimizer).update(gradients, condition);
+  return condition;
+}
+
+Tensor TrainerState::apply(Gradients gradients, const BatchScore& score, Tensor condition,
+                           bool updates) const {
+  if (!accumulator) return update(std::move(gradients), condition);
+
+  // Each batch is checked by itself, so that a bad one does not cost the others their update.
+  if (options.require_finite_gradients && options.max_gradient_norm == 0) {
+    condition = state_of(optimizer).and_can_take(condition, gradients);
+  } else if (options.require_finite_gradients) {
+    for (const auto& item : gradients) condition = condition & all(isfinite(item.gradient));
+  }
+  const Variable& divisor = accumulator->divisor();
+  accumulator->add(gradients, score.weight(divisor.dtype(), divisor.device()), condition);
+  if (!updates) return condition;
+  const Tensor has_any = accumulator->has_any();
+  return condition & update(accumulator->take(gradients, score.is_sum), has_any);
+}
+
+Tensors TrainerState::learn(const Tensor& input, const Tensor& target, bool updates) {
+  // The forward pass may move running statistics before anything is known to be wrong.
+  AssignmentLog log;
+  BatchScore score = objective(input, target);
+  Gradients gradients = backward(score.value, optimizer.parameters());
+  score.value = stop_gradient(score.value);
+  const AssignmentLog::Entries& assigned = log.stop();
+  const Tensor applied = apply(std::move(gradients), score,
+                               and_still_finite(is_finite(score.value), assigned), updates);
+  undo_unless(assigned, applied);
+  Tensors results = {score.value, applied};
+  if (score.divisor.defined()) results.push_back(score.divisor);
+  return results;
+}
+
+TrainerState::Step TrainerState::learn_alone(const Tensor& input, const Tensor& target,
+                                             bool updates) {
+  if (const Device here = device(); input.device() != here || target.device() != here)
+    return learn_alone(input.to(here), target.to(here), updates);
+  Tensors results =
+      options.compile ? compiled_step(input, target, updates) : learn(input, target, updates);
+  results.resize(3);
+  return {{std::move(results[0]), row_count(input), std::move(results[2])}, std::move(results[1])};
+}
+
+TrainerState::Step TrainerState::learn_together(const Replica& replica, const Tensor& input,
+                                                const Tensor& target, bool updates) const {
+  auto [score, gradients, replaced] = replica.differentiate(input, target);
+  const Tensor applied = finish_(std::move(gradients), score.divisor, score.is_sum,
+                                 and_still_finite(is_finite(score.value), replaced), updates);
+  if (!replaced.empty() && !applied.item<bool>()) undo(replaced);
+  return {score, applied};
+}
+
+TrainerState::Step TrainerState::step(const Tensor& input, const Tensor& target, bool must_update) {
+  const bool is_traced = is_tracing();
+  if (is_traced && (options.schedule || accumulator)) {
+    fail(ErrorKind::kTrace, "Trainer: with a schedule or accumulation, steps differ from each ",
+         "other, so train_step cannot be part of a compiled function");
+  }
+  // The schedule's factor lasts for this step, so that the optimizer never keeps it for another
+  // run.
+  Ref<TensorData>& factor = state_of(state_of(optimizer).factor).value;
+  const absl::Cleanup restore = [&, own = factor] {
+    if (options.schedule) factor = own;
+  };
+  if (options.schedule) optimizer.set_learning_rate_factor(options.schedule(steps));
+
+  const bool updates = must_update || steps_since_update + 1 >= options.accumulate;
+  Step done = replica_ ? learn_together(*replica_, input, target, updates)
+                       : learn_alone(input, target, updates);
+  if (!is_traced) {
+    ++steps;
+    steps_since_update = updates ? 0 : steps_since_update + 1;
+  }
+  return done;
+}
+
+BatchScore TrainerState::rehearse(const data::Batch& batch) {
+  Usage used;
+  const Usage::Scope noting(used);
+  const ShardDraws draws({}, default_generator().seed(), default_generator().position());
+  AssignmentLog log;
+  BatchScore score = objective(batch.input.to(device()), batch.target.to(device()));
+  undo(log.stop());
+  for (const auto& [generator, position] : used.generators())
+    generator.reset(generator.seed(), position);
+  return score;
+}
+
+void TrainerState::discover_state(const data::Batch& batch) {
+  if (!options.compile) {
+    rehearse(batch);
+    return;
+  }
+  const auto use = [this](const Leaves& in) {
+    objective(in.tensors[0], in.tensors[1]);
+    return Leaves();
+  };
+  trace_function(use, {}, {{type_of(batch.input), device()}, {type_of(batch.target), device()}});
+}
+
+void TrainerState::audit() const {
+  compiled_step.audit();
+  if (replica_) replica_->compiled().audit();
+}
+
+void TrainerState::refresh() const {
+  compiled_step.refresh();
+  compiled_forward.refresh();
+  if (replica_) replica_->compiled().refresh();
+}
+
+double TrainerState::learning_rate_factor() const {
+  return options.schedule && steps > 0 ? options.schedule(steps - 1)
+                                       : optimizer.learning_rate_factor();
+}
+
+std::vector<NamedVariable> TrainerState::declared_variables() const {
+  std::vector<NamedVariable> all;
+  if (options.model) append(all, "model.", options.model->variables());
+  // Those that the model has are aliases, and so are saved under its names.
+  for (std::size_t i = 0; i < optimizer.parameters().size(); ++i)
+    all.push_back({to_text("parameter.", i), optimizer.parameters()[i]});
+  return without_aliases(std::move(all));
+}
+
+std::vector<NamedVariable> TrainerState::other_variables() {
+  usage_.forget_temporaries();
+  const auto declared = identities_of(declared_variables());
+  std::map<std::string, int> namesakes;
+  std::vector<NamedVariable> others;
+  for (const Variable& variable : usage_.variables()) {
+    if (declared.contains(&state_of(variable))) continue;
+    const std::string& name = variable.name();
+    others.push_back({to_text("other.", namesakes[name]++, '.', name), variable});
+  }
+  return others;
+}
+
+std::vector<NamedVariable> TrainerState::weights() {
+  std::vector<NamedVariable> all = declared_variables();
+  append(all, "", other_variables());
+  return all;
+}
+
+std::vector<NamedVariable> TrainerState::variables() {
+  std::vector<NamedVariable> all = weights();
+  append(all, "optimizer.", optimizer.variables());
+  if (accumulator) append(all, "accumulated.", accumulator->variables());
+  return without_aliases(std::move(all));
+}
+
+std::vector<Generator> TrainerState::generators() {
+  usage_.forget_temporaries();
+  return column(usage_.generators(), &Usage::Source::generator);
+}
+
+}  // namespace reel::internal

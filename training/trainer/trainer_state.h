@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "reel/core/dispatch/usage.h"
+#include "reel/core/tensor/tensor_data.h"
+#include "reel/graph/trace/compile.h"
+#include "reel/training/divisor.h"
+#include "reel/training/optim/accumulator.h"
+#include "reel/training/parallel/replica.h"
+#include "reel/training/trainer/trainer.h"
+
+namespace reel::internal {
+
+// What stands behind a Trainer. Its compiled functions refer to it, so it stays where it is.
+class TrainerState {
+ public:
+  TrainerState(std::function<Tensor(const Tensor&)> model, bool is_module, Metric measure,
+               const optim::Optimizer& updater, TrainerOptions given);
+  TrainerState(const TrainerState&) = delete;
+  TrainerState& operator=(const TrainerState&) = delete;
+
+  struct Step {
+    BatchScore loss;  // Of all ranks together.
+    Tensor applied;
+  };
+
+  // With `must_update` it ends an accumulation, however short.
+  Step step(const Tensor& input, const Tensor& target, bool must_update);
+
+  // The loss of a batch in training mode, with all that this changed taken back.
+  BatchScore rehearse(const data::Batch& batch);
+
+  // Finds the Variables and Generators that a step on `batch` would use, and changes nothing.
+  void discover_state(const data::Batch& batch);
+
+  // `Compiled::audit` and `Compiled::refresh`, for the user's functions.
+  void audit() const;
+  void refresh() const;
+
+  Device device() const { return optimizer.parameters().front().device(); }
+
+  // The factor on the learning rate in the latest step.
+  double learning_rate_factor() const;
+
+  // These name each Variable once. First, those that steps have used and that neither the model
+  // nor the optimizer has. Then all that the loss reads, and then all that a step reads or writes.
+  std::vector<NamedVariable> other_variables();
+  std::vector<NamedVariable> weights();
+  std::vector<NamedVariable> variables();
+
+  // The Generators of the user's own that steps have drawn from.
+  std::vector<Generator> generators();
+
+  std::function<Tensor(const Tensor&)> forward;
+  Metric loss;
+  optim::Optimizer optimizer;
+  TrainerOptions options;
+  std::optional<Accumulator> accumulator;
+  std::int64_t steps = 0;
+  std::int64_t steps_since_update = 0;
+
+  Compiled<Tensors(Tensor, Tensor, bool)> compiled_step;  // Gives what `learn` does.
+  Compiled<Tensor(Tensor)> compiled_forward;
+
+ private:
+  std::vector<NamedVariable> declared_variables() const;
+  void check_model_weights(const Tensor& value);
+  BatchScore objective(const Tensor& input, const Tensor& target);
+
+  // Accumulates the gradients or updates with them, if `condition` holds. Returns whether it did.
+  Tensor apply(Gradients gradients, const BatchScore& score, Tensor condition, bool updates) const;
+  Tensor update(Gradients gradients, const Tensor& condition) const;
+
+  // The loss, whether it was applied, and its divisor if it has one.
+  Tensors learn(const Tensor& input, const Tensor& target, bool updates);
+  Step learn_alone(const Tensor& input, const Tensor& target, bool updates);
+  Step learn_together(const Replica& replica, const Tensor& input, const Tensor& target,
+                      bool updates) const;
+
+  bool forward_is_module_;
+  Usage usage_;
+
+  // In a group, a step is the replica's gradients, and then this form of `apply`.
+  std::optional<Replica> replica_;
+  std::function<Tensor(Gradients gradients, Tensor divisor, bool is_sum, Tensor condition,
+                       bool updates)>
+      finish_;
+};
+
+}  // namespace reel::internal

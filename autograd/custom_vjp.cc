@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "reel/autograd/rules/derivative.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/batching.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/reduction.h"
@@ -43,9 +43,9 @@ Tensor attach(std::span<const Tensor> arguments, Tensor result, const Backward& 
   if (const BatchLevel* level = innermost_level(involved, "custom_vjp")) {
     const auto varies = [&](const Tensor& x) { return varies_over(*level, x); };
     const auto batches =
-        column(arguments, [&](const Tensor& x) { return varies(x) ? as_batch(*level, x) : x; });
+        map_each(arguments, [&](const Tensor& x) { return varies(x) ? as_batch(*level, x) : x; });
     result = as_example(*level, attach(batches, as_batch(*level, result),
-                                       batched(backward, column(arguments, varies))));
+                                       batched(backward, map_each(arguments, varies))));
   }
   if (std::ranges::none_of(arguments, has_history)) return without_history(result);
   return CustomEntry::attach(arguments, result,
@@ -60,7 +60,7 @@ Tensor attach(std::span<const Tensor> arguments, Tensor result, const Backward& 
 }  // namespace
 
 Tensor CustomFunction::operator()(std::span<const Tensor> arguments) const {
-  Tensor result = forward(column(arguments, without_history));
+  Tensor result = forward(map_each(arguments, without_history));
   if (!GradMode::enabled()) return result;
   if (has_history(result)) {
     fail(ErrorKind::kGradient, "custom_vjp: forward captures something that needs a gradient, ",

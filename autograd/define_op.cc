@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/sweeps.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 
@@ -55,10 +55,10 @@ class UserOp final : public UserOpText, public Op {
   static OpSpec spec_of(const UserOpText& text) {
     return {.name = text.full_name,
             .arity = text.definition.inputs,
-            .attributes = column(text.definition.attributes,
-                                 [](const OpAttribute& attribute) {
-                                   return AttributeSpec{attribute.name, AttributeSpec::kReal};
-                                 }),
+            .attributes = map_each(text.definition.attributes,
+                                   [](const OpAttribute& attribute) {
+                                     return AttributeSpec{attribute.name, AttributeSpec::kReal};
+                                   }),
             .infer = infer_types,
             .batch = text.definition.maps_leading_axes ? batch_at_once : batch_in_turn,
             .run_on_host = run,
@@ -70,13 +70,13 @@ class UserOp final : public UserOpText, public Op {
                              std::vector<TensorType> types) {
     Context context;
     context.op_ = &of(op);
-    context.attributes_ = column(values, [](const Attribute& a) { return std::get<double>(a); });
+    context.attributes_ = map_each(values, [](const Attribute& a) { return std::get<double>(a); });
     context.types_ = std::move(types);
     return context;
   }
 
   static Types infer_types(const Call& call) {
-    const auto inputs = column(call.inputs, [](const TensorType* type) { return *type; });
+    const auto inputs = map_each(call.inputs, [](const TensorType* type) { return *type; });
     const std::vector<TensorType> outputs =
         of(call.op).definition.shape(context_for<OpContext>(call.op, call.attributes, inputs));
     if (outputs.empty()) call.fail(ErrorKind::kInvalidArgument, "the shape rule gave no output");
@@ -85,7 +85,7 @@ class UserOp final : public UserOpText, public Op {
 
   static void run(const Op& op, const Attributes& values, std::span<const HostOperand> operands) {
     auto context = context_for<KernelContext>(
-        op, values, column(operands, [](const HostOperand& operand) { return *operand.type; }));
+        op, values, map_each(operands, [](const HostOperand& operand) { return *operand.type; }));
     for (const HostOperand& operand : operands) context.elements_.push_back(operand.data);
     for (const auto& [type, data] : operands.subspan(op.arity)) std::memset(data, 0, type->bytes());
     of(op).definition.cpu(context);
@@ -104,13 +104,13 @@ class UserOp final : public UserOpText, public Op {
   }
 
   static Tensors batch_in_turn(const BatchCall& call) {
-    auto parts = column(call.results, [&](const TensorType& one) {
+    auto parts = map_each(call.results, [&](const TensorType& one) {
       return std::vector{zeros(joined({{0}, one.shape}), one.dtype, call.examples[0].device())};
     });
     const Tensors batches = call.batches();
     for (std::int64_t example = 0; example < call.level.size; ++example) {
       const Tensors results = apply_all(
-          call.op, column(batches, [&](const Tensor& x) { return x[example]; }), call.attributes);
+          call.op, map_each(batches, [&](const Tensor& x) { return x[example]; }), call.attributes);
       for (std::size_t i = 0; i < parts.size(); ++i) parts[i].push_back(expand_dims(results[i], 0));
     }
     Tensors results;
@@ -123,9 +123,9 @@ class UserOp final : public UserOpText, public Op {
                            std::span<const Tensor> from, std::span<const Tensor> derivatives,
                            std::span<const Tensor> to) {
     auto context = context_for<DerivativeContext>(*entry.op(), entry.attributes(),
-                                                  column(entry.inputs(), type_of));
-    context.inputs_ = column(entry.inputs(), std::identity());
-    context.outputs_ = column(entry.results(), std::identity());
+                                                  map_each(entry.inputs(), type_of));
+    context.inputs_ = map_each(entry.inputs(), std::identity());
+    context.outputs_ = map_each(entry.results(), std::identity());
     std::vector<Tensor> given(from.size());
     std::ranges::transform(derivatives, from, given.begin(), or_zeros);
     return checked_derivatives(to_text(entry.op()->name, ": ", role), rule(context, given), to);
@@ -176,7 +176,7 @@ const Tensor& DerivativeContext::output(std::size_t i) const {
 }
 
 CustomOp::CustomOp(const UserOp& op)
-    : op_(&op), attributes_(column(op.definition.attributes, &OpAttribute::value)) {}
+    : op_(&op), attributes_(map_each(op.definition.attributes, &OpAttribute::value)) {}
 
 std::vector<Tensor> CustomOp::apply(const std::vector<Tensor>& inputs) const {
   const Tensors results = apply_all(*op_, inputs, {attributes_.begin(), attributes_.end()});

@@ -11,7 +11,7 @@ namespace {
 
 // Inside a vmap, recorders see the ops on whole batches.
 Tensor whole_batch(const Tensor& x) {
-  const Ref<Batch>& batch = data_of(x).batch;
+  const Ref<Examples>& batch = data_of(x).batch;
   return batch ? whole_batch(batch->values) : x;
 }
 

@@ -1,6 +1,6 @@
 #include "reel/graph/graph.h"
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph_data.h"
 #include "reel/graph/interpret.h"
@@ -18,7 +18,7 @@ struct GraphState final : HandleState {
 namespace {
 
 std::vector<TensorSpec> specs_of(const GraphData& graph, const std::vector<Port>& ports) {
-  return column(ports, [&](const Port& port) {
+  return map_each(ports, [&](const Port& port) {
     return TensorSpec{port.name, extents_of(graph, port.value), graph.type(port.value).dtype,
                       graph.values[port.value].device};
   });
@@ -42,8 +42,8 @@ std::vector<TensorSpec> Graph::outputs() const {
 }
 
 std::vector<NamedVariable> Graph::variables() const {
-  return column(state_->data.variables,
-                [](const VariableSlot& slot) { return NamedVariable{slot.name, slot.variable}; });
+  return map_each(state_->data.variables,
+                  [](const VariableSlot& slot) { return NamedVariable{slot.name, slot.variable}; });
 }
 
 std::vector<Variable> Graph::parameters() const {

@@ -1,6 +1,6 @@
 #include "reel/graph/interpret.h"
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/trace/trace.h"
 
@@ -31,7 +31,7 @@ std::vector<Tensor> interpret(const GraphData& graph, std::span<const Tensor> in
   for (const VariableSlot& slot : graph.variables) {
     if (slot.after != kNoValue) slot.variable.assign(values[slot.after]);
   }
-  return column(graph.outputs, [&](const Port& output) { return values[output.value]; });
+  return map_each(graph.outputs, [&](const Port& output) { return values[output.value]; });
 }
 
 Graph retrace(const Graph& graph, const Sizes& sizes, const ApplyOp& apply) {
@@ -39,7 +39,7 @@ Graph retrace(const Graph& graph, const Sizes& sizes, const ApplyOp& apply) {
   const auto run = [&](const Leaves& arguments) {
     return leaves_of(interpret(data_of(graph), arguments.tensors, apply));
   };
-  return trace_graph(run, inputs.size(), inputs, column(data_of(graph).outputs, &Port::name));
+  return trace_graph(run, inputs.size(), inputs, map_each(data_of(graph).outputs, &Port::name));
 }
 
 }  // namespace reel::internal

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "reel/backends/cpu/isa.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal::cpu {
 namespace {
@@ -51,7 +51,7 @@ double KernelCall::product_nanoseconds() const {
 }
 
 Ref<Kernel> make_zero_kernel(const KernelCall& call) {
-  const std::vector<std::int64_t> sizes = column(call.results, &Layout::bytes);
+  const std::vector<std::int64_t> sizes = map_each(call.results, &Layout::bytes);
   return make_kernel({1, 0}, [sizes, first = call.inputs.size()](Buffers buffers, const Work&) {
     for (std::size_t i = 0; i < sizes.size(); ++i) std::memset(buffers[first + i], 0, sizes[i]);
   });

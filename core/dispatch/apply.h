@@ -8,9 +8,9 @@
 
 namespace reel::internal {
 
-// The gate that every op passes. It checks the call, infers the results' types, runs the kernel
-// unless the thread is tracing, and records. The op runs where its inputs are, or on `device` if
-// it has none.
+// The dispatcher that every op passes. It checks the call, infers the results' types, runs the
+// kernel unless the thread is tracing, and records. The op runs where its inputs are, or on
+// `device` if it has none.
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes = {},
                   Device device = Device::cpu());
 

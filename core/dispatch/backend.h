@@ -9,8 +9,8 @@ namespace reel::internal {
 
 using DataRefs = SmallVector<const TensorData*, 4>;
 
-// What one kind of device does for eager code. The gate has checked every call, so a backend checks
-// only indices and its own limits.
+// What one kind of device does for eager code. The dispatcher has checked every call, so a backend
+// checks only indices and its own limits.
 class Backend {
  public:
   virtual ~Backend() = default;

@@ -29,7 +29,7 @@ Tensors batch_elementwise(const BatchCall& call) {
 
 }  // namespace
 
-Batch::Batch(const BatchLevel& owner, Tensor all)
+Examples::Examples(const BatchLevel& owner, Tensor all)
     // The reference count is the only part that changes.
     : level(const_cast<BatchLevel*>(&owner)), values(std::move(all)) {}
 
@@ -53,7 +53,7 @@ const BatchLevel* current_level() { return running.innermost; }
 const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_view user) {
   const BatchLevel* innermost = nullptr;
   for (const Tensor& tensor : tensors) {
-    const Ref<Batch>& batch = data_of(tensor).batch;
+    const Ref<Examples>& batch = data_of(tensor).batch;
     if (!batch) continue;
     if (!batch->level->is_running) {
       fail(ErrorKind::kTrace, user,
@@ -68,14 +68,14 @@ const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_v
 }
 
 bool varies_over(const BatchLevel& level, const Tensor& x) {
-  const Ref<Batch>& batch = data_of(x).batch;
+  const Ref<Examples>& batch = data_of(x).batch;
   return batch && batch->level.get() == &level;
 }
 
 Tensor as_example(const BatchLevel& level, const Tensor& batch) {
   const Shape shape(batch.shape().begin() + 1, batch.shape().end());
   Tensor example = traced_tensor({batch.dtype(), shape}, batch.device());
-  TensorAccess::data(example)->batch = make_ref<Batch>(level, batch);
+  TensorAccess::data(example)->batch = make_ref<Examples>(level, batch);
   if (has_history(batch)) TensorAccess::set_origin(example, Origin::mapped());
   return example;
 }

@@ -8,9 +8,9 @@
 #include "reel/core/ir/op.h"
 
 // How `vmap` works. The mapped function sees tensors that stand for one example and have no
-// storage. Each holds the values of all the examples, along a new first axis, and the gate turns an
-// op on them into ops on those. Both kinds of tensor keep history: that of the examples serves a
-// `grad` inside the vmap, and that of the batches one outside it.
+// storage. Each holds the values of all the examples, along a new first axis, and the dispatcher
+// turns an op on them into ops on those. Both kinds of tensor keep history: that of the examples
+// serves a `grad` inside the vmap, and that of the batches one outside it.
 namespace reel::internal {
 
 // One call of a vmap.
@@ -22,8 +22,8 @@ struct BatchLevel final : Counted {
 };
 
 // What a tensor that stands for one example holds.
-struct Batch final : Counted {
-  Batch(const BatchLevel& owner, Tensor all);
+struct Examples final : Counted {
+  Examples(const BatchLevel& owner, Tensor all);
 
   Ref<BatchLevel> level;
   Tensor values;

@@ -1,6 +1,6 @@
 #include "reel/core/ops/complex.h"
 
-#include "reel/core/ops/elementwise.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {

@@ -48,6 +48,28 @@ Tensor as_tensor(std::string_view name, const TensorOrScalar& operand, DType dty
                             other.is_scalar() ? default_device() : other.tensor().device());
 }
 
+OpSpec elementwise(std::string_view name, int arity, Domain domain, Linearity linearity) {
+  return {.name = name,
+          .kind = OpKind::kElementwise,
+          .arity = arity,
+          .domain = domain,
+          .linearity = linearity,
+          .infer = [](const Call& call) -> Types {
+            return {{call.common_dtype(), call.broadcast_shape()}};
+          }};
+}
+
+Tensor apply_binary(const Op& op, const TensorOrScalar& a, const TensorOrScalar& b) {
+  if (!a.is_scalar() && !b.is_scalar()) return apply(op, {a.tensor(), b.tensor()});
+  const DType dtype = dtype_of_pair(op.name, a, b);
+  if (is_half(dtype)) {
+    return of_pair(op.name, op.domain, a, b,
+                   [&](const Tensor& x, const Tensor& y) { return apply(op, {x, y}); });
+  }
+  if (!a.is_scalar()) return apply(op, {a.tensor(), as_tensor(op.name, b, dtype, a)});
+  return apply(op, {as_tensor(op.name, a, dtype, b), as_tensor(op.name, b, dtype, a)});
+}
+
 Types infer_along_rows(const Call& call) {
   if (call.shape(0).empty()) call.fail(ErrorKind::kShape, "needs at least one axis");
   return {{call.common_dtype(), call.shape(0)}};

@@ -7,7 +7,7 @@
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops.h"
 
-// What the formulas of composite ops share. A formula checks its arguments in its own name, and
+// What the families of ops share. A formula checks its arguments in its own name, and
 // runs on f32 where it is given a half type, so that its result is rounded once.
 namespace reel::internal {
 
@@ -55,6 +55,19 @@ Tensor of_pair(std::string_view name, Domain domain, const TensorOrScalar& a,
   check_broadcast(name, left, right);
   return narrowed(formula(left, right), dtype);
 }
+
+// An elementwise primitive whose inputs and result have one dtype.
+OpSpec elementwise(std::string_view name, int arity, Domain domain,
+                   Linearity linearity = Linearity::kNone);
+
+// An elementwise primitive of one floating-point input.
+inline OpSpec float_function(std::string_view name) {
+  return elementwise(name, 1, Domain::kFloats);
+}
+
+// Applies an elementwise primitive. A number becomes a tensor of rank 0. Beside a half tensor it
+// stays f32.
+Tensor apply_binary(const Op& op, const TensorOrScalar& a, const TensorOrScalar& b);
 
 // The shape rule of an op that works along the last axis, and whose result is like its inputs.
 Types infer_along_rows(const Call& call);

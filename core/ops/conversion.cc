@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "reel/core/ops/elementwise.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/tensor/visit_dtype.h"
 
 namespace reel {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "reel/core/ops/elementwise.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {

@@ -1,6 +1,6 @@
 #include "reel/core/ops/rounding.h"
 
-#include "reel/core/ops/elementwise.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {

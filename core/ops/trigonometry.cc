@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "reel/core/ops/elementwise.h"
+#include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {

@@ -11,7 +11,7 @@
 
 namespace reel::internal {
 
-struct Batch;
+struct Examples;
 
 // A tensor without its history. Its address is the tensor's identity on a tape.
 struct TensorData final : Counted {
@@ -33,7 +33,7 @@ struct TensorData final : Counted {
   std::byte* host() const { return storage->host() + layout.byte_offset(); }
 
   Ref<Storage> storage;
-  Ref<Batch> batch;  // Only in a vmap.
+  Ref<Examples> batch;  // Only in a vmap.
   Device device;
   Layout layout;
 };

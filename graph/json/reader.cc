@@ -4,9 +4,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/recorder.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
@@ -264,7 +264,7 @@ class Reader {
       expect_only(result, {"name", "dtype", "shape"});
       node.results.push_back(declare(result));
     }
-    check_results(node, column(graph_.dimensions, &Dimension::example));
+    check_results(node, map_each(graph_.dimensions, &Dimension::example));
     // A second size shows a number where a dimension belongs, and the reverse.
     if (!other_sizes_.empty())
       with_context([] { return "with each dimension one larger"; },
@@ -274,10 +274,10 @@ class Reader {
 
   void check_results(const Node& node, const Shape& sizes) const {
     const auto type = [&](ValueId value) { return type_for(graph_, value, sizes); };
-    const std::vector<TensorType> inputs = column(node.inputs, type);
+    const std::vector<TensorType> inputs = map_each(node.inputs, type);
     const Types given =
         node.op->result_types(attributes_for(graph_, node, sizes),
-                              column(inputs, [](const TensorType& t) { return &t; }));
+                              map_each(inputs, [](const TensorType& t) { return &t; }));
     if (node.results.size() != given.size())
       refuse(node.op->name, " has ", given.size(), " results, not ", node.results.size());
     for (std::size_t i = 0; i < given.size(); ++i) {

@@ -4,9 +4,9 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/recorder.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
@@ -52,17 +52,18 @@ class Writer {
     // A braced list is evaluated in order, so each value is declared before it is used.
     body_ = {
         field("dimensions", dimensions()),
-        section("inputs", column(graph_.inputs,
-                                 [&](const Port& p) { return object(declare(p.value, p.name)); })),
+        section("inputs",
+                map_each(graph_.inputs,
+                         [&](const Port& p) { return object(declare(p.value, p.name)); })),
         section("variables",
-                column(graph_.variables, [&](const VariableSlot& s) { return variable(s); })),
+                map_each(graph_.variables, [&](const VariableSlot& s) { return variable(s); })),
         section("constants",
-                column(graph_.constants, [&](const Constant& c) { return constant(c); })),
-        section("draws", column(graph_.draws, [&](const Draw& d) { return draw(d); })),
-        section("generators", column(generators_, generator)),
+                map_each(graph_.constants, [&](const Constant& c) { return constant(c); })),
+        section("draws", map_each(graph_.draws, [&](const Draw& d) { return draw(d); })),
+        section("generators", map_each(generators_, generator)),
         section("nodes", nodes()),
-        section("outputs", column(graph_.outputs,
-                                  [&](const Port& p) { return link("name", p.name, p.value); })),
+        section("outputs", map_each(graph_.outputs,
+                                    [&](const Port& p) { return link("name", p.name, p.value); })),
         section("updates", updates()),
         section("data", data_, "{}"),
     };
@@ -85,8 +86,8 @@ class Writer {
  private:
   std::string dimensions() const {
     check_dimension_count(graph_.dimensions.size(), kMostSavedDimensions);
-    Texts fields = column(graph_.dimensions,
-                          [](const Dimension& d) { return field(d.name, StrCat(d.example)); });
+    Texts fields = map_each(graph_.dimensions,
+                            [](const Dimension& d) { return field(d.name, StrCat(d.example)); });
     std::ranges::sort(fields);
     return object(fields);
   }
@@ -99,7 +100,7 @@ class Writer {
                  [&] { check_size(graph_, value); });
     return {field("name", name_text(value)),
             field("dtype", json_string(dtype_name(graph_.type(value).dtype))),
-            field("shape", list(column(extents_of(graph_, value), extent_text)))};
+            field("shape", list(map_each(extents_of(graph_, value), extent_text)))};
   }
 
   Texts declare_with_data(ValueId value, const std::string& stem, const Tensor& tensor) {
@@ -148,7 +149,7 @@ class Writer {
       if constexpr (std::is_same_v<T, std::int64_t>) {
         return integer(value);
       } else if constexpr (std::is_same_v<T, Shape>) {
-        return list(column(value, integer));
+        return list(map_each(value, integer));
       } else if constexpr (std::is_same_v<T, DType>) {
         return json_string(dtype_name(value));
       } else if constexpr (std::is_same_v<T, bool>) {
@@ -175,10 +176,10 @@ class Writer {
     const std::string stem = StrCat(module, module.empty() ? "" : "/", node.op->name);
     const auto result = [&](ValueId value) { return object(declare(value, stem)); };
     return object({field("op", json_string(node.op->name)),
-                   field("inputs", list(column(node.inputs,
-                                               [&](ValueId input) { return name_text(input); }))),
+                   field("inputs", list(map_each(node.inputs,
+                                                 [&](ValueId input) { return name_text(input); }))),
                    field("attributes", attributes(node)),
-                   field("results", list(column(node.results, result)))});
+                   field("results", list(map_each(node.results, result)))});
   }
 
   std::string link(std::string_view key, const std::string& name, ValueId value) const {

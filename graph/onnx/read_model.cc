@@ -4,9 +4,9 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/onnx/import/operators.h"
 #include "reel/graph/onnx/model.h"
 #include "reel/graph/onnx/tensors.h"
@@ -116,7 +116,7 @@ Initializer::Origin origin_of(const proto::ValueInfoProto& value) {
 }
 
 auto read_each(const auto& list, std::string_view noun, const auto& read) {
-  return column(list, [&](const auto& item) {
+  return map_each(list, [&](const auto& item) {
     return with_context([&] { return to_text(noun, ' ', excerpt(item.name())); },
                         [&] {
                           if (item.name().empty()) refuse("the name is empty");
@@ -146,8 +146,8 @@ Model read_model(std::istream& file, const std::filesystem::path& path) {
   TensorReader tensors(path);
   model.inputs = read_each(graph.input(), "input", read_declaration);
   model.outputs = read_each(graph.output(), "output", read_declaration);
-  model.nodes =
-      column(graph.node(), [&](const proto::NodeProto& node) { return read_node(node, tensors); });
+  model.nodes = map_each(graph.node(),
+                         [&](const proto::NodeProto& node) { return read_node(node, tensors); });
   model.initializers = read_each(
       graph.initializer(), "initializer",
       [&](const proto::TensorProto& tensor) { return read_initializer(tensor, tensors); });

@@ -5,7 +5,7 @@
 
 #include <absl/strings/str_join.h>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal {
 namespace {
@@ -51,7 +51,7 @@ void share_out(const std::vector<StepTime>& times, std::vector<KernelProfile>& k
 
 KernelProfile describe(const Step& step) {
   std::vector<std::string_view> names =
-      column(step.program, [](auto& each) { return each.op->name; });
+      map_each(step.program, [](auto& each) { return each.op->name; });
   if (step.op->kind != OpKind::kElementwise) names.push_back(step.op->name);
   KernelProfile kernel{absl::StrJoin(names, " ")};
 
@@ -86,7 +86,7 @@ void ProfileLog::add(const std::shared_ptr<const Plan>& plan, std::int64_t arena
   const double seconds = Seconds(Clock::now() - start).count();
   auto record = std::ranges::find(records_, plan, &Record::plan);
   if (record == records_.end()) {
-    records_.push_back({plan, {plan->device, 0, 0, arena_bytes, column(plan->steps, describe)}});
+    records_.push_back({plan, {plan->device, 0, 0, arena_bytes, map_each(plan->steps, describe)}});
     record = records_.end() - 1;
   }
   ++record->totals.calls;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/base/platform/after_fork.h"
 #include "reel/core/base/platform/threads.h"
 #include "reel/core/dispatch/history.h"
@@ -30,10 +30,10 @@ bool same_structure(const Leaves& a, const Leaves& b) {
 class Specialization {
  public:
   Specialization(const FlatFunction& body, const Leaves& arguments)
-      : types_(column(arguments.tensors,
-                      [](const Tensor& t) {
-                        return ArgumentType{type_of(t), t.device(), passes_gradient(t)};
-                      })),
+      : types_(map_each(arguments.tensors,
+                        [](const Tensor& t) {
+                          return ArgumentType{type_of(t), t.device(), passes_gradient(t)};
+                        })),
         structure_{{}, arguments.numbers, arguments.variables},
         trace_(trace_function(body, structure_, types_)),
         runner_(trace_.graph) {}

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/names.h"
 #include "reel/graph/trace/tape_recorder.h"
 
@@ -26,7 +26,7 @@ void Tape::stop() {
 
 Graph Tape::to_graph(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {
   const auto unnamed = [](const Tensor& tensor) { return NamedTensor{"", tensor}; };
-  return to_graph(column(inputs, unnamed), column(outputs, unnamed));
+  return to_graph(map_each(inputs, unnamed), map_each(outputs, unnamed));
 }
 
 Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
@@ -40,10 +40,10 @@ Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
     fail(ErrorKind::kTrace, "to_graph: no op on the tape used input ", i,
          "; start the Tape before the work, and pass the very tensor that the work read");
   }
-  const std::vector<Tensor> sources = column(inputs, &NamedTensor::tensor);
-  GraphData graph = builder_->finish(sources, column(outputs, &NamedTensor::tensor));
+  const std::vector<Tensor> sources = map_each(inputs, &NamedTensor::tensor);
+  GraphData graph = builder_->finish(sources, map_each(outputs, &NamedTensor::tensor));
   builder_->check_nothing_is_frozen(graph, sources);
-  assign_names(graph, column(inputs, &NamedTensor::name), column(outputs, &NamedTensor::name));
+  assign_names(graph, map_each(inputs, &NamedTensor::name), map_each(outputs, &NamedTensor::name));
   return make_graph(std::move(graph));
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/names.h"
@@ -66,7 +66,7 @@ Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<Te
     graph = learn(std::move(graph), kFarSize);
   }
 
-  assign_names(graph, column(inputs, &TensorSpec::name), output_names);
+  assign_names(graph, map_each(inputs, &TensorSpec::name), output_names);
   return make_graph(std::move(graph));
 }
 

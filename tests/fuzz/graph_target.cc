@@ -5,7 +5,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/plan/runner.h"
 #include "reel/onnx.h"
@@ -35,7 +35,7 @@ std::vector<std::string> seeds() {
   const auto step = [&](const Tensor& x, const Tensor& y) { return trainer.train_step(x, y).loss; };
   graphs.push_back(trace(step, {{"x", {"batch", 2}}, {"y", {"batch", 3}}}));
 
-  std::vector<std::string> texts = column(graphs, [](const Graph& graph) {
+  std::vector<std::string> texts = map_each(graphs, [](const Graph& graph) {
     return saved([&](const auto& path) { save_graph(graph, path); });
   });
   std::erase_if(texts, [](const std::string& text) {
@@ -93,7 +93,7 @@ void exercise(const Graph& graph) {
     std::abort();
   }
   const GraphData& data = data_of(sized);
-  const std::vector<Tensor> inputs = column(data.inputs, [&](const Port& port) {
+  const std::vector<Tensor> inputs = map_each(data.inputs, [&](const Port& port) {
     return ones(data.shape(port.value), data.type(port.value).dtype);
   });
   planned.run(inputs);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/onnx/import/operators.h"
 #include "reel/onnx.h"
 #include "tests/fuzz/targets.h"
@@ -111,7 +111,7 @@ std::string exported(const test::ExportedCase& each) {
 }
 
 std::vector<std::string> seeds() {
-  std::vector<std::string> all = column(test::exported_cases(), exported);
+  std::vector<std::string> all = map_each(test::exported_cases(), exported);
   std::erase_if(all, [](const std::string& bytes) { return bytes.size() > kLongestSeed; });
   for (const Use& use : uses()) all.push_back(model_for(use));
   return all;

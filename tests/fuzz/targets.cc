@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/encoding_steps.h"
 
 namespace reel::fuzz {
@@ -33,7 +33,7 @@ Target safetensors_target() {
       internal::save_tensor_file({{{"a", t}, {"b", ones({2})}}, {{"k", "v"}}}, path);
     });
   };
-  return {"safetensors", [=] { return column(some_tensors(), seed); },
+  return {"safetensors", [=] { return map_each(some_tensors(), seed); },
           [](const std::string& input) {
             for (const auto& [name, tensor] : load_tensors(file_with(input))) read_through(tensor);
           }};
@@ -41,7 +41,7 @@ Target safetensors_target() {
 
 Target npy_target() {
   const auto seeds = [] {
-    Texts all = column(some_tensors(), [](const Tensor& t) {
+    Texts all = map_each(some_tensors(), [](const Tensor& t) {
       return saved([&](const fs::path& path) { save_npy(t, path); });
     });
     std::string turned = all.back();
@@ -59,7 +59,7 @@ Target idx_target() {
   };
   const std::vector<std::pair<char, std::size_t>> types = {{8, 1},  {9, 1},  {11, 2},
                                                            {12, 4}, {13, 4}, {14, 8}};
-  return {"idx", [=] { return column(types, seed); },
+  return {"idx", [=] { return map_each(types, seed); },
           [](const std::string& input) { read_through(data::read_array(file_with(input))); }};
 }
 
@@ -100,7 +100,7 @@ void parse_einsum(const std::string& input) {
   std::int64_t elements = 1;
   for (std::string line;
        std::getline(lines, line) && line.size() < 8 && elements < kMostElements;) {
-    operands.push_back(ones(column(line, [](unsigned char c) { return c % 4; })));
+    operands.push_back(ones(map_each(line, [](unsigned char c) { return c % 4; })));
     for (const std::int64_t extent : operands.back().shape())
       elements *= std::max<std::int64_t>(extent, 1);
   }

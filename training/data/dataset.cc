@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
 #include "reel/core/tensor/random.h"
 #include "reel/core/tensor/tensor_data.h"
@@ -27,9 +27,9 @@ void check_index(std::int64_t index, std::int64_t size) {
 }  // namespace
 
 Batch Dataset::get_batch(std::span<const std::int64_t> indices) const {
-  const auto examples = column(indices, [&](std::int64_t index) { return get(index); });
+  const auto examples = map_each(indices, [&](std::int64_t index) { return get(index); });
   const auto stacked = [&](Tensor Example::* part, const char* name) {
-    const std::vector<Tensor> parts = column(examples, part);
+    const std::vector<Tensor> parts = map_each(examples, part);
     for (std::size_t i = 1; i < parts.size(); ++i) {
       if (type_of(parts[i]) == type_of(parts[0])) continue;
       fail(mismatch_kind(type_of(parts[i]), type_of(parts[0])), "Dataset: the ", name,
@@ -68,7 +68,7 @@ std::int64_t Subset::place_of(std::int64_t index) const {
 Example Subset::get(std::int64_t index) const { return whole_->get(place_of(index)); }
 
 Batch Subset::get_batch(std::span<const std::int64_t> indices) const {
-  return whole_->get_batch(column(indices, [&](std::int64_t index) { return place_of(index); }));
+  return whole_->get_batch(map_each(indices, [&](std::int64_t index) { return place_of(index); }));
 }
 
 // Fisher and Yates, written out because what std::shuffle does differs between libraries.

@@ -1,7 +1,7 @@
 #include "reel/training/nn/module.h"
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/nn/module_state.h"
 #include "reel/training/state.h"
 
@@ -40,7 +40,7 @@ using internal::ModuleState;
 Module::Module() : state_(internal::make_ref<ModuleState>()) {}
 
 std::vector<Variable> Module::parameters() const {
-  return internal::column(named_parameters(), &NamedVariable::variable);
+  return internal::map_each(named_parameters(), &NamedVariable::variable);
 }
 
 std::vector<NamedVariable> Module::named_parameters() const {

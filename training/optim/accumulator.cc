@@ -1,6 +1,6 @@
 #include "reel/training/optim/accumulator.h"
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/optim/parameters.h"
@@ -9,11 +9,11 @@ namespace reel::internal {
 
 Accumulator::Accumulator(const std::vector<Variable>& parameters)
     : parameters_(parameters),
-      sums_(column(parameters,
-                   [](const Variable& p) {
-                     return follower_of(p, zeros_like(widened(p.value())),
-                                        p.name() + ".gradient_sum");
-                   })),
+      sums_(map_each(parameters,
+                     [](const Variable& p) {
+                       return follower_of(p, zeros_like(widened(p.value())),
+                                          p.name() + ".gradient_sum");
+                     })),
       divisor_(follower_of(parameters[0],
                            zeros({}, working_dtype(parameters[0].dtype()), parameters[0].device()),
                            "accumulated_divisor")) {}

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "reel/autograd/backward.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/recorder.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/optim/line_search.h"
@@ -82,7 +82,7 @@ struct LBFGSState final : HandleState {
   }
 
   Tensor position() const {
-    return concat(column(parameters, [](const Variable& p) { return flatten(p.value()); }));
+    return concat(map_each(parameters, [](const Variable& p) { return flatten(p.value()); }));
   }
 
   void move_to(const Tensor& place) const {
@@ -171,8 +171,8 @@ class Descent {
     const auto [loss, gradients] = objective_();
     if (!first_loss_.defined()) first_loss_ = stop_gradient(loss);
     return {.value = read_number(stop_gradient(loss)),
-            .gradient = concat(column(state_.parameters,
-                                      [&](const Variable& p) { return flatten(gradients[p]); }))};
+            .gradient = concat(map_each(state_.parameters,
+                                        [&](const Variable& p) { return flatten(gradients[p]); }))};
   }
 
   // Makes one move, and returns whether another is worth trying.

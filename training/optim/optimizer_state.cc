@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/assignment_log.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/composite.h"
@@ -89,7 +89,7 @@ UpdateGroup::UpdateGroup(const RuleGroup& given, const std::string& prefix)
       parameters(distinct_parameters(rule.name, given.parameters)),
       masters_(parameters.size()) {
   for (const Variable& parameter : parameters) {
-    slots.push_back(column(rule.slots, [&](const UpdateRule::Slot& slot) {
+    slots.push_back(map_each(rule.slots, [&](const UpdateRule::Slot& slot) {
       const Tensor zero = slot.is_count ? zeros({}, DType::kI32, parameter.device())
                                         : zeros_like(widened(parameter.value()));
       return follower_of(parameter, zero, name_below(parameter, slot.name));

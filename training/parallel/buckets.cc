@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/parallel/collectives.h"
@@ -52,9 +52,9 @@ Tensor restored(const Tensor& numbers, const Tensor& like) {
 
 // The weight comes as f64 where any tensor is that precise.
 std::vector<Tensor> pack(const std::vector<Tensor>& tensors, const Tensor& weight) {
-  return column(arrange(tensors), [&](const Bucket& bucket) {
+  return map_each(arrange(tensors), [&](const Bucket& bucket) {
     const Tensor factor = cast(weight, carrier_of(tensors[bucket.front()]));
-    return concat(column(bucket, [&](std::size_t i) { return laid_out(tensors[i]) * factor; }));
+    return concat(map_each(bucket, [&](std::size_t i) { return laid_out(tensors[i]) * factor; }));
   });
 }
 
@@ -65,7 +65,7 @@ Buckets::Buckets() : pack_(pack, {.audit = Audit::kNever}) {}
 std::vector<Tensor> Buckets::weighted_sum(const ProcessGroup& group,
                                           const std::vector<Tensor>& tensors, double weight) const {
   if (tensors.empty()) return {};
-  const DType widest = std::ranges::max(column(tensors, carrier_of));
+  const DType widest = std::ranges::max(map_each(tensors, carrier_of));
   std::vector<Tensor> packed = pack_(tensors, full({}, weight, widest, tensors[0].device()));
   std::vector<Tensor> sums(tensors.size());
   auto next = packed.begin();

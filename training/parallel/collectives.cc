@@ -6,8 +6,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/tensor/host_memory.h"
 #include "reel/core/tensor/tensor_data.h"
 #include "reel/training/state.h"
@@ -81,7 +81,7 @@ void require_same_weights(const ProcessGroup& group, std::string_view caller,
   const auto hash_of = [](const Variable& variable) {
     return std::hash<std::string>()(bytes_of(variable.value(), "require_same_weights"));
   };
-  const std::string mine = absl::StrJoin(column(variables, hash_of), " ");
+  const std::string mine = absl::StrJoin(map_each(variables, hash_of), " ");
   if (!holds_anywhere(group, mine != first_ranks(group, mine))) return;
   fail(ErrorKind::kInvalidArgument, caller, ": the weights differ between the ", group.size(),
        " ranks; each must make the same updates, on the same kind of device");
@@ -90,7 +90,7 @@ void require_same_weights(const ProcessGroup& group, std::string_view caller,
 void synchronize(const ProcessGroup& group, std::string_view caller,
                  const std::vector<NamedVariable>& variables) {
   const std::vector<NamedVariable> distinct = without_aliases(variables);
-  require_agreement(group, caller, column(distinct, [](const NamedVariable& named) {
+  require_agreement(group, caller, map_each(distinct, [](const NamedVariable& named) {
                       return to_text('"', named.name, "\" of ", type_of(named.variable.value()));
                     }));
   for (const auto& [name, variable] : distinct)

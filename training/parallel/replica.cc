@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "reel/autograd/backward.h"
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/recorder.h"
 #include "reel/core/ops.h"
 #include "reel/training/parallel/collectives.h"
@@ -45,7 +45,7 @@ Replica::Replica(ProcessGroup group, std::vector<Variable> parameters,
                  const std::vector<NamedVariable>& variables, Loss loss, bool is_compiled)
     : group_(std::move(group)),
       parameters_(std::move(parameters)),
-      variables_(column(without_aliases(variables), &NamedVariable::variable)) {
+      variables_(map_each(without_aliases(variables), &NamedVariable::variable)) {
   pass_ = [loss = std::move(loss), wanted = parameters_](const Tensor& input,
                                                          const Tensor& target) {
     AssignmentLog log;
@@ -117,7 +117,7 @@ Replica::Tally Replica::tally(const Share& share) const {
 
 Gradients Replica::combine(const Share& share, const Tally& all) const {
   const std::vector<Tensor> sums = buckets_.weighted_sum(
-      group_, column(all.reached, [&](const Variable& p) { return share.gradients[p]; }),
+      group_, map_each(all.reached, [&](const Variable& p) { return share.gradients[p]; }),
       all.loss.sums > 0 ? 1 : share.loss.weight / all.loss.weight);
   Gradients gradients;
   for (std::size_t i = 0; i < sums.size(); ++i) gradients.set(all.reached[i], sums[i]);

@@ -5,9 +5,9 @@
 
 #include <absl/strings/str_join.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
 #include "reel/core/tensor/random.h"
 #include "reel/training/parallel/collectives.h"
@@ -83,7 +83,7 @@ data::Batch first_batch(const data::Loader& batches) {
 // no state but that of the model and the optimizer. The rest keeps its present values.
 void migrate_version_1(const FitParts& parts, Json& saved, TensorMap& tensors) {
   TrainerState& trainer = parts.trainer;
-  saved["generators"] = column(trainer.generators(), position_of);
+  saved["generators"] = map_each(trainer.generators(), position_of);
   saved["unwatched_epochs"] = as_array(member(saved, "history"), "the history").size();
   for (const auto& [name, variable] : trainer.other_variables())
     tensors.emplace(name, variable.value());
@@ -126,7 +126,7 @@ void restore_from(const FitParts& parts, TensorFile& file) {
     differences.push_back(std::move(difference));
   const std::vector<Generator> own = parts.trainer.generators();
   const std::vector<Generator> drawn =
-      column(as_array(member(saved, "generators"), "the generators"), generator_at);
+      map_each(as_array(member(saved, "generators"), "the generators"), generator_at);
   if (drawn.size() != own.size()) {
     differences.push_back(
         to_text("its steps drew from ", drawn.size(), " Generators, and now from ", own.size()));
@@ -199,7 +199,7 @@ void save_checkpoint(const FitParts& parts, const std::filesystem::path& path) {
                       {"loader_batch", parts.batches.position().batch},
                       {"seed", default_generator().seed()},
                       {"draws", default_generator().position()},
-                      {"generators", column(parts.trainer.generators(), position_of)}};
+                      {"generators", map_each(parts.trainer.generators(), position_of)}};
   TensorFile file{snapshot(parts.trainer.variables()), {{kCheckpointKey, json_text(saved)}}};
   for (const auto& [name, tensor] : parts.progress.best_weights)
     file.tensors[to_text(kBestPrefix, name)] = tensor;

@@ -8,8 +8,8 @@
 
 #include "reel/autograd/backward.h"
 #include "reel/autograd/path.h"
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/assignment_log.h"
 #include "reel/core/ops.h"
 #include "reel/core/tensor/variable_state.h"
@@ -270,7 +270,7 @@ std::vector<NamedVariable> TrainerState::variables() {
 
 std::vector<Generator> TrainerState::generators() {
   usage_.forget_temporaries();
-  return column(usage_.generators(), &Usage::Source::generator);
+  return map_each(usage_.generators(), &Usage::Source::generator);
 }
 
 }  // namespace reel::internal

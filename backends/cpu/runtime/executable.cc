@@ -9,7 +9,7 @@
 #include "reel/backends/cpu/runtime/arena.h"
 #include "reel/backends/cpu/runtime/schedule.h"
 #include "reel/backends/cpu/thread_state.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/base/platform/threads.h"
 
 namespace reel::internal::cpu {
@@ -18,8 +18,8 @@ namespace {
 class CpuExecutable final : public Executable {
  public:
   explicit CpuExecutable(const Plan& plan) : steps_(plan.steps.size()) {
-    const std::vector<Ref<Kernel>> kernels = column(plan.steps, make_step_kernel);
-    const std::vector<Work> work = column(kernels, &Kernel::work);
+    const std::vector<Ref<Kernel>> kernels = map_each(plan.steps, make_step_kernel);
+    const std::vector<Work> work = map_each(kernels, &Kernel::work);
     const std::vector<Stage> stages = schedule(plan, work, num_threads());
     const Arena arena = place_temporaries(plan, stages);
     arena_bytes_ = arena.bytes;

@@ -58,7 +58,7 @@ void Shader::declare(std::string_view text) {
 
 void Shader::check_countable(std::int64_t value) const {
   if (value > kLargestInteger || value < -kLargestInteger) {
-    fail(ErrorKind::kDevice, work_.op->name, ": ", work_.device,
+    fail(ErrorKind::kDevice, list_.op->name, ": ", list_.device,
          " counts elements and bytes up to ", kLargestInteger, ", and this needs ", value);
   }
 }
@@ -135,7 +135,7 @@ void Shader::place(std::string_view name, const Operand& operand, bool writes) {
 void Shader::input_by_offset(std::string_view name, const Operand& operand) {
   const DType dtype = operand.layout.dtype;
   std::string value;
-  if (const auto deferred = work_.deferred.find(operand.buffer); deferred != work_.deferred.end()) {
+  if (const auto deferred = list_.deferred.find(operand.buffer); deferred != list_.deferred.end()) {
     input(StrCat(name, "_source"), deferred->second);
     integer(StrCat(name, "_first"), operand.layout.offset);
     value = "$0_source($0_first + i)";
@@ -190,7 +190,7 @@ void Shader::team_merge(std::string_view name, const Op& op) {
     barrier();
     return x;
   })";
-  const bool by_subgroups = work_.features.subgroups && &op == &kAdd && dtype_ == DType::kF32;
+  const bool by_subgroups = list_.features.subgroups && &op == &kAdd && dtype_ == DType::kF32;
   declare(Substitute(R"(
 T $0(T x) { $1
   for (int distance = spacing; distance < spacing * team_size; distance *= 2) {
@@ -211,7 +211,7 @@ void Shader::launch(std::int64_t groups, std::string_view body) && {
   launch_.groups = groups;
   launch_.source = Substitute(kFrame, launch_.record.size(), declarations_, prologue_,
                               instantiate(body, dtype_));
-  work_.launches.push_back(std::move(launch_));
+  list_.launches.push_back(std::move(launch_));
 }
 
 void Shader::launch_each(std::int64_t count, std::string_view body) && {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "reel/backends/vulkan/codegen/launch.h"
 #include "reel/backends/vulkan/codegen/library.h"
-#include "reel/backends/vulkan/codegen/work.h"
 
 namespace reel::internal::vulkan {
 
@@ -16,12 +16,12 @@ std::int64_t lanes_for(std::int64_t count, std::int64_t most = kThreads);
 // the record. The body also has `group` and `thread`. Text is generic in the dtype: see library.h.
 class Shader {
  public:
-  Shader(Work& work, DType dtype) : work_(work), dtype_(dtype) {}
+  Shader(LaunchList& list, DType dtype) : list_(list), dtype_(dtype) {}
 
   // An int. Throws kDevice for one that is too large.
   void integer(std::string_view name, std::int64_t value);
-  void integers(std::initializer_list<std::pair<const char*, std::int64_t>> list) {
-    for (const auto& [name, value] : list) integer(name, value);
+  void integers(std::initializer_list<std::pair<const char*, std::int64_t>> values) {
+    for (const auto& [name, value] : values) integer(name, value);
   }
   // A value of any real dtype but a half.
   void number(std::string_view name, const Scalar& value, DType dtype);
@@ -57,7 +57,7 @@ class Shader {
   // Declares `name_address` and `name_first`.
   void place(std::string_view name, const Operand& operand, bool writes);
 
-  Work& work_;
+  LaunchList& list_;
   DType dtype_;
   Launch launch_;
   std::string declarations_;

@@ -7,23 +7,23 @@
 namespace reel::internal::vulkan {
 namespace {
 
-void add_concat(Work& work, const Step& step) {
+void add_concat(LaunchList& list, const Step& step) {
   const Operand& result = step.results[0];
   const std::int64_t axis = step.attributes.integer(0);
   std::int64_t start = 0;
   for (const Operand& part : step.inputs) {
     const std::int64_t extent = part.layout.shape[axis];
     const Operand place{result.buffer, result.layout.sliced(axis, start, extent, 1)};
-    add_loop(work, {&kCopy, {}, {}, {part}, {place}});
+    add_loop(list, {&kCopy, {}, {}, {part}, {place}});
     start += extent;
   }
 }
 
 // A shader in which element i is at `position` along the axis, between `outer` and `inner`.
-Shader along_axis(Work& work, const Step& step) {
+Shader along_axis(LaunchList& list, const Step& step) {
   const Layout& result = step.results[0].layout;
   const std::int64_t axis = step.attributes.integer(0);
-  Shader shader(work, result.dtype);
+  Shader shader(list, result.dtype);
   shader.input("x", step.inputs[0]);
   shader.output("result", step.results[0]);
   shader.integers(
@@ -39,10 +39,10 @@ Shader along_axis(Work& work, const Step& step) {
 // A step matters only where it is taken, and may otherwise be too large for an int.
 std::int64_t step_between(std::int64_t count, std::int64_t step) { return count > 1 ? step : 1; }
 
-void add_unslice(Work& work, const Step& step) {
+void add_unslice(LaunchList& list, const Step& step) {
   const Attributes& a = step.attributes;
   const std::int64_t stride = step_between(step.inputs[0].layout.shape[a.integer(0)], a.integer(3));
-  Shader shader = along_axis(work, step);
+  Shader shader = along_axis(list, step);
   shader.integers(
       {{"start", a.integer(1) + (a.integer(3) < 0 ? a.integer(2) : 0)}, {"stride", stride}});
   std::move(shader).launch_each(step.results[0].layout.count(), R"(
@@ -52,11 +52,11 @@ void add_unslice(Work& work, const Step& step) {
     set_result(i, is_given ? x((outer * given + k) * width + inner) : T(0));)");
 }
 
-void add_overlap_add(Work& work, const Step& step) {
+void add_overlap_add(LaunchList& list, const Step& step) {
   const Attributes& a = step.attributes;
   const Shape& shape = step.inputs[0].layout.shape;
   const std::int64_t windows = shape[a.integer(0) + 1];
-  Shader shader = along_axis(work, step);
+  Shader shader = along_axis(list, step);
   shader.integers({{"windows", windows},
                    {"stride", step_between(windows, a.integer(2))},
                    {"dilation", step_between(shape[a.integer(0)], a.integer(3))}});

@@ -40,20 +40,20 @@ int checked_index(int i) {
 }
 
 // The indices as positions, in i32.
-Operand add_check(Work& work, const Op& op, const Operand& indices, std::int64_t extent) {
-  Operand places = work.scratch({DType::kI32, indices.layout.shape});
-  Shader shader(work, DType::kI32);
+Operand add_check(LaunchList& list, const Op& op, const Operand& indices, std::int64_t extent) {
+  Operand places = list.scratch({DType::kI32, indices.layout.shape});
+  Shader shader(list, DType::kI32);
   shader.output("result", places);
   declare_indices(shader, op, indices, extent);
   std::move(shader).launch_each(indices.layout.count(), "    set_result(i, checked_index(i));");
   return places;
 }
 
-void add_take(Work& work, const Step& step) {
+void add_take(LaunchList& list, const Step& step) {
   const Operand& x = step.inputs[0];
   const Layout& result = step.results[0].layout;
-  if (result.count() == 0) add_check(work, *step.op, step.inputs[1], x.layout.shape[-2]);
-  Shader shader(work, result.dtype);
+  if (result.count() == 0) add_check(list, *step.op, step.inputs[1], x.layout.shape[-2]);
+  Shader shader(list, result.dtype);
   shader.input_by_offset("x", x);
   shader.locator("start", result.shape,
                  with_extent(x.layout.strides, std::ssize(result.shape) - 2, 0));
@@ -65,8 +65,8 @@ void add_take(Work& work, const Step& step) {
     set_result(i, row < 0 ? T(0) : x(start(i) + row * row_step));)");
 }
 
-void add_one_hot(Work& work, const Step& step) {
-  Shader shader(work, DType::kBool);
+void add_one_hot(LaunchList& list, const Step& step) {
+  Shader shader(list, DType::kBool);
   shader.output("result", step.results[0]);
   declare_indices(shader, *step.op, step.inputs[0], step.attributes.integer(0));
   // With no classes, every label is still checked.
@@ -94,16 +94,16 @@ constexpr std::string_view kUnsortedScatter = R"(
 
 // Each place gathers its own updates, in their order. So no two threads write one place, and every
 // run gives the same bits.
-void add_scatter(Work& work, const Step& step) {
+void add_scatter(LaunchList& list, const Step& step) {
   const Layout& result = step.results[0].layout;
   const Operand lists = step.inputs[1].transposed();
-  const Operand places = add_check(work, *step.op, lists, result.shape[-2]);
+  const Operand places = add_check(list, *step.op, lists, result.shape[-2]);
   if (result.count() == 0) return;
 
   const std::int64_t turns = lists.layout.shape[-1];
   // In its body, element i is of `matrix`, `place` and `column`. Its indices start at `list`.
   const auto shader_into = [&](const Operand& target) {
-    Shader shader(work, result.dtype);
+    Shader shader(list, result.dtype);
     shader.input("updates", step.inputs[0]);
     shader.output("result", target);
     shader.integers({{"extent", target.layout.shape[-2]},
@@ -131,9 +131,9 @@ T update(int matrix, int turn, int column) { return updates((matrix * turns + tu
   gather.input("places", places);
   if (turns <= kMostUnsorted) return launch(std::move(gather), step.results[0], kUnsortedScatter);
 
-  const Operand order = work.scratch(places.layout);
-  add_sort(work, places, turns, /*largest=*/false, order);
-  const Operand block_sums = work.scratch(
+  const Operand order = list.scratch(places.layout);
+  add_sort(list, places, turns, /*largest=*/false, order);
+  const Operand block_sums = list.scratch(
       {result.dtype, with_extent(result.shape, std::ssize(result.shape) - 2, turns / kBlock)});
   Shader blocks = shader_into(block_sums);
   blocks.input("order", order);

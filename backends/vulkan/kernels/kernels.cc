@@ -17,12 +17,12 @@ const KernelTable& kernels() {
   return all;
 }
 
-void check_dtype(const Work& work, const Op& op, DType dtype) {
+void check_dtype(const LaunchList& list, const Op& op, DType dtype) {
   const char* missing = nullptr;
-  if (real_dtype(dtype) == DType::kF64 && !work.features.f64) missing = "shaderFloat64";
-  if (dtype == DType::kI64 && !work.features.i64) missing = "shaderInt64";
+  if (real_dtype(dtype) == DType::kF64 && !list.features.f64) missing = "shaderFloat64";
+  if (dtype == DType::kI64 && !list.features.i64) missing = "shaderInt64";
   if (missing != nullptr) {
-    fail(ErrorKind::kDevice, op.name, ": ", work.device, " cannot compute with ", dtype,
+    fail(ErrorKind::kDevice, op.name, ": ", list.device, " cannot compute with ", dtype,
          ", since it lacks the feature ", missing);
   }
 }
@@ -31,17 +31,17 @@ void check_dtype(const Work& work, const Op& op, DType dtype) {
 
 bool has_kernel(const Op& op) { return is_loop(op.kind) || kernels().find(op) != nullptr; }
 
-void add_launches(Work& work, const Step& step) {
-  work.op = step.op;
+void add_launches(LaunchList& list, const Step& step) {
+  list.op = step.op;
   for (const Instruction& instruction : step.program)
-    check_dtype(work, *instruction.op, instruction.dtype);
+    check_dtype(list, *instruction.op, instruction.dtype);
   for (const auto* operands : {&step.inputs, &step.results}) {
-    for (const Operand& operand : *operands) check_dtype(work, *step.op, operand.layout.dtype);
+    for (const Operand& operand : *operands) check_dtype(list, *step.op, operand.layout.dtype);
   }
   const auto is_empty = [](const Operand& result) { return result.layout.count() == 0; };
   if (std::ranges::all_of(step.results, is_empty) && !step.op->can_fail) return;
-  if (is_loop(step.op->kind)) return add_loop(work, step);
-  (*kernels().find(*step.op))(work, step);
+  if (is_loop(step.op->kind)) return add_loop(list, step);
+  (*kernels().find(*step.op))(list, step);
 }
 
 }  // namespace reel::internal::vulkan

@@ -40,9 +40,9 @@ std::string program_text(const Step& step, std::string_view load) {
   return StrCat(text, "    T value = v", dtypes.size() - 1, ";\n");
 }
 
-void add_map(Work& work, const Step& step) {
+void add_map(LaunchList& list, const Step& step) {
   const Operand& result = step.results[0];
-  Shader shader(work, result.layout.dtype);
+  Shader shader(list, result.layout.dtype);
   for (std::size_t i = 0; i < step.inputs.size(); ++i)
     shader.input(StrCat("in", i), step.inputs[i]);
   shader.output("result", result);
@@ -75,7 +75,7 @@ bool runs_along_memory(const Step& step, const Shape& axes) {
 
 // A team takes a span of the terms of one result. Where there are several spans, another launch
 // merges those.
-void add_reduction(Work& work, const Step& step, const std::optional<Operand>& addend) {
+void add_reduction(LaunchList& list, const Step& step, const std::optional<Operand>& addend) {
   const Shape& axes = step.attributes.integers(0);
   const Shape& shape = step.inputs[0].layout.shape;
   const DType dtype = step.results[0].layout.dtype;
@@ -86,9 +86,9 @@ void add_reduction(Work& work, const Step& step, const std::optional<Operand>& a
   const std::int64_t size =
       lanes_for(divide_up(terms, 4), along ? kThreads : kThreads / lanes_for(results, 16));
   const std::int64_t spans = std::max<std::int64_t>(divide_up(terms, size * kLongestRun), 1);
-  const Operand target = spans == 1 ? step.results[0] : work.scratch({dtype, {results, spans}});
+  const Operand target = spans == 1 ? step.results[0] : list.scratch({dtype, {results, spans}});
 
-  Shader shader(work, dtype);
+  Shader shader(list, dtype);
   for (std::size_t i = 0; i < step.inputs.size(); ++i) {
     const Strides& strides = step.inputs[i].layout.strides;
     shader.input_by_offset(StrCat("in", i), step.inputs[i]);
@@ -117,17 +117,17 @@ $2    total = $3;
                        kLongestRun, identity_of(combine, dtype),
                        program_text(step, "$0($0_kept(i) + $0_term(term))"),
                        formula(combine, dtype, {"total", "value"}), adds ? " + addend(i)" : ""));
-  if (spans > 1) add_reduction(work, {step.op, {Shape{1}}, {}, {target}, step.results}, addend);
+  if (spans > 1) add_reduction(list, {step.op, {Shape{1}}, {}, {target}, step.results}, addend);
 }
 
-void add_loop(Work& work, const Step& step) {
-  if (step.op->kind == OpKind::kReduction) return add_reduction(work, step);
-  add_map(work, step);
+void add_loop(LaunchList& list, const Step& step) {
+  if (step.op->kind == OpKind::kReduction) return add_reduction(list, step);
+  add_map(list, step);
 }
 
-void add_sum(Work& work, const Operand& x, const Shape& axes, const Operand& result,
+void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Operand& result,
              const std::optional<Operand>& addend) {
-  add_reduction(work, {&kSum, {axes}, {}, {x}, {result}}, addend);
+  add_reduction(list, {&kSum, {axes}, {}, {x}, {result}}, addend);
 }
 
 }  // namespace reel::internal::vulkan

@@ -65,7 +65,7 @@ constexpr std::string_view kTile = R"(
 Operand transposed_if(bool flag, const Operand& x) { return flag ? x.transposed() : x; }
 
 // Both factors as `[..., rows, depth, columns]`, multiplied and summed in one loop.
-void add_thin_product(Work& work, Operand a, Operand b, const Operand& result,
+void add_thin_product(LaunchList& list, Operand a, Operand b, const Operand& result,
                       const std::optional<Operand>& addend) {
   const std::int64_t rank = std::ssize(a.layout.shape);
   a.layout.shape.push_back(b.layout.shape[-1]);
@@ -73,12 +73,12 @@ void add_thin_product(Work& work, Operand a, Operand b, const Operand& result,
   b.layout.shape = a.layout.shape;
   b.layout.strides.insert(b.layout.strides.end() - 2, 0);
   add_reduction(
-      work,
+      list,
       {&kSum, {Shape{rank - 1}}, {{&kMultiply, result.layout.dtype, {0, 1}}}, {a, b}, {result}},
       addend);
 }
 
-void add_product(Work& work, const Step& step) {
+void add_product(LaunchList& list, const Step& step) {
   const Operand a = transposed_if(step.attributes.flag(0), step.inputs[0]);
   const Operand b = transposed_if(step.attributes.flag(1), step.inputs[1]);
   const Operand& result = step.results[0];
@@ -89,7 +89,7 @@ void add_product(Work& work, const Step& step) {
   const std::int64_t columns = shape[-1];
   const std::int64_t depth = a.layout.shape[-1];
   if (std::min(rows, columns) <= kThin || depth == 0)
-    return add_thin_product(work, a, b, result, addend);
+    return add_thin_product(list, a, b, result, addend);
 
   const auto leading = [](const Shape& list) { return sub_shape(list, 0, std::ssize(list) - 2); };
   const std::int64_t matrices = element_count(leading(shape));
@@ -103,9 +103,9 @@ void add_product(Work& work, const Step& step) {
   const std::int64_t splits = divide_up(depth, split_depth);
   const DType dtype = result.layout.dtype;
   const Operand target =
-      splits == 1 ? result : work.scratch({dtype, {splits, result.layout.count()}});
+      splits == 1 ? result : list.scratch({dtype, {splits, result.layout.count()}});
 
-  Shader shader(work, dtype);
+  Shader shader(list, dtype);
   shader.input_by_offset("a", a);
   shader.input_by_offset("b", b);
   shader.locator("a_matrix", leading(shape), leading(a.layout.strides));
@@ -130,7 +130,7 @@ shared T a_tile[kDeep][kHigh + 1], b_tile[kDeep][kWide + 1];)",
                                   is_large ? 8 : 2, is_large ? 4 : 2,
                                   item_size(dtype) > 4 ? 8 : 16));
   std::move(shader).launch(tiles * splits, absl::Substitute(kTile, adds ? " + addend(i)" : ""));
-  if (splits > 1) add_sum(work, target, {0}, result, addend);
+  if (splits > 1) add_sum(list, target, {0}, result, addend);
 }
 
 }  // namespace

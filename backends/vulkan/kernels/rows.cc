@@ -13,8 +13,8 @@ namespace {
 // A shader over the rows of `x`. In its body, `EACH` loops over this thread's share of one.
 class RowShader : public Shader {
  public:
-  RowShader(Work& work, const Operand& x)
-      : Shader(work, x.layout.dtype),
+  RowShader(LaunchList& list, const Operand& x)
+      : Shader(list, x.layout.dtype),
         width_(x.layout.shape[-1]),
         rows_(width_ > 0 ? x.layout.count() / width_ : 0) {
     input("x", x);
@@ -36,8 +36,8 @@ class RowShader : public Shader {
   std::int64_t rows_;
 };
 
-void add_softmax(Work& work, const Step& step) {
-  RowShader shader(work, step.inputs[0]);
+void add_softmax(LaunchList& list, const Step& step) {
+  RowShader shader(list, step.inputs[0]);
   shader.output("result", step.results[0]);
   shader.team_merge("team_max", kMaximum);
   std::move(shader).launch_rows(absl::Substitute(
@@ -70,8 +70,8 @@ constexpr std::string_view kStandardize = R"(
 #define UNIT precise T unit = (DISTANCE - mean) * inverse_root;
 )";
 
-RowShader layer_norm_shader(Work& work, const Step& step) {
-  RowShader shader(work, step.inputs[0]);
+RowShader layer_norm_shader(LaunchList& list, const Step& step) {
+  RowShader shader(list, step.inputs[0]);
   shader.input("weight", step.inputs[1]);
   shader.output("result", step.results[0]);
   const DType dtype = step.results[0].layout.dtype;
@@ -81,18 +81,18 @@ RowShader layer_norm_shader(Work& work, const Step& step) {
   return shader;
 }
 
-void add_layer_norm(Work& work, const Step& step) {
-  RowShader shader = layer_norm_shader(work, step);
+void add_layer_norm(LaunchList& list, const Step& step) {
+  RowShader shader = layer_norm_shader(list, step);
   shader.input("bias", step.inputs[2]);
   std::move(shader).launch_rows(
       std::string(kStandardize) +
       "  EACH { UNIT set_result(i, unit * weight(column) + bias(column)); }");
 }
 
-void add_layer_norm_backward(Work& work, const Step& step) {
+void add_layer_norm_backward(LaunchList& list, const Step& step) {
   const Operand& incoming = step.inputs[2];
-  const Operand terms = work.scratch(incoming.layout);
-  RowShader shader = layer_norm_shader(work, step);
+  const Operand terms = list.scratch(incoming.layout);
+  RowShader shader = layer_norm_shader(list, step);
   shader.input("incoming", incoming);
   shader.output("terms", terms);
   std::move(shader).launch_rows(std::string(kStandardize) + R"(
@@ -107,21 +107,21 @@ void add_layer_norm_backward(Work& work, const Step& step) {
   tilt = team_sum(tilt) / T(width);
   EACH { UNIT set_result(i, (incoming(i) * weight(column) - level - unit * tilt) * scale); })");
   const Shape leading = all_axes(incoming.layout.shape.size() - 1);
-  add_sum(work, terms, leading, step.results[1]);
-  add_sum(work, incoming, leading, step.results[2]);
+  add_sum(list, terms, leading, step.results[1]);
+  add_sum(list, incoming, leading, step.results[2]);
 }
 
 // Each team scans a block of a row. The blocks' totals are scanned in turn, and merged in.
-void add_scan(Work& work, const Op& combine, const Operand& x, const Operand& result) {
+void add_scan(LaunchList& list, const Op& combine, const Operand& x, const Operand& result) {
   const DType dtype = x.layout.dtype;
   const std::int64_t width = x.layout.shape[-1];
   const std::int64_t size = lanes_for(width);
   const std::int64_t blocks = divide_up(width, size);
   const std::int64_t rows = x.layout.count() / width;
   const std::string merge = formula(combine, dtype, {"before", "value"});
-  const Operand within = blocks == 1 ? result : work.scratch({dtype, {rows, width}});
+  const Operand within = blocks == 1 ? result : list.scratch({dtype, {rows, width}});
 
-  Shader shader(work, dtype);
+  Shader shader(list, dtype);
   shader.input("x", x);
   shader.output("result", within);
   shader.integers({{"width", width}, {"rows", rows}, {"blocks", blocks}});
@@ -141,10 +141,10 @@ void add_scan(Work& work, const Op& combine, const Operand& x, const Operand& re
                                                                                        merge));
   if (blocks == 1) return;
 
-  const Operand totals = work.scratch({dtype, {rows, blocks - 1}});
-  add_scan(work, combine, {within.buffer, within.layout.sliced(1, size - 1, blocks - 1, size)},
+  const Operand totals = list.scratch({dtype, {rows, blocks - 1}});
+  add_scan(list, combine, {within.buffer, within.layout.sliced(1, size - 1, blocks - 1, size)},
            totals);
-  Shader carry(work, dtype);
+  Shader carry(list, dtype);
   carry.input("x", within);
   carry.input("totals", totals);
   carry.output("result", result);
@@ -164,11 +164,11 @@ void add_row_kernels(KernelTable& table) {
   table[kLogSoftmax] = add_softmax;
   table[kLayerNorm] = add_layer_norm;
   table[kLayerNormBackward] = add_layer_norm_backward;
-  table[kCumsum] = [](Work& work, const Step& step) {
-    add_scan(work, kAdd, step.inputs[0], step.results[0]);
+  table[kCumsum] = [](LaunchList& list, const Step& step) {
+    add_scan(list, kAdd, step.inputs[0], step.results[0]);
   };
-  table[kCumprod] = [](Work& work, const Step& step) {
-    add_scan(work, kMultiply, step.inputs[0], step.results[0]);
+  table[kCumprod] = [](LaunchList& list, const Step& step) {
+    add_scan(list, kMultiply, step.inputs[0], step.results[0]);
   };
 }
 

@@ -20,7 +20,7 @@ struct Runs {
 
 }  // namespace
 
-void add_sort(Work& work, const Operand& rows, std::int64_t k, bool largest,
+void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool largest,
               const Operand& result) {
   const std::int64_t width = rows.layout.shape[-1];
   const std::int64_t height = rows.layout.count() / width;
@@ -28,10 +28,10 @@ void add_sort(Work& work, const Operand& rows, std::int64_t k, bool largest,
     const std::int64_t count = divide_up(width, length);
     const std::int64_t kept = std::min(k, length);
     return Runs{length, count, kept,
-                count == 1 ? result : work.scratch({DType::kI32, {height, count, kept}})};
+                count == 1 ? result : list.scratch({DType::kI32, {height, count, kept}})};
   };
   const auto shader_into = [&](const Runs& runs) {
-    Shader shader(work, rows.layout.dtype);
+    Shader shader(list, rows.layout.dtype);
     shader.input("x", rows);
     shader.output("result", runs.positions);
     shader.integers({{"width", width},
@@ -82,8 +82,8 @@ int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); })"
 }
 
 void add_sort_kernels(KernelTable& table) {
-  table[kTopIndices] = [](Work& work, const Step& step) {
-    add_sort(work, step.inputs[0], step.attributes.integer(0), step.attributes.flag(1),
+  table[kTopIndices] = [](LaunchList& list, const Step& step) {
+    add_sort(list, step.inputs[0], step.attributes.integer(0), step.attributes.flag(1),
              step.results[0]);
   };
 }

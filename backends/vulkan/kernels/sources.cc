@@ -7,10 +7,10 @@
 namespace reel::internal::vulkan {
 namespace {
 
-void add_scalar(Work& work, const Step& step) {
+void add_scalar(LaunchList& list, const Step& step) {
   const DType dtype = step.results[0].layout.dtype;
   const Scalar value = step.attributes.number(0);
-  Shader shader(work, dtype);
+  Shader shader(list, dtype);
   shader.output("result", step.results[0]);
   if (is_half(dtype)) {
     shader.number(
@@ -23,17 +23,17 @@ void add_scalar(Work& work, const Step& step) {
   std::move(shader).launch_each(1, "    set_result(i, value);");
 }
 
-void add_iota(Work& work, const Step& step) {
-  Shader shader(work, step.results[0].layout.dtype);
+void add_iota(LaunchList& list, const Step& step) {
+  Shader shader(list, step.results[0].layout.dtype);
   shader.output("result", step.results[0]);
   std::move(shader).launch_each(step.results[0].layout.count(), "    set_result(i, T(i));");
 }
 
 // As on the CPU: a block of backends/cpu/kernels/philox.h gives four f32 or two f64, and a normal
 // draw takes them in pairs.
-void add_draw(Work& work, const Step& step) {
+void add_draw(LaunchList& list, const Step& step) {
   const Layout& result = step.results[0].layout;
-  Shader shader(work, result.dtype);
+  Shader shader(list, result.dtype);
   shader.input("position", step.inputs[0]);
   shader.output("result", step.results[0]);
   shader.declare(R"(

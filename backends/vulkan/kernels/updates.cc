@@ -11,11 +11,11 @@ namespace {
 
 using In = AdamWInput;
 
-void add_adamw(Work& work, const Step& step) {
+void add_adamw(LaunchList& list, const Step& step) {
   const Layout& weight = step.inputs[In::kWeight].layout;
-  const Operand coefficients = work.scratch({weight.dtype, {4}});
+  const Operand coefficients = list.scratch({weight.dtype, {4}});
   const auto shader_with_betas = [&] {
-    Shader shader(work, weight.dtype);
+    Shader shader(list, weight.dtype);
     shader.input("enabled", step.inputs[In::kEnabled]);
     shader.input("beta1", step.inputs[In::kBeta1]);
     shader.input("beta2", step.inputs[In::kBeta2]);

@@ -6,7 +6,7 @@
 
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/backends/vulkan/runtime/gpu.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -37,7 +37,7 @@ void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
 
 class VulkanBackend final : public Backend {
  public:
-  std::vector<DeviceInfo> devices() const override { return column(adapters(), &Adapter::info); }
+  std::vector<DeviceInfo> devices() const override { return map_each(adapters(), &Adapter::info); }
 
   Ref<Storage> allocate(std::int64_t bytes, Device device) const override {
     Gpu& gpu = Gpu::of(device);
@@ -78,21 +78,21 @@ class VulkanBackend final : public Backend {
       for (const TensorData* data : *tensors)
         blocks.push_back(DeviceStorage::of(*data).block.get());
     }
-    Work work(results[0]->device, gpu.adapter.features, static_cast<int>(blocks.size()));
+    LaunchList list(results[0]->device, gpu.adapter.features, static_cast<int>(blocks.size()));
     const auto layouts = [](const DataRefs& tensors) {
-      return column(tensors, [](const TensorData* data) { return &data->layout; });
+      return map_each(tensors, [](const TensorData* data) { return &data->layout; });
     };
-    add_launches(work, step_of(op, attributes, layouts(inputs), layouts(results)));
+    add_launches(list, step_of(op, attributes, layouts(inputs), layouts(results)));
 
     const auto lock = gpu.lock();
     const auto scratch =
-        column(work.scratch_bytes, [&](std::int64_t bytes) { return gpu.allocate(bytes); });
+        map_each(list.scratch_bytes, [&](std::int64_t bytes) { return gpu.allocate(bytes); });
     for (const Memory::Lease& block : scratch) blocks.push_back(block.get());
     // What is about to be written may be a block that earlier commands still use.
     const auto is_in_use = [&](const Block* block) { return gpu.stream.is_in_use(*block); };
     if (std::ranges::any_of(std::span(blocks).subspan(inputs.size()), is_in_use))
       gpu.stream.barrier();
-    for (Launch& launch : work.launches) record(gpu, launch, blocks);
+    for (Launch& launch : list.launches) record(gpu, launch, blocks);
   }
 };
 

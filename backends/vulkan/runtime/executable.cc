@@ -6,7 +6,7 @@
 #include "reel/backends/vulkan/runtime/gpu.h"
 #include "reel/backends/vulkan/runtime/schedule.h"
 #include "reel/backends/vulkan/runtime/timestamps.h"
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -33,14 +33,14 @@ class VulkanExecutable final : public Executable {
     arena_ = gpu_.allocate(schedule.arena.bytes);
     arena_bytes_ = schedule.arena.bytes;
     for (const Schedule::Stage& stage : schedule.stages) {
-      for (const Schedule::Batch& batch : stage) {
-        batches_.push_back({add_records(batch, schedule), column(batch, &Launch::step),
+      for (const Schedule::Group& batch : stage) {
+        batches_.push_back({add_records(batch, schedule), map_each(batch, &Launch::step),
                             !batches_.empty() && &batch == stage.data()});
       }
     }
     table_ = gpu_.allocate(record_bytes());
     gpu_.stream.upload(records_.data(), *table_, 0, record_bytes());
-    for (Batch& batch : batches_) batch.dispatch.records += table_->address;
+    for (Recorded& batch : batches_) batch.dispatch.records += table_->address;
     record();
   }
 
@@ -71,7 +71,7 @@ class VulkanExecutable final : public Executable {
     bind(bound);
     gpu_.stream.barrier();
     clock.stamp();
-    for (const Batch& batch : batches_) {
+    for (const Recorded& batch : batches_) {
       gpu_.pipelines.record(gpu_.stream.commands(), batch.dispatch);
       gpu_.stream.barrier();
       clock.stamp();
@@ -90,7 +90,7 @@ class VulkanExecutable final : public Executable {
   std::int64_t arena_bytes() const override { return arena_bytes_; }
 
  private:
-  struct Batch {
+  struct Recorded {
     Dispatch dispatch;
     std::vector<int> steps;
     bool follows_barrier;
@@ -106,7 +106,7 @@ class VulkanExecutable final : public Executable {
   std::int64_t record_bytes() const { return std::ssize(records_) * 4; }
 
   // The dispatch's address is yet to have the table's added.
-  Dispatch add_records(const Schedule::Batch& batch, const Schedule& schedule) {
+  Dispatch add_records(const Schedule::Group& batch, const Schedule& schedule) {
     Dispatch dispatch{gpu_.pipelines.find(batch[0].source),
                       static_cast<VkDeviceAddress>(record_bytes()),
                       static_cast<std::uint32_t>(batch.size()), 0};
@@ -133,7 +133,7 @@ class VulkanExecutable final : public Executable {
                                         VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, &nothing};
     commands_ = Commands(gpu_.adapter, gpu_.device, VK_COMMAND_BUFFER_LEVEL_SECONDARY);
     check(vk.BeginCommandBuffer(commands_.buffer, &info), "record a plan");
-    for (const Batch& batch : batches_) {
+    for (const Recorded& batch : batches_) {
       if (batch.follows_barrier) record_barrier(commands_.buffer);
       gpu_.pipelines.record(commands_.buffer, batch.dispatch);
     }
@@ -173,7 +173,7 @@ class VulkanExecutable final : public Executable {
   }
 
   Gpu& gpu_;
-  std::vector<Batch> batches_;
+  std::vector<Recorded> batches_;
   std::int64_t arena_bytes_;
   Memory::Lease arena_;
   Memory::Lease table_;

@@ -13,19 +13,19 @@ constexpr std::int64_t kAlignment = 256;
 
 // Copies that repeat elements, and that only products read: the windows of a convolution. The
 // products read through them instead.
-void defer_copies(const Plan& plan, Work& work) {
+void defer_copies(const Plan& plan, LaunchList& list) {
   for (const Step& step : plan.steps) {
     if (step.op != &kCopy || step.program.size() != 1) continue;
     const Buffer& source = plan.buffers[step.inputs[0].buffer];
     const Buffer& copy = plan.buffers[step.results[0].buffer];
     if (copy.kind == Buffer::Kind::kTemporary && copy.bytes > source.bytes &&
         source.kind != Buffer::Kind::kVariable) {
-      work.deferred[step.results[0].buffer] = step.inputs[0];
+      list.deferred[step.results[0].buffer] = step.inputs[0];
     }
   }
   for (const Step& step : plan.steps) {
     if (step.op == &kMatmul || step.op == &kMatmulAdd) continue;
-    for (const Operand& input : step.inputs) work.deferred.erase(input.buffer);
+    for (const Operand& input : step.inputs) list.deferred.erase(input.buffer);
   }
 }
 
@@ -83,25 +83,25 @@ void delay_updates(const std::vector<Launch>& launches, const std::vector<Buffer
 }  // namespace
 
 Schedule::Schedule(const Plan& plan, const Features& features) : buffers(plan.buffers) {
-  Work work(plan.device, features, static_cast<int>(buffers.size()));
-  defer_copies(plan, work);
+  LaunchList list(plan.device, features, static_cast<int>(buffers.size()));
+  defer_copies(plan, list);
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const Step& step = plan.steps[index];
-    const std::size_t first = work.launches.size();
-    if (!work.deferred.contains(step.results[0].buffer)) add_launches(work, step);
-    for (Launch& launch : std::span(work.launches).subspan(first)) launch.step = index;
+    const std::size_t first = list.launches.size();
+    if (!list.deferred.contains(step.results[0].buffer)) add_launches(list, step);
+    for (Launch& launch : std::span(list.launches).subspan(first)) launch.step = index;
   }
-  if (work.launches.empty()) return;
-  for (const std::int64_t bytes : work.scratch_bytes)
+  if (list.launches.empty()) return;
+  for (const std::int64_t bytes : list.scratch_bytes)
     buffers.push_back({Buffer::Kind::kTemporary, bytes});
-  std::vector<int> stage_of = earliest_stages(work.launches, buffers);
-  delay_updates(work.launches, buffers, stage_of);
+  std::vector<int> stage_of = earliest_stages(list.launches, buffers);
+  delay_updates(list.launches, buffers, stage_of);
 
   stages.resize(std::ranges::max(stage_of) + 1);
   std::vector<Lifetime> lifetimes(buffers.size());
   absl::flat_hash_map<std::pair<int, std::string>, std::size_t> batches;
   for (std::size_t i = 0; i < stage_of.size(); ++i) {
-    Launch& launch = work.launches[i];
+    Launch& launch = list.launches[i];
     const int stage = stage_of[i];
     for (const Access& access : launch.accesses) {
       if (buffers[access.buffer].kind != Buffer::Kind::kTemporary) continue;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "reel/backends/vulkan/codegen/work.h"
+#include "reel/backends/vulkan/codegen/launch.h"
 #include "reel/graph/plan/memory_planner.h"
 
 namespace reel::internal::vulkan {
@@ -11,8 +11,8 @@ namespace reel::internal::vulkan {
 // A plan as launches in stages. Those of a stage are independent, and a barrier follows each stage.
 struct Schedule {
   // Launches of one shader, which go in one dispatch.
-  using Batch = std::vector<Launch>;
-  using Stage = std::vector<Batch>;
+  using Group = std::vector<Launch>;
+  using Stage = std::vector<Group>;
 
   Schedule(const Plan& plan, const Features& features);
 

@@ -1,7 +1,7 @@
 #include "reel/backends/vulkan/runtime/timestamps.h"
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal::vulkan {
 
@@ -37,7 +37,7 @@ std::vector<double> Timestamps::read() {
         "read timestamps");
   // The counter wraps at its own width.
   const std::uint64_t mask = ~std::uint64_t{0} >> (64 - gpu_.adapter.timestamp_bits);
-  return column(ticks, [&](std::uint64_t tick) {
+  return map_each(ticks, [&](std::uint64_t tick) {
     return static_cast<double>((tick - ticks[0]) & mask) * gpu_.adapter.nanoseconds_per_tick * 1e-9;
   });
 }

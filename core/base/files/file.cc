@@ -9,8 +9,8 @@
 #include <system_error>
 #include <utility>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal {
 namespace {
@@ -90,7 +90,7 @@ fs::path file_beside(const fs::path& model, const std::string& name) {
       (!below.empty() && *below.begin() == "..")) {
     refuse_name();
   }
-  std::vector<fs::path> folders = column(link_chain(model), parent_of);
+  std::vector<fs::path> folders = map_each(link_chain(model), parent_of);
   std::ranges::reverse(folders);
   for (const fs::path& folder : folders) {
     std::error_code absent;

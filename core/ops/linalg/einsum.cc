@@ -4,7 +4,7 @@
 #include <bitset>
 #include <tuple>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/linalg/einsum_equation.h"
 
@@ -173,7 +173,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   if (operands.size() > kMostOperands)
     fail(ErrorKind::kInvalidArgument, "einsum: there are ", operands.size(),
          " operands, and may be ", kMostOperands);
-  const Equation parsed = parse_equation(equation, column(operands, &Tensor::shape));
+  const Equation parsed = parse_equation(equation, map_each(operands, &Tensor::shape));
   std::vector<Factor> factors;
   for (const Tensor& operand : operands) {
     product_dtype("einsum", operands[0], operand);
@@ -182,7 +182,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
 
   const Planner planner(parsed);
   const auto label_sets = [&] {
-    return column(factors, [](const Factor& factor) { return set_of(factor.labels); });
+    return map_each(factors, [](const Factor& factor) { return set_of(factor.labels); });
   };
   const std::vector<LabelSet> given = label_sets();
   for (std::size_t i = 0; i < factors.size(); ++i) {

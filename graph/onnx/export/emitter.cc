@@ -5,8 +5,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops/creation.h"
 #include "reel/graph/dimensions.h"
 
@@ -67,7 +67,7 @@ Model Emitter::finish() && {
 }
 
 Names Emitter::inputs() const {
-  return column(node_->inputs, [&](ValueId value) { return names_[value]; });
+  return map_each(node_->inputs, [&](ValueId value) { return names_[value]; });
 }
 
 std::string Emitter::sized(std::int64_t example, const std::vector<DimensionUse>& uses, int index) {
@@ -135,7 +135,7 @@ std::string Emitter::transpose(const std::string& x, const Shape& order) {
   const auto earlier = transposes_.find(x);
   const auto [source, before] =
       earlier != transposes_.end() ? earlier->second : std::pair(x, all_axes(order.size()));
-  const Shape whole = column(order, [&](std::int64_t axis) { return before[axis]; });
+  const Shape whole = map_each(order, [&](std::int64_t axis) { return before[axis]; });
   if (whole == all_axes(order.size())) return source;
   std::string result = add("Transpose", {source}, {{"perm", whole}});
   transposes_[result] = {source, whole};

@@ -4,9 +4,9 @@
 
 #include <absl/strings/str_join.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/dimensions.h"
@@ -64,7 +64,7 @@ class Importer {
     } catch (const Error& error) {
       if (ones.empty()) throw;
       fail(error.kind(), error.what(), "; Reel tries ",
-           absl::StrJoin(column(ones, &Sizes::value_type::first), " and "),
+           absl::StrJoin(map_each(ones, &Sizes::value_type::first), " and "),
            " at 1 and at over 1000, so if the model takes only some sizes, give one (--size, or "
            "OnnxOptions::sizes)");
     }
@@ -105,7 +105,7 @@ class Importer {
   GraphData trace(const Sizes& sizes) {
     const auto body = [&](const Leaves& arguments) { return leaves_of(run(arguments.tensors)); };
     return data_of(trace_graph(body, inputs_.size(), with_sizes(inputs_, sizes),
-                               column(model_.outputs, &Declaration::name), kOddSize));
+                               map_each(model_.outputs, &Declaration::name), kOddSize));
   }
 
   std::vector<Tensor> run(std::span<const Tensor> arguments) {
@@ -115,7 +115,7 @@ class Importer {
         sizes[inputs_[i].shape[axis].name] = arguments[i].size(axis);
     }
     sizes.erase("");
-    Pass pass(model_, column(sizes, &Sizes::value_type::second), fixed_);
+    Pass pass(model_, map_each(sizes, &Sizes::value_type::second), fixed_);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       pass.define(inputs_[i].name, arguments[i], examples_[inputs_[i].name]);
     for (const auto& [name, value, trainable, origin] : model_.initializers) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/limits.h"
 #include "reel/graph/onnx/import/operators.h"
 
@@ -22,7 +22,7 @@ void Pass::define(const std::string& name, const Tensor& traced, const Tensor& k
 std::vector<Tensor> Pass::run() {
   for (const ModelNode& node : model_.nodes)
     with_context([&] { return label_of(node); }, [&] { run(node); });
-  return column(model_.outputs, [&](const Declaration& output) {
+  return map_each(model_.outputs, [&](const Declaration& output) {
     return with_context([&] { return "output " + excerpt(output.name); },
                         [&] { return lookup(output.name); });
   });
@@ -41,7 +41,7 @@ void Pass::run(const ModelNode& node) {
   const std::vector<Value>& recorded = builder_.recorded().values;
   const std::size_t first_new = recorded.size();
   NodeCall call(node, model_.opset,
-                column(node.inputs, [&](const std::string& name) { return lookup(name); }),
+                map_each(node.inputs, [&](const std::string& name) { return lookup(name); }),
                 evaluator_, sizes_);
   const Outputs results = find_operator(node.type)->run(call);
   call.finish();

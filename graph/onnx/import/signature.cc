@@ -6,9 +6,9 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/limits.h"
 
@@ -76,7 +76,7 @@ void check_options(const OnnxOptions& options, const std::vector<TensorSpec>& in
   for (const auto& [name, example] : options.examples) {
     if (std::ranges::count(inputs, name, &TensorSpec::name) == 0)
       refuse("it has no input ", excerpt(name), "; it has ",
-             json_text(column(inputs, &TensorSpec::name)));
+             json_text(map_each(inputs, &TensorSpec::name)));
   }
 }
 
@@ -97,7 +97,7 @@ std::vector<TensorSpec> input_specs(const Model& model, const OnnxOptions& optio
                  [&] {
                    std::vector<Extent> shape = named_shape(input, example, dimensions);
                    if (example.defined()) fit_to_example(shape, example, sizes);
-                   check_size({input.dtype, column(shape, [](const Extent& e) {
+                   check_size({input.dtype, map_each(shape, [](const Extent& e) {
                                  return is_fixed(e) ? e.size : 1;
                                })});
                    specs.push_back({input.name, shape, input.dtype, Device::cpu()});

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/interpret.h"
 #include "tools/cli/common/paths.h"
 
@@ -15,7 +15,7 @@ using namespace internal;
 Graph load_either(const std::filesystem::path& path, const OnnxOptions& options) {
   if (extension_of(path) == ".onnx") return load_onnx(path, options);
   Graph graph = load_graph(path, options.device);
-  const std::vector<std::string> names = column(data_of(graph).dimensions, &Dimension::name);
+  const std::vector<std::string> names = map_each(data_of(graph).dimensions, &Dimension::name);
   for (const auto& [name, size] : options.sizes) {
     if (std::ranges::count(names, name) == 0)
       fail_file(path, "it has no named dimension ", excerpt(name), "; it has ", json_text(names));

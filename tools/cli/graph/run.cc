@@ -5,9 +5,9 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/graph_data.h"
 #include "reel/reel.h"
@@ -41,13 +41,13 @@ std::string file_name_for(const std::string& output) {
 
 std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
                                   const fs::path& file) {
-  const std::vector<std::string> names = column(graph.inputs(), &TensorSpec::name);
+  const std::vector<std::string> names = map_each(graph.inputs(), &TensorSpec::name);
   for (const auto& [name, tensor] : given) {
     // A model from ONNX has checked them already, and may have made some of them constants.
     if (extension_of(file) != ".onnx" && std::ranges::count(names, name) == 0)
       fail_file(file, "it has no input ", excerpt(name), "; it has ", json_text(names));
   }
-  return column(graph.inputs(), [&](const TensorSpec& input) {
+  return map_each(graph.inputs(), [&](const TensorSpec& input) {
     const auto found = given.find(input.name);
     if (found == given.end())
       fail_file(file, "its input ", excerpt(input.name), " needs --input NAME=FILE");
@@ -59,7 +59,7 @@ std::vector<Tensor> arguments_for(const Graph& graph, const TensorMap& given,
 // Throws now, and not after the steps.
 std::vector<fs::path> prepare_files(const Graph& graph, const RunFlags& flags,
                                     const std::vector<fs::path>& inputs) {
-  std::vector<fs::path> files = column(graph.outputs(), [&](const TensorSpec& output) {
+  std::vector<fs::path> files = map_each(graph.outputs(), [&](const TensorSpec& output) {
     return fs::path(flags.out) / file_name_for(output.name);
   });
   make_folder(flags.out);
@@ -106,7 +106,7 @@ void run_graph(const RunFlags& flags) {
   std::vector<Tensor> outputs;
   for (int i = 0; i < flags.steps; ++i) outputs = step(arguments);
   // NumPy has no bf16.
-  save_outputs(flags.out, files, column(outputs, [](const Tensor& output) {
+  save_outputs(flags.out, files, map_each(outputs, [](const Tensor& output) {
                  return output.is<BFloat16>() ? cast(output, DType::kF32) : output;
                }));
   for (std::size_t i = 0; i < outputs.size(); ++i)

@@ -6,8 +6,8 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/passes/passes.h"
 #include "reel/graph/plan/profile_log.h"
@@ -42,7 +42,7 @@ std::string bytes_text(double bytes) {
 }
 
 Rows port_rows(const GraphData& graph, const std::vector<Port>& ports) {
-  return column(
+  return map_each(
       ports, [&](const Port& port) { return std::pair(port.name, type_text(graph, port.value)); });
 }
 
@@ -71,7 +71,7 @@ void print_ops(const GraphData& graph) {
   std::vector<std::pair<std::string_view, std::int64_t>> order(counts.begin(), counts.end());
   std::ranges::stable_sort(order, std::greater(), [](const auto& entry) { return entry.second; });
   print(order.empty() ? "Ops" : to_text("Ops: ", graph.nodes.size()),
-        column(order, [](const auto& entry) {
+        map_each(order, [](const auto& entry) {
           return std::pair(std::string(entry.first), to_text(entry.second));
         }));
 }

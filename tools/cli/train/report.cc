@@ -5,7 +5,7 @@
 
 #include <absl/strings/str_format.h>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/train/charts.h"
 #include "tools/cli/train/column_text.h"
@@ -82,7 +82,7 @@ std::vector<std::int64_t> shown_classes(const std::vector<double>& actual, std::
 std::string confusion_matrix(const Observations& seen, const std::vector<std::string>& labels) {
   const std::vector<std::int64_t> shown = shown_classes(seen.actual, std::ssize(labels));
   std::vector<std::string> names =
-      internal::column(shown, [&](std::int64_t i) { return labels[i]; });
+      internal::map_each(shown, [&](std::int64_t i) { return labels[i]; });
   if (shown.size() < labels.size())
     names.push_back(to_text(labels.size() - shown.size(), " others"));
   const auto place = [&](double label) {

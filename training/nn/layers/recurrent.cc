@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "reel/core/base/column.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/nn/layers/building.h"
 
@@ -87,7 +87,7 @@ Tensor Recurrent::run(const Tensor& x, State& state) const {
   std::vector<State> ends;
   const auto next_sweep = [&](const Tensor& input, bool backwards) {
     const std::size_t i = ends.size();
-    ends.push_back(column(state, [&](const Tensor& part) { return part[i]; }));
+    ends.push_back(map_each(state, [&](const Tensor& part) { return part[i]; }));
     return sweep(input, weights_[i], backwards, ends.back());
   };
   Tensor output = x;
@@ -98,7 +98,7 @@ Tensor Recurrent::run(const Tensor& x, State& state) const {
       output = concat({output, next_sweep(input, /*backwards=*/true)}, -1);
   }
   for (std::size_t part = 0; part < state.size(); ++part)
-    state[part] = stack(column(ends, [&](const State& end) { return end[part]; }));
+    state[part] = stack(map_each(ends, [&](const State& end) { return end[part]; }));
   return output;
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
 #include "reel/core/tensor/tensor_data.h"
 #include "reel/training/tables/encoding_steps.h"
@@ -78,7 +78,7 @@ ArrayEncoding fit_array_encoding(const Tensor& inputs, RowNumbers rows,
     for (std::size_t i = 0; i < values.size(); ++i)
       statistics[statistics.size() > 1 ? i : 0].add(values[i]);
   }
-  return {example_shape(array), column(statistics, &RunningStatistics::scaling), target};
+  return {example_shape(array), map_each(statistics, &RunningStatistics::scaling), target};
 }
 
 Table label_table(const Tensor& labels, const std::string& title) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/array_file.h"
 #include "reel/training/tables/dates.h"
 #include "reel/training/tables/encoding.h"
@@ -60,7 +60,7 @@ Json written(const ColumnEncoding& column) {
 Json written(const SampleEncoding& /*encoding*/) { return Json::object(); }
 
 Json written(const TableEncoding& encoding) {
-  return {{"columns", column(encoding.columns, [](const auto& entry) { return written(entry); })},
+  return {{"columns", map_each(encoding.columns, [](const auto& entry) { return written(entry); })},
           {"has_names", encoding.has_names},
           {"missing_markers", encoding.missing_markers},
           {"default_missing", encoding.default_missing},
@@ -69,9 +69,10 @@ Json written(const TableEncoding& encoding) {
 }
 
 Json written(const ArrayEncoding& encoding) {
-  return {{"shape", std::vector(encoding.shape.begin(), encoding.shape.end())},
-          {"scalings", column(encoding.scalings, [](const auto& entry) { return written(entry); })},
-          {"target", written(encoding.target)}};
+  return {
+      {"shape", std::vector(encoding.shape.begin(), encoding.shape.end())},
+      {"scalings", map_each(encoding.scalings, [](const auto& entry) { return written(entry); })},
+      {"target", written(encoding.target)}};
 }
 
 // The position, among `names`, of the word under `key`.
@@ -83,8 +84,8 @@ std::size_t choice(const Json& json, const char* key, std::span<const char* cons
 }
 
 std::vector<std::string> texts(const Json& json, const char* key) {
-  return column(as_array(member(json, key), key),
-                [&](const Json& text) { return as_string(text, key); });
+  return map_each(as_array(member(json, key), key),
+                  [&](const Json& text) { return as_string(text, key); });
 }
 
 Scaling read_scaling(const Json& json) {
@@ -131,7 +132,7 @@ Encoding read_encoding(const Json& json) {
   if (input == "samples") return SampleEncoding{};
   const TargetEncoding target = read_target(member(json, "target"));
   if (input == "table") {
-    return TableEncoding{column(as_array(member(json, "columns"), "columns"), read_column),
+    return TableEncoding{map_each(as_array(member(json, "columns"), "columns"), read_column),
                          as_bool(member(json, "has_names"), "has_names"),
                          texts(json, "missing_markers"),
                          target,
@@ -140,7 +141,7 @@ Encoding read_encoding(const Json& json) {
                              as_bool(member(json, "default_missing"), "default_missing")};
   }
   ArrayEncoding encoding{as_integers(member(json, "shape"), "shape"),
-                         column(as_array(member(json, "scalings"), "scalings"), read_scaling),
+                         map_each(as_array(member(json, "scalings"), "scalings"), read_scaling),
                          target};
   if (std::ssize(encoding.scalings) != (encoding.shape.size() == 1 ? encoding.shape[0] : 1))
     refuse(encoding.scalings.size(), " scalings do not suit the shape ", encoding.shape);

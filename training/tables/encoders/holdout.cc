@@ -8,8 +8,8 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/hash/hash.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/column_summary.h"
 #include "reel/training/tables/quantities.h"
 #include "reel/training/tables/table_details.h"
@@ -153,7 +153,7 @@ Holdout holdout_of(const data::Table& table, const TableRoles& roles, bool keeps
   used.push_back(roles.target);
   const Keys keys = find_copies(used.size() - 1, used.size(), [&](std::size_t i) {
     const std::vector<double> values = values_of(table, used[i], roles);
-    return column(roles.rows, [&](std::int64_t row) { return values[row]; });
+    return map_each(roles.rows, [&](std::int64_t row) { return values[row]; });
   });
   if (!keys.empty()) holdout.copies.resize(table.rows());
   for (std::size_t i = 0; i < keys.size(); ++i) holdout.copies[roles.rows[i]] = keys[i];

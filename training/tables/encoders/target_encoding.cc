@@ -5,8 +5,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/column_reader.h"
 #include "reel/training/tables/column_summary.h"
 #include "reel/training/tables/quantities.h"
@@ -62,7 +62,7 @@ TargetEncoding fit_target(const Table& table, const TableRoles& roles, RowNumber
 Tensor encode_target(const TargetEncoding& target, const Table& table, std::size_t column,
                      RowNumbers rows, const std::optional<Notation>& notation) {
   if (target.task == Task::kRegression) {
-    const auto values = internal::column(rows, [&](std::int64_t row) {
+    const auto values = internal::map_each(rows, [&](std::int64_t row) {
       return scaled(quantity_at(table, row, column, notation, kAdvice), target.scaling);
     });
     return tensor(values, {std::ssize(rows), 1}, Device::cpu());
@@ -71,7 +71,7 @@ Tensor encode_target(const TargetEncoding& target, const Table& table, std::size
   absl::flat_hash_set<std::string_view> seen;
   std::vector<std::string> unknown;
   std::vector<std::int64_t> strays;
-  const auto numbers = internal::column(rows, [&](std::int64_t row) {
+  const auto numbers = internal::map_each(rows, [&](std::int64_t row) {
     const std::string_view cell = table.cell(row, column);
     const std::optional<std::int32_t> number = classes.find(cell);
     if (!number && seen.insert(cell).second) unknown.emplace_back(cell);

@@ -6,8 +6,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/table_details.h"
 #include "reel/training/tables/text/cells.h"
 
@@ -89,7 +89,8 @@ Columns find_part(const Table& table, const Part& part, const data::SampleOption
 std::vector<float> read_part(const Table& table, std::int64_t row, const Columns& columns,
                              const Part& part) {
   if (columns.size() > 1)
-    return column(columns, [&](std::size_t i) { return static_cast<float>(table.number(row, i)); });
+    return map_each(columns,
+                    [&](std::size_t i) { return static_cast<float>(table.number(row, i)); });
   return with_context([&] { return table.place(row, columns[0]); },
                       [&] {
                         const std::string_view cell = table.cell(row, columns[0]);

@@ -6,8 +6,8 @@
 
 #include <absl/strings/ascii.h>
 
-#include "reel/core/base/column.h"
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/training/tables/text/cells.h"
 
 namespace reel::internal {
@@ -70,7 +70,7 @@ bool look_alike(const std::u32string& a, const std::u32string& b) {
 
 std::optional<std::pair<std::string, std::string>> find_look_alikes(
     const std::vector<std::string>& texts) {
-  const std::vector<std::u32string> letters = column(texts, letters_of);
+  const std::vector<std::u32string> letters = map_each(texts, letters_of);
   std::map<std::u32string_view, std::size_t> seen;
   std::size_t compared = 0;
   for (std::size_t i = 0; i < texts.size(); ++i) {

@@ -38,9 +38,9 @@ inline void write_address(std::uint32_t* words, std::uint64_t address) {
 }
 
 // Launches that are right in the order given.
-struct Work {
+struct LaunchList {
   // Scratch buffers are numbered after the `buffers` that there are.
-  Work(Device target, const Features& its_features, int buffers)
+  LaunchList(Device target, const Features& its_features, int buffers)
       : device(target), features(its_features), first_scratch(buffers) {}
 
   Operand scratch(const TensorType& type) {

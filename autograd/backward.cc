@@ -4,8 +4,8 @@
 
 #include "reel/autograd/sweeps.h"
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
-#include "reel/core/ir/recorder.h"
 #include "reel/core/tensor/variable_state.h"
 
 namespace reel {

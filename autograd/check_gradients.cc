@@ -9,7 +9,8 @@
 #include "reel/core/base/fail.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/tensor/generator.h"
 
 namespace reel::internal {
 namespace {

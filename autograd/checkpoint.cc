@@ -4,8 +4,9 @@
 #include <memory>
 
 #include "reel/autograd/sweeps.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -83,7 +84,7 @@ class Recipe {
   };
 
   Tensor follow(const Tensors& given, const Tensor& incoming) const {
-    const GradMode recording(true);
+    const HistoryScope recording(true);
     std::vector<Tensors> made;
     const auto value_of = [&](Source source) {
       return (source.step == kGiven ? given : made[source.step])[source.index];
@@ -113,7 +114,7 @@ class Recipe {
 Tensor call_without_keeping(const std::function<Tensor()>& call) {
   const std::uint64_t epoch = Origin::start_epoch();
   Tensor result = call();
-  if (!GradMode::enabled() || !has_history(result)) return result;
+  if (!context.keeps_history || !has_history(result)) return result;
   Tensors given;
   const auto recipe = std::make_shared<const Recipe>(result, epoch, given);
   return CustomEntry::attach(given, result,

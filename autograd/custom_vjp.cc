@@ -5,6 +5,7 @@
 #include "reel/autograd/rules/derivative.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/reduction.h"
 
@@ -61,7 +62,7 @@ Tensor attach(std::span<const Tensor> arguments, Tensor result, const Backward& 
 
 Tensor CustomFunction::operator()(std::span<const Tensor> arguments) const {
   Tensor result = forward(map_each(arguments, without_history));
-  if (!GradMode::enabled()) return result;
+  if (!context.keeps_history) return result;
   if (has_history(result)) {
     fail(ErrorKind::kGradient, "custom_vjp: forward captures something that needs a gradient, ",
          "which backward cannot give; pass it as an argument");

@@ -8,6 +8,7 @@
 #include "reel/autograd/sweeps.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {
@@ -65,14 +66,14 @@ class UserOp final : public UserOpText, public Op {
             .can_fail = true};
   }
 
-  template <typename Context>
-  static Context context_for(const Op& op, const Attributes& values,
-                             std::vector<TensorType> types) {
-    Context context;
-    context.op_ = &of(op);
-    context.attributes_ = map_each(values, [](const Attribute& a) { return std::get<double>(a); });
-    context.types_ = std::move(types);
-    return context;
+  template <typename View>
+  static View context_for(const Op& op, const Attributes& values, std::vector<TensorType> types) {
+    View call_context;
+    call_context.op_ = &of(op);
+    call_context.attributes_ =
+        map_each(values, [](const Attribute& a) { return std::get<double>(a); });
+    call_context.types_ = std::move(types);
+    return call_context;
   }
 
   static Types infer_types(const Call& call) {
@@ -84,11 +85,11 @@ class UserOp final : public UserOpText, public Op {
   }
 
   static void run(const Op& op, const Attributes& values, std::span<const HostOperand> operands) {
-    auto context = context_for<KernelContext>(
+    auto call_context = context_for<KernelContext>(
         op, values, map_each(operands, [](const HostOperand& operand) { return *operand.type; }));
-    for (const HostOperand& operand : operands) context.elements_.push_back(operand.data);
+    for (const HostOperand& operand : operands) call_context.elements_.push_back(operand.data);
     for (const auto& [type, data] : operands.subspan(op.arity)) std::memset(data, 0, type->bytes());
-    of(op).definition.cpu(context);
+    of(op).definition.cpu(call_context);
   }
 
   static Tensors batch_at_once(const BatchCall& call) {
@@ -122,13 +123,14 @@ class UserOp final : public UserOpText, public Op {
   static Tensors call_rule(const char* role, const OpDefinition::Rule& rule, const Entry& entry,
                            std::span<const Tensor> from, std::span<const Tensor> derivatives,
                            std::span<const Tensor> to) {
-    auto context = context_for<DerivativeContext>(*entry.op(), entry.attributes(),
-                                                  map_each(entry.inputs(), type_of));
-    context.inputs_ = map_each(entry.inputs(), std::identity());
-    context.outputs_ = map_each(entry.results(), std::identity());
+    auto call_context = context_for<DerivativeContext>(*entry.op(), entry.attributes(),
+                                                       map_each(entry.inputs(), type_of));
+    call_context.inputs_ = map_each(entry.inputs(), std::identity());
+    call_context.outputs_ = map_each(entry.results(), std::identity());
     std::vector<Tensor> given(from.size());
     std::ranges::transform(derivatives, from, given.begin(), or_zeros);
-    return checked_derivatives(to_text(entry.op()->name, ": ", role), rule(context, given), to);
+    return checked_derivatives(to_text(entry.op()->name, ": ", role), rule(call_context, given),
+                               to);
   }
 };
 

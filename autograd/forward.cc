@@ -2,7 +2,9 @@
 
 #include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/sweeps.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -64,7 +66,7 @@ Tensors result_tangents(const Entry& entry, std::span<const Tensor> tangents) {
 Tensors push_forward(std::span<const Tensor> marked, std::span<const Tensor> outputs,
                      std::span<const Tensor> tangents) {
   Path path(outputs, marked);
-  const GradMode mode(path.needs_history(tangents));
+  const HistoryScope mode(path.needs_history(tangents));
   for (std::size_t i = 0; i < marked.size(); ++i) path.add_derivative(marked[i], tangents[i]);
   for (Path::Stop& stop : path.stops()) {
     if (stop.is_target) continue;

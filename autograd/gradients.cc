@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/base/fail.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/statistics/moments.h"
 #include "reel/core/tensor/tensor_data.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/tensor/variable_state.h"
 

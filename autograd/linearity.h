@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 
 namespace reel::internal {
 
@@ -48,7 +48,7 @@ class LinearityWatch final : public Recorder {
   bool is_nonzero_constant(const Tensor& x) const;
   void remember(const Tensor& x, Kind kind);
 
-  Recorder* outer_ = active_recorder();
+  Recorder* outer_ = context.recorder;
   absl::flat_hash_map<const TensorData*, Known> known_;
   RecorderScope scope_{this};
 };

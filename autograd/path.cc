@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "absl/container/flat_hash_set.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops/arithmetic.h"
 
@@ -22,8 +23,6 @@ std::uint64_t first_epoch_of(std::span<const Tensor> marked) {
   }
   return first;
 }
-
-constinit thread_local const LiveMarks* innermost_marks = nullptr;
 
 // A search asks only about origins that are as late as the marks. Since then compiled functions
 // have run eagerly on this thread, so a compiled call among those origins ran on another.
@@ -85,7 +84,7 @@ Path::Path(std::span<const Tensor> outputs, std::span<const Tensor> marked)
     : Path(outputs, is_mark_among(marked), first_epoch_of(marked)) {}
 
 bool Path::needs_history(std::span<const Tensor> seeds) const {
-  return GradMode::enabled() && (sees_past_targets_ || std::ranges::any_of(seeds, has_history));
+  return context.keeps_history && (sees_past_targets_ || std::ranges::any_of(seeds, has_history));
 }
 
 int Path::position_of(const Tensor& tensor) const {
@@ -112,12 +111,10 @@ Tensor Path::derivative(const Tensor& tensor) const {
 }
 
 LiveMarks::LiveMarks(std::span<const Tensor> marked)
-    : marked_(marked), outer_(std::exchange(innermost_marks, this)) {}
-
-LiveMarks::~LiveMarks() { innermost_marks = outer_; }
+    : marked_(marked), innermost_(context.marks, this) {}
 
 bool LiveMarks::contain(const Origin& origin) {
-  for (const LiveMarks* live = innermost_marks; live != nullptr; live = live->outer_) {
+  for (const LiveMarks* live = context.marks; live != nullptr; live = live->innermost_.previous()) {
     if (std::ranges::count(live->marked_, &origin, origin_of) > 0) return true;
   }
   return false;

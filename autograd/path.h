@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "reel/core/base/scoped_value.h"
 #include "reel/core/dispatch/history.h"
 
 namespace reel::internal {
@@ -59,15 +60,12 @@ Tensor mark(const Tensor& x);
 class LiveMarks {
  public:
   explicit LiveMarks(std::span<const Tensor> marked);
-  ~LiveMarks();
-  LiveMarks(const LiveMarks&) = delete;
-  LiveMarks& operator=(const LiveMarks&) = delete;
 
   static bool contain(const Origin& origin);
 
  private:
   std::span<const Tensor> marked_;
-  const LiveMarks* outer_;
+  ScopedValue<const LiveMarks*> innermost_;
 };
 
 }  // namespace reel::internal

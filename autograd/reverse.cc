@@ -5,7 +5,9 @@
 #include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/slice_gradients.h"
 #include "reel/autograd/sweeps.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -28,7 +30,7 @@ Decomposition::Decomposition(const Entry& entry, const Mask& wanted) : marked(wa
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (wanted[i]) inputs[i] = marked[i] = mark(inputs[i]);
   }
-  const GradMode recording(true);
+  const HistoryScope recording(true);
   results = entry.op()->decompose(entry.attributes(), inputs);
 }
 
@@ -56,7 +58,7 @@ Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const 
 }
 
 void sweep_back(Path& path, std::span<const Tensor> outputs, std::span<const Tensor> seeds) {
-  const GradMode mode(path.needs_history(seeds));
+  const HistoryScope mode(path.needs_history(seeds));
   for (std::size_t i = 0; i < outputs.size(); ++i) path.add_derivative(outputs[i], seeds[i]);
   SliceGradients slices;
   for (Path::Stop& stop : std::views::reverse(path.stops())) {
@@ -98,7 +100,7 @@ Tensors transpose_map(std::string_view name,
          " the derivative that it takes, so it is not linear, and has no other direction");
   };
   const Tensors images = [&] {
-    const GradMode recording(true);
+    const HistoryScope recording(true);
     return map(marked);
   }();
   Path path(images, marked);

@@ -6,6 +6,7 @@
 
 #include "reel/autograd/path.h"
 #include "reel/autograd/sweeps.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {

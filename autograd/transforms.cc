@@ -4,6 +4,7 @@
 
 #include "reel/autograd/sweeps.h"
 #include "reel/autograd/vmap.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
 
@@ -61,7 +62,7 @@ Linearization::Linearization(const char* transform, const FlatFunction& f, const
   }
   const TransformScope scope;
   const LiveMarks live(arguments_.tensors);
-  const GradMode recording(true);
+  const HistoryScope recording(true);
   results_ = f(arguments_);
 }
 

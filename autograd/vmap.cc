@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/ops/shaping.h"
 

@@ -6,7 +6,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "reel/graph/trace/compare.h"
+#include "reel/graph/compare.h"
 
 namespace reel::internal {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reel/core/ir/op.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/core/tensor/variable.h"
 
 namespace reel::internal {

@@ -2,7 +2,6 @@
 
 #include "reel/core/base/map_each.h"
 #include "reel/graph/dimensions.h"
-#include "reel/graph/trace/trace.h"
 
 namespace reel::internal {
 
@@ -32,14 +31,6 @@ std::vector<Tensor> interpret(const GraphData& graph, std::span<const Tensor> in
     if (slot.after != kNoValue) slot.variable.assign(values[slot.after]);
   }
   return map_each(graph.outputs, [&](const Port& output) { return values[output.value]; });
-}
-
-Graph retrace(const Graph& graph, const Sizes& sizes, const ApplyOp& apply) {
-  const std::vector<TensorSpec> inputs = with_sizes(graph.inputs(), sizes);
-  const auto run = [&](const Leaves& arguments) {
-    return leaves_of(interpret(data_of(graph), arguments.tensors, apply));
-  };
-  return trace_graph(run, inputs.size(), inputs, map_each(data_of(graph).outputs, &Port::name));
 }
 
 }  // namespace reel::internal

@@ -16,7 +16,4 @@ using ApplyOp =
 std::vector<Tensor> interpret(const GraphData& graph, std::span<const Tensor> inputs,
                               const ApplyOp& apply = apply_all);
 
-// The graph that tracing that gives, with the dimensions in `sizes` fixed.
-Graph retrace(const Graph& graph, const Sizes& sizes, const ApplyOp& apply = apply_all);
-
 }  // namespace reel::internal

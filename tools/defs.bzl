@@ -6,6 +6,8 @@ _FLAGS = [
     "-Wextra",
     "-Wshadow",
     "-Wno-missing-field-initializers",
+    # GCC takes the parts of a joined source for headers, in which private types would be a mistake.
+    "-Wno-subobject-linkage",
     # A multiply and an add are fused only where a kernel says so.
     "-ffp-contract=off",
 ]
@@ -39,6 +41,19 @@ def _copts(flavor):
 def _precompiled(flavor):
     return _if_precompiling([Label("//tools/precompiled:" + flavor)])
 
+def _joined(name, srcs):
+    """The sources as one file, so that what their headers define is compiled once and not in each."""
+    if len(srcs) < 2:
+        return srcs
+    native.genrule(
+        name = name + "_joined",
+        srcs = srcs,
+        outs = [name + "_joined.cc"],
+        cmd = """for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat $$file; done >$@""",
+        visibility = ["//visibility:private"],
+    )
+    return [name + "_joined.cc"]
+
 def reel_library(name, copts = [], flavor = "fast", implementation_deps = [], **kwargs):
     """A library whose headers are included as "reel/<package>/<file>".
 
@@ -55,13 +70,26 @@ def reel_library(name, copts = [], flavor = "fast", implementation_deps = [], **
         **kwargs
     )
 
-def reel_program_library(name, flavor = "fast", **kwargs):
-    """Code that only programs share, whose headers are included by their paths."""
-    native.cc_library(
+def reel_folder(name, apart = [], leave_out = [], optional = False, visibility = [Label("//:__subpackages__")], **kwargs):
+    """The library of all the C++ files in a folder.
+
+    Its sources are compiled as one, so two of them cannot give one name to two private things.
+
+    Args:
+      name: the folder's name.
+      apart: sources to compile alone, such as those that Highway includes once for each
+        instruction set.
+      leave_out: sources that belong to another target.
+      optional: whether --config=slim keeps only its headers.
+      visibility: who may depend on it.
+      **kwargs: passed to reel_library.
+    """
+    srcs = apart + _joined(name, native.glob(["*.cc"], exclude = apart + leave_out, allow_empty = True))
+    reel_library(
         name = name,
-        copts = _copts(flavor),
-        implementation_deps = _precompiled(flavor),
-        linkstatic = True,
+        srcs = select({Label("//tools:slim"): [], "//conditions:default": srcs}) if optional else srcs,
+        hdrs = native.glob(["*.h"], allow_empty = True),
+        visibility = visibility,
         **kwargs
     )
 
@@ -71,9 +99,11 @@ def reel_binary(name, deps, flavor = "fast", **kwargs):
 
 def reel_test_library(name, srcs = [], **kwargs):
     """Helpers for tests, made of `<name>.h`, `<name>.cc` and any further `srcs`."""
-    reel_program_library(
+    native.cc_library(
         name = name,
-        flavor = "test",
+        copts = _copts("test"),
+        implementation_deps = _precompiled("test"),
+        linkstatic = True,
         testonly = True,
         srcs = [name + ".cc"] + srcs,
         hdrs = [name + ".h"],

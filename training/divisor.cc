@@ -7,8 +7,9 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -24,16 +25,16 @@ struct Note {
 // The notes of one call of `score_batch`.
 struct Notes {
   std::vector<Note> all;
-  const Recorder* recorder = active_recorder();
-  const BatchLevel* level = current_level();
+  const Recorder* recorder = context.recorder;
+  const BatchLevel* level = context.level;
 };
 
 constinit thread_local Notes* innermost_notes = nullptr;
 
 // A loss inside a vmap or another trace has tensors of its own, which cannot leave it.
 bool is_asked() {
-  return innermost_notes != nullptr && innermost_notes->recorder == active_recorder() &&
-         innermost_notes->level == current_level();
+  return innermost_notes != nullptr && innermost_notes->recorder == context.recorder &&
+         innermost_notes->level == context.level;
 }
 
 Tensor count_beside(const Tensor& result, std::int64_t count) {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/divisor.h"
 

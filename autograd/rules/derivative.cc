@@ -1,13 +1,21 @@
 #include "reel/autograd/rules/derivative.h"
 
 namespace reel::internal {
+namespace {
+
+std::vector<void (*)(DerivativeTable&)>& rule_files() {
+  static std::vector<void (*)(DerivativeTable&)> files;
+  return files;
+}
+
+}  // namespace
+
+void register_rules(void (*add)(DerivativeTable& table)) { rule_files().push_back(add); }
 
 const Derivative* derivative_of(const Op& op) {
   static const DerivativeTable rules = [] {
     DerivativeTable table;
-    add_elementwise_rules(table);
-    add_linear_rules(table);
-    add_row_rules(table);
+    for (const auto add : rule_files()) add(table);
     return table;
   }();
   return op.run_on_host != nullptr ? user_derivative(op) : rules.find(op);

@@ -35,9 +35,7 @@ const Derivative* user_derivative(const Op& op);
 Tensors checked_derivatives(std::string_view rule, const std::vector<Tensor>& given,
                             std::span<const Tensor> tensors);
 
-// One for each file of rules.
-void add_elementwise_rules(DerivativeTable& table);
-void add_linear_rules(DerivativeTable& table);
-void add_row_rules(DerivativeTable& table);
+// Each file of rules calls this as the program starts. `add` runs when a rule is first needed.
+void register_rules(void (*add)(DerivativeTable& table));
 
 }  // namespace reel::internal

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "reel/autograd/rules/derivative.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -113,12 +114,13 @@ void add_math(DerivativeTable& t) {
   };
 }
 
-}  // namespace
-
 void add_elementwise_rules(DerivativeTable& table) {
   add_arithmetic(table);
   add_selection(table);
   add_math(table);
 }
 
+REEL_AT_START void register_elementwise_rules() { register_rules(add_elementwise_rules); }
+
+}  // namespace
 }  // namespace reel::internal

@@ -1,4 +1,5 @@
 #include "reel/autograd/rules/derivative.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -62,22 +63,6 @@ Tensor transpose_convolution(const Entry& e, std::size_t i, const Tensor& d) {
   return like_input(i == 0 ? kConvolution : kConvolutionWeight, d, other);
 }
 
-Tensors pull_back_routed(const Entry& e, std::span<const Tensor> d) {
-  const Tensor& x = e.input(0);
-  const bool flip = e.attributes().flag(0);
-  Tensors inputs(e.inputs().begin(), e.inputs().end());
-  inputs[0] = d[0];
-  Tensors gradients(2);
-  if (has_history(x)) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
-  const Tensors of_matrices =
-      apply_all(kRoutedOuter, Tensors{flip ? d[0] : x, e.input(1), flip ? x : d[0]},
-                {std::int64_t{std::ssize(inputs) - 2}});
-  gradients.append(of_matrices.begin(), of_matrices.end());
-  return gradients;
-}
-
-}  // namespace
-
 void add_linear_rules(DerivativeTable& table) {
   table[kReshape].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
     return reshape(d, e.input(0).shape());
@@ -104,9 +89,11 @@ void add_linear_rules(DerivativeTable& table) {
     return apply(kTakeAlongAxis, {d, e.input(1)});
   };
   table[kMatmul].transpose = transpose_product;
-  table[kRoutedMatmul].pull_back = pull_back_routed;
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
     table[*op].transpose = transpose_convolution;
 }
 
+REEL_AT_START void register_linear_rules() { register_rules(add_linear_rules); }
+
+}  // namespace
 }  // namespace reel::internal

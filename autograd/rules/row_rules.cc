@@ -1,6 +1,7 @@
 // Rules for the ops that are not linear and look along an axis.
 
 #include "reel/autograd/rules/derivative.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -25,8 +26,6 @@ Tensors fused_backward(const Entry& e, std::span<const Tensor> d) {
   return apply_all(backward, inputs, e.attributes());
 }
 
-}  // namespace
-
 void add_row_rules(DerivativeTable& table) {
   table[kMax].pull_back = share_among_extremes;
   table[kMin].pull_back = share_among_extremes;
@@ -43,4 +42,7 @@ void add_row_rules(DerivativeTable& table) {
   table[kAttention].pull_back = fused_backward<kAttentionBackward>;
 }
 
+REEL_AT_START void register_row_rules() { register_rules(add_row_rules); }
+
+}  // namespace
 }  // namespace reel::internal

@@ -157,10 +157,4 @@ Ref<Kernel> make_sum_of_products(const KernelCall& call, Make make) {
   return visit_float(call.result().dtype, make);
 }
 
-// Null for an op that has none, or that is a loop.
-const KernelMaker* kernel_maker(const Op& op);
-
-// The kernel of an op that has a maker.
-Ref<Kernel> make_op_kernel(const KernelCall& call);
-
 }  // namespace reel::internal::cpu

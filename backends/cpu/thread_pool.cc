@@ -1,6 +1,5 @@
 #include "reel/backends/cpu/thread_pool.h"
 
-#include <immintrin.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -35,7 +34,7 @@ bool spin_until(Condition done) {
   const auto burst = [&] {
     for (int i = 0; i < 256; ++i) {
       if (done()) return true;
-      _mm_pause();
+      pause_briefly();
     }
     return false;
   };

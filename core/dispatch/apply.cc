@@ -4,11 +4,10 @@
 
 #include "reel/core/dispatch/backend.h"
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/dispatch/no_grad.h"
-#include "reel/core/ir/recorder.h"
-#include "reel/core/ops/complex_rules.h"
-#include "reel/core/ops/composite.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
 namespace {
@@ -17,10 +16,10 @@ namespace {
 Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
                       const Types& types) {
   Tensors wide;
-  for (const Tensor& input : inputs) wide.push_back(widened(input));
+  for (const Tensor& input : inputs) wide.push_back(converted(input, wide_dtype(input.dtype())));
   Tensors results = apply_all(op, wide, attributes);
   for (std::size_t i = 0; i < results.size(); ++i)
-    results[i] = narrowed(results[i], types[i].dtype);
+    results[i] = converted(results[i], types[i].dtype);
   return results;
 }
 
@@ -54,7 +53,7 @@ void run_kernel(const Backend& backend, const Op& op, const Attributes& attribut
 // Runs the op, or only notes it while tracing. Leaves `results` empty where there is no kernel.
 void compute(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
              const Types& types, Device device, Tensors& results) {
-  Recorder* recorder = active_recorder();
+  Recorder* recorder = context.recorder;
   const bool tracing = recorder != nullptr && recorder->is_tracing();
   for (const Tensor& input : inputs) {
     if (!tracing && data_of(input).is_traced()) fail_escaped(op.name);
@@ -110,7 +109,7 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
   const Types types = op.result_types(attributes, input_types);
 
   const BatchLevel* level = any_example ? innermost_level(inputs, op.name) : nullptr;
-  if (op.draws) level = current_level();
+  if (op.draws) level = context.level;
 
   Tensors results;
   if ((any_half || any_complex) && !op.takes_any_dtype()) {
@@ -130,7 +129,7 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
            " has no kernel for it; move its tensors with to()");
     results = op.decompose(attributes, inputs);
   } else if (std::ranges::any_of(inputs, has_history) && !op.stops_gradient &&
-             GradMode::enabled()) {
+             context.keeps_history) {
     Entry::attach(op, attributes, inputs, results);
   }
   return results;

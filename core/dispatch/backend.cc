@@ -1,16 +1,29 @@
 #include "reel/core/dispatch/backend.h"
 
+#include <atomic>
+
 #include "reel/core/tensor/per_device.h"
 
-namespace reel::internal {
+namespace reel {
 namespace {
 
-constinit PerDevice<Backend> backends;
+constinit internal::PerDevice<internal::Backend> backends;
+constinit std::atomic<Device> chosen_device = Device::cpu();
 
 }  // namespace
 
-void register_backend(Device device, const Backend* backend) { backends.add(device, backend); }
+void internal::register_backend(std::string_view name, const Backend* backend) {
+  backends.add(name, backend);
+}
 
-const Backend& backend_for(Device device) { return backends[device]; }
+const internal::Backend& internal::backend_for(Device device) { return backends[device]; }
 
-}  // namespace reel::internal
+Device default_device() { return chosen_device.load(std::memory_order_relaxed); }
+
+void set_default_device(Device device) {
+  // So that a device which does not exist is refused here, and the earlier one stays.
+  internal::backend_for(device).allocate(0, device);
+  chosen_device.store(device, std::memory_order_relaxed);
+}
+
+}  // namespace reel

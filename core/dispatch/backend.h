@@ -15,9 +15,6 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The devices that a user picks by number, such as vulkan:0.
-  virtual std::vector<DeviceInfo> devices() const { return {}; }
-
   virtual Ref<Storage> allocate(std::int64_t bytes, Device device) const = 0;
 
   // Both take a dense tensor.
@@ -44,7 +41,7 @@ class Backend {
 };
 
 // Called as the program starts. The backend must outlive every tensor.
-void register_backend(Device device, const Backend* backend);
+void register_backend(std::string_view name, const Backend* backend);
 
 const Backend& backend_for(Device device);
 

@@ -3,17 +3,12 @@
 #include <utility>
 
 #include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
-#include "reel/core/ops/shaping.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
 namespace {
-
-struct Running {
-  const BatchLevel* innermost = nullptr;  // Of those that are not hidden.
-  int depth = 0;
-};
-constinit thread_local Running running;
 
 // Lines the batch axes up ahead of every axis that the examples broadcast over.
 Tensors batch_elementwise(const BatchCall& call) {
@@ -22,7 +17,9 @@ Tensors batch_elementwise(const BatchCall& call) {
     if (!call.varies(i)) continue;
     Shape shape = repeated(call.results[0].shape.size() - inputs[i].shape().size(), 1);
     shape.append(inputs[i].shape().begin(), inputs[i].shape().end());
-    inputs[i] = reshape(call.batch(i), call.batched(shape));
+    inputs[i] = call.batch(i);
+    if (shape.size() > call.examples[i].shape().size())
+      inputs[i] = apply(kReshape, {inputs[i]}, {call.batched(shape)});
   }
   return apply_all(call.op, inputs, call.attributes);
 }
@@ -33,22 +30,14 @@ Examples::Examples(const BatchLevel& owner, Tensor all)
     // The reference count is the only part that changes.
     : level(const_cast<BatchLevel*>(&owner)), values(std::move(all)) {}
 
-BatchScope::BatchScope(std::int64_t size) : level_(make_ref<BatchLevel>()) {
+BatchScope::BatchScope(std::int64_t size)
+    : level_(make_ref<BatchLevel>()),
+      innermost_(context.level, level_.get()),
+      count_(context.level_count, context.level_count + 1) {
   level_->size = size;
-  level_->depth = running.depth++;
-  level_->outer = std::exchange(running.innermost, level_.get());
+  level_->depth = count_.previous();
+  level_->outer = innermost_.previous();
 }
-
-BatchScope::~BatchScope() {
-  level_->is_running = false;
-  running = {level_->outer, level_->depth};
-}
-
-LevelOverride::LevelOverride(const BatchLevel* level)
-    : hidden_(std::exchange(running.innermost, level)) {}
-LevelOverride::~LevelOverride() { running.innermost = hidden_; }
-
-const BatchLevel* current_level() { return running.innermost; }
 
 const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_view user) {
   const BatchLevel* innermost = nullptr;
@@ -86,7 +75,7 @@ Tensor as_batch(const BatchLevel& level, const Tensor& x) {
     const Tensor& values = data_of(x).batch->values;
     return has_history(x) ? values : without_history(values);
   }
-  return broadcast_to(x, joined({{level.size}, x.shape()}));
+  return apply(kBroadcastTo, {x}, {joined({{level.size}, x.shape()})});
 }
 
 Tensors BatchCall::batches() const {
@@ -117,7 +106,7 @@ Tensors batch_shifting_axes(const BatchCall& call) {
 Tensors apply_batched(const BatchCall& call) {
   const auto rule = call.op.kind == OpKind::kElementwise ? batch_elementwise : call.op.batch;
   if (rule == nullptr) return {};
-  const LevelOverride outside(call.level.outer);
+  const ScopedValue outside(context.level, call.level.outer);
   Tensors results = rule(call);
   for (Tensor& result : results) result = without_history(as_example(call.level, result));
   return results;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ir/op.h"
 
 // How `vmap` works. The mapped function sees tensors that stand for one example and have no
@@ -33,7 +34,7 @@ struct Examples final : Counted {
 class BatchScope {
  public:
   explicit BatchScope(std::int64_t size);
-  ~BatchScope();
+  ~BatchScope() { level_->is_running = false; }
   BatchScope(const BatchScope&) = delete;
   BatchScope& operator=(const BatchScope&) = delete;
 
@@ -41,22 +42,9 @@ class BatchScope {
 
  private:
   Ref<BatchLevel> level_;
+  ScopedValue<const BatchLevel*> innermost_;
+  ScopedValue<int> count_;
 };
-
-// Hides the vmaps inside `level`, or all of them, from random draws for as long as it lives.
-class LevelOverride {
- public:
-  explicit LevelOverride(const BatchLevel* level);
-  ~LevelOverride();
-  LevelOverride(const LevelOverride&) = delete;
-  LevelOverride& operator=(const LevelOverride&) = delete;
-
- private:
-  const BatchLevel* hidden_;
-};
-
-// The thread's innermost vmap, or null.
-const BatchLevel* current_level();
 
 // The innermost vmap over whose examples any of `tensors` varies, or null. Throws kTrace, in the
 // name of `user`, if one of them has outlived its vmap.

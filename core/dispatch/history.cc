@@ -1,40 +1,8 @@
 #include "reel/core/dispatch/history.h"
 
-#include <atomic>
-
 #include "reel/core/dispatch/no_grad.h"
 
 namespace reel::internal {
-namespace {
-
-constinit thread_local bool grad_enabled = true;
-constinit thread_local int transform_depth = 0;
-constinit std::atomic<std::uint64_t> current_epoch = 0;
-
-}  // namespace
-
-GradMode::GradMode(bool enabled) : previous_(std::exchange(grad_enabled, enabled)) {}
-GradMode::~GradMode() { grad_enabled = previous_; }
-bool GradMode::enabled() { return grad_enabled; }
-
-TransformScope::TransformScope() { ++transform_depth; }
-TransformScope::~TransformScope() { --transform_depth; }
-bool TransformScope::active() { return transform_depth > 0; }
-
-Origin::Origin(Kind kind)
-    : kind_(kind),
-      epoch_(kind == Kind::kEntry || kind == Kind::kCompiled
-                 ? current_epoch.load(std::memory_order_relaxed)
-                 : 0) {}
-
-std::uint64_t Origin::start_epoch() {
-  return current_epoch.fetch_add(1, std::memory_order_relaxed) + 1;
-}
-
-const Ref<Origin>& Origin::mapped() {
-  static const Ref<Origin> origin = make_ref<Origin>(Kind::kMapped);
-  return origin;
-}
 
 Entry::Entry(const Op* op, const Attributes& attributes, std::span<const Tensor> inputs,
              std::span<const Tensor> results)

@@ -1,9 +1,9 @@
 // Moving a tensor between devices. It is no op of a graph, since a plan runs on one device.
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/dispatch/no_grad.h"
-#include "reel/core/ir/recorder.h"
 
 namespace reel {
 
@@ -17,7 +17,7 @@ Tensor copy_to_device(const Tensor& x, Device device) {
          "to: a compiled function runs on one device, so it cannot move a tensor from ", x.device(),
          " to ", device, "; move it before the call");
   }
-  Recorder* recorder = active_recorder();
+  Recorder* recorder = context.recorder;
   const TensorType& type = concrete_data(x, "to").layout;
   // A Tape hears of one move, and not of the read that it is made of.
   const RecorderScope unrecorded(nullptr);
@@ -43,7 +43,7 @@ Tensor Tensor::to(Device device) const {
   Tensor moved = level != nullptr
                      ? without_history(as_example(*level, as_batch(*level, *this).to(device)))
                      : copy_to_device(*this, device);
-  if (!has_history(*this) || !GradMode::enabled()) return moved;
+  if (!has_history(*this) || !context.keeps_history) return moved;
   return CustomEntry::attach({this, 1}, moved, [source](const Entry&, const Tensor& d, auto) {
     return Tensors{d.to(source)};
   });

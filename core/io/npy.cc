@@ -8,8 +8,8 @@
 
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/io/binary.h"
-#include "reel/core/ir/recorder.h"
 #include "reel/core/ops/shaping.h"
 #include "reel/core/tensor/tensor_data.h"
 
@@ -21,14 +21,14 @@ namespace {
 using namespace internal;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::uint32_t kLongestHeader = 0xFFFF;
+constexpr std::uint32_t kLongestNpyHeader = 0xFFFF;
 constexpr std::size_t kHeaderAlignment = 64;
 
 // In the order of DType.
-constexpr std::array<std::string_view, kDTypeCount> kCodes = {"b1", "u1", "i1", "u4", "i4", "i8",
-                                                              "f2", "",   "f4", "f8", "c8", "c16"};
+constexpr std::array<std::string_view, kDTypeCount> kNpyCodes = {
+    "b1", "u1", "i1", "u4", "i4", "i8", "f2", "", "f4", "f8", "c8", "c16"};
 
-struct Header {
+struct NpyHeader {
   TensorType type;
   std::endian order = std::endian::little;
   bool is_fortran = false;
@@ -39,7 +39,7 @@ class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
-  Header parse() && {
+  NpyHeader parse() && {
     std::vector<std::string_view> missing = {"descr", "fortran_order", "shape"};
     expect("{");
     read_items("}", [&] {
@@ -101,12 +101,12 @@ class HeaderParser {
     if (accept("[")) refuse("it holds a structured array; save one field at a time");
     const std::string_view written = read_string();
     const std::string_view code = written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto* known = std::ranges::find(kCodes, code);
-    if (code.empty() || known == kCodes.end()) {
+    const auto* known = std::ranges::find(kNpyCodes, code);
+    if (code.empty() || known == kNpyCodes.end()) {
       refuse("Reel has no dtype for NumPy's ", excerpt(written),
              "; convert the array with astype first");
     }
-    header_.type.dtype = static_cast<DType>(known - kCodes.begin());
+    header_.type.dtype = static_cast<DType>(known - kNpyCodes.begin());
     if (written.starts_with('>')) header_.order = std::endian::big;
   }
 
@@ -128,10 +128,10 @@ class HeaderParser {
   }
 
   std::string_view rest_;
-  Header header_;
+  NpyHeader header_;
 };
 
-Header read_header(std::istream& file) {
+NpyHeader read_npy_header(std::istream& file) {
   std::string start(std::min<std::int64_t>(bytes_left(file), kMagic.size() + 2), '\0');
   read_bytes(file, start.data(), std::ssize(start));
   if (start.starts_with("PK")) refuse("it is a zip archive, such as .npz; unzip it");
@@ -143,8 +143,8 @@ Header read_header(std::istream& file) {
 
   std::uint32_t length = 0;
   read_bytes(file, &length, version == 1 ? 2 : 4);
-  if (length > kLongestHeader) {
-    refuse("it claims a header of ", length, " bytes, over the limit of ", kLongestHeader);
+  if (length > kLongestNpyHeader) {
+    refuse("it claims a header of ", length, " bytes, over the limit of ", kLongestNpyHeader);
   }
   std::string text(length, ' ');
   read_bytes(file, text.data(), length);
@@ -154,7 +154,7 @@ Header read_header(std::istream& file) {
 }  // namespace
 
 Tensor internal::read_npy(std::istream& file) {
-  auto [type, order, is_fortran] = read_header(file);
+  auto [type, order, is_fortran] = read_npy_header(file);
   if (const std::int64_t left = bytes_left(file); type.bytes() != left) {
     refuse(type, " takes ", type.bytes(), " bytes, but ", left, " follow the header");
   }
@@ -166,7 +166,7 @@ Tensor internal::read_npy(std::istream& file) {
 
 void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
   const TensorType& type = type_of(tensor);
-  const std::string_view code = kCodes.at(static_cast<std::size_t>(type.dtype));
+  const std::string_view code = kNpyCodes.at(static_cast<std::size_t>(type.dtype));
   std::string extents;
   for (const std::int64_t extent : type.shape)
     extents += to_text(extents.empty() ? "" : ", ", extent);
@@ -175,7 +175,7 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
                                tensor.rank() == 1 ? "," : "", "), }");
   const std::size_t unpadded = kMagic.size() + 4 + header.size() + 1;
   header += std::string(-unpadded % kHeaderAlignment, ' ') + '\n';
-  if (code.empty() || header.size() > kLongestHeader) {
+  if (code.empty() || header.size() > kLongestNpyHeader) {
     fail(ErrorKind::kInvalidArgument, "save_npy: .npy cannot hold a ", type.dtype,
          " tensor of rank ", tensor.rank(), "; cast it, or use save_tensors");
   }

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "reel/core/ops/complex_rules.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
 namespace {

@@ -10,14 +10,10 @@
 
 #include "reel/core/base/fail.h"
 #include "reel/core/base/small_vector.h"
+#include "reel/core/base/start_up.h"
 #include "reel/core/tensor/layout.h"
 #include "reel/core/tensor/scalar.h"
 #include "reel/core/tensor/tensor_data.h"
-
-// These build a global, or run a function, before the globals of the program, which may then use
-// Reel in their own initialisers.
-#define REEL_EARLY [[gnu::init_priority(1000)]]
-#define REEL_AT_START [[gnu::constructor(1000)]]
 
 namespace reel::internal {
 
@@ -147,6 +143,8 @@ struct OpSpec {
   // Whether it only moves or converts elements, so that its kernel takes half and complex ones.
   bool moves_elements = false;
 
+  // Whether its decomposition takes complex numbers, and so is its rule for them.
+  bool decomposes_complex = false;
   // Whether it is a random draw, which differs from example to example in a vmap.
   bool draws = false;
 

@@ -16,7 +16,7 @@ extern const Op kNormal;   // (position; shape, dtype)
 
 // arithmetic
 extern const Op kAdd, kSubtract, kMultiply, kDivide, kRemainder, kPow, kMaximum, kMinimum;
-extern const Op kNegative, kAbs, kSign;
+extern const Op kNegative, kAbs, kSign, kFloor, kRound;
 extern const Op kChain;  // (d, p): d * p, but 0 wherever d is 0, whatever p is
 
 // logic
@@ -30,9 +30,6 @@ extern const Op kCopy;  // (x): the same values, in a dense layout
 // complex
 extern const Op kReal, kImag;
 extern const Op kComplex;  // (real, imag)
-
-// rounding
-extern const Op kFloor, kRound;
 
 // math
 extern const Op kExp, kExpm1, kLog, kLog1p, kSqrt, kErf;
@@ -78,13 +75,7 @@ extern const Op kScatterAdd;            // (updates, indices; extent): summed in
 extern const Op kOneHot;                // (labels; classes): bool, with a new last axis
 
 // product
-extern const Op kMatmul;     // (a, b; transpose_a, transpose_b)
-extern const Op kMatmulAdd;  // (a, b, addend; transpose_a, transpose_b): made by a pass
-
-// routing: row r goes with matrix number `route[r]`, and with zeros if there is none. The kernels
-// are fast where equal numbers stand together.
-extern const Op kRoutedMatmul;  // (x, route, matrices...; transpose_b)
-extern const Op kRoutedOuter;   // (a, route, b; count): for each number, its rows of a' b
+extern const Op kMatmul;  // (a, b; transpose_a, transpose_b)
 
 // convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
 // Each is bilinear, and the transpose of the others. `size` is the result's height and width, and
@@ -107,34 +98,21 @@ extern const Op kSoftmax, kLogSoftmax;
 extern const Op kLayerNorm;          // (x, weight, bias; epsilon)
 extern const Op kLayerNormBackward;  // (x, weight, incoming; epsilon): the three gradients
 
-// update: both give new values for their first four inputs, or the old ones unless kEnabled. Where
-// it is `coupled`, as in plain Adam, the weight decay is added to the gradient.
-extern const Op kAdamW;       // (the inputs of AdamWInput, up to kGradient; coupled)
-extern const Op kAdamWOuter;  // (all of them; coupled): made by a pass
-
-// The gradient of kAdamWOuter is a column times a row, and is never stored.
-struct AdamWInput {
-  enum : std::uint8_t {
-    kWeight,
-    kMean,
-    kSquare,
-    kStep,
-    kEnabled,
-    kLearningRate,
-    kBeta1,
-    kBeta2,
-    kEpsilon,
-    kWeightDecay,
-    kGradient,
-    kColumn = kGradient,
-    kRow,
-  };
-};
-
 // Indices that are out of range for every axis. A composite op picks one where it has no answer, so
 // that the op which reads it fails, eagerly or in a graph, with a message that names the cause.
 inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::min() + 1;
 inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
+
+// `cast`, for the code below ops/, which defines it.
+Tensor converted(const Tensor& x, DType dtype);
+
+// Computes an op on complex tensors from real ops on their parts. So the only kernels that meet a
+// complex number are those of `real`, `imag` and `make_complex`, and of ops that take any dtype.
+using ComplexRule = Tensors (*)(const Op& op, const Attributes& attributes,
+                                std::span<const Tensor> inputs);
+
+// The op's rule, or null if it takes real numbers only.
+ComplexRule complex_rule(const Op& op);
 
 // What a kernel, or a device's next read, throws for a bad index.
 [[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);

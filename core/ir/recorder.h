@@ -5,7 +5,7 @@
 
 #include "reel/core/ir/op.h"
 #include "reel/core/tensor/flag.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/core/tensor/variable.h"
 
 namespace reel::internal {
@@ -39,31 +39,7 @@ class Recorder {
   virtual void note_new_variable(const Tensor& /*value*/) {}
 };
 
-// The calling thread's recorder, or null.
-Recorder*& active_recorder();
-
-inline bool is_tracing() {
-  const Recorder* recorder = active_recorder();
-  return recorder != nullptr && recorder->is_tracing();
-}
-
-// Throws kTrace while tracing, for an action that a graph cannot repeat.
-void forbid_while_tracing(std::string_view action);
-
 // Throws kTrace for a traced tensor that `user` met outside its trace.
 [[noreturn]] void fail_escaped(std::string_view user);
-
-// Sets the thread's recorder for as long as it lives.
-class RecorderScope {
- public:
-  explicit RecorderScope(Recorder* recorder)
-      : previous_(std::exchange(active_recorder(), recorder)) {}
-  ~RecorderScope() { active_recorder() = previous_; }
-  RecorderScope(const RecorderScope&) = delete;
-  RecorderScope& operator=(const RecorderScope&) = delete;
-
- private:
-  Recorder* previous_;
-};
 
 }  // namespace reel::internal

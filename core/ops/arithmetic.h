@@ -35,6 +35,18 @@ Tensor abs(const Tensor& x);
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b);
 
+// Rounding keeps the dtype, and has gradient 0. `round` takes a half to the even neighbour.
+Tensor floor(const Tensor& x);
+Tensor ceil(const Tensor& x);
+Tensor trunc(const Tensor& x);
+Tensor round(const Tensor& x);
+
+// NumPy's `a // b`, which rounds down for integers too.
+Tensor floor_divide(const TensorOrScalar& a, const TensorOrScalar& b);
+
+// `x` held between the bounds, with NaN kept. On a bound, `x` gets the whole gradient.
+Tensor clip(const Tensor& x, const TensorOrScalar& low, const TensorOrScalar& high);
+
 namespace internal {
 
 // The chain rule's product: `incoming * partial`, but 0 wherever `incoming` is 0.

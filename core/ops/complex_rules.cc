@@ -1,5 +1,5 @@
-#include "reel/core/ops/complex_rules.h"
 
+#include "reel/core/ir/primitives.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -20,15 +20,6 @@ Tensors part_by_part(const Op& op, const Attributes& attributes, Inputs inputs) 
     if (is_floating(results[i].dtype())) results[i] = make_complex(results[i], imaginary[i]);
   }
   return results;
-}
-
-// The two parts of a weight are updated as two weights, with the same real settings.
-Tensors update_parts(const Op& op, const Attributes& attributes, Inputs inputs) {
-  Tensors doubled(inputs.begin(), inputs.end());
-  for (std::size_t i = AdamWInput::kLearningRate; i < AdamWInput::kGradient; ++i) {
-    doubled[i] = make_complex(real(inputs[i]), real(inputs[i]));
-  }
-  return part_by_part(op, attributes, doubled);
 }
 
 Tensors four_products(const Op& op, const Attributes& attributes, Inputs in) {
@@ -106,9 +97,6 @@ OpTable<ComplexRule> make_rules() {
   table[kExp] = unary<exponential>;
   table[kLog] = unary<logarithm>;
   table[kSqrt] = unary<root>;
-  table[kProd] = decomposed;
-  table[kCumprod] = decomposed;
-  table[kAdamW] = update_parts;
   return table;
 }
 
@@ -117,6 +105,7 @@ OpTable<ComplexRule> make_rules() {
 ComplexRule complex_rule(const Op& op) {
   if (op.linearity == Linearity::kJoint) return part_by_part;
   if (op.linearity == Linearity::kEach) return four_products;
+  if (op.decomposes_complex) return decomposed;
   static const OpTable<ComplexRule>& rules = *new OpTable<ComplexRule>(make_rules());
   const ComplexRule* rule = rules.find(op);
   return rule != nullptr ? *rule : nullptr;

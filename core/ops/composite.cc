@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "reel/core/base/platform/per_thread.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 
 namespace reel::internal {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 class RecentNumbers {
  public:
   static Tensor get(std::string_view name, const Scalar& value, DType dtype, Device device) {
-    if (active_recorder() != nullptr || !is_floating(dtype) || is_complex(value.dtype()))
+    if (context.recorder != nullptr || !is_floating(dtype) || is_complex(value.dtype()))
       return constant(name, value, dtype, device);
     auto& recent = per_thread<RecentNumbers>();
     const auto bits = std::bit_cast<std::uint64_t>(value.real());

@@ -5,7 +5,7 @@
 
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
-#include "reel/core/ops.h"
+#include "reel/core/ops/basic.h"
 
 // What the families of ops share. A formula checks its arguments in its own name, and
 // runs on f32 where it is given a half type, so that its result is rounded once.

@@ -49,6 +49,8 @@ REEL_EARLY const Op kCopy([] {
   return spec;
 }());
 
+Tensor converted(const Tensor& x, DType dtype) { return cast(x, dtype); }
+
 Tensor convert_to(const Tensor& x, DType dtype) {
   const DType from = x.dtype();
   if (from == dtype) return x;

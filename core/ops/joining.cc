@@ -64,8 +64,8 @@ Tensor fold_positions(const Tensor& outside, std::int64_t extent, PadMode mode) 
 }
 
 // `x` repeated along a new axis, which is then merged with its neighbour.
-Tensor repeated(std::string_view name, const Tensor& x, std::int64_t axis, std::int64_t new_axis,
-                std::int64_t count) {
+Tensor repeated_along(std::string_view name, const Tensor& x, std::int64_t axis,
+                      std::int64_t new_axis, std::int64_t count) {
   if (count < 0) fail(ErrorKind::kInvalidArgument, name, ": a count is ", count);
   const Tensor one = expand_dims(x, new_axis);
   return flatten(broadcast_to(one, with_extent(one.shape(), new_axis, count)), axis, axis + 1);
@@ -143,7 +143,7 @@ Tensor tile(const Tensor& x, const Shape& counts) {
   Tensor tiled = reshape(x, joined({repeated(rank - x.shape().size(), 1), x.shape()}));
   std::int64_t axis = tiled.rank() - std::ssize(counts);
   for (const std::int64_t count : counts) {
-    tiled = repeated("tile", tiled, axis, axis, count);
+    tiled = repeated_along("tile", tiled, axis, axis, count);
     ++axis;
   }
   return tiled;
@@ -151,7 +151,7 @@ Tensor tile(const Tensor& x, const Shape& counts) {
 
 Tensor repeat(const Tensor& x, std::int64_t count, std::int64_t axis) {
   axis = resolve_axis("repeat", axis, x.shape().size());
-  return repeated("repeat", x, axis, axis + 1, count);
+  return repeated_along("repeat", x, axis, axis + 1, count);
 }
 
 }  // namespace reel

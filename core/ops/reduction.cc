@@ -34,7 +34,8 @@ OpSpec reduction(std::string_view name, const Op& combine, Domain domain,
           .infer = infer_reduction,
           .batch = batch_shifting_axes,
           .combine = &combine,
-          .decompose = decompose};
+          .decompose = decompose,
+          .decomposes_complex = decompose != nullptr};
 }
 
 // Halves each axis until one position is left. With no division, zeros do the derivatives no harm.

@@ -109,6 +109,8 @@ Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index) {
   return squeeze(apply(kSlice, {x}, {axis, index, std::int64_t{1}, step}), axis);
 }
 
+Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }
+
 Tensor flip(const Tensor& x) { return flip(x, every_axis(x)); }
 Tensor flip(const Tensor& x, const Axes& axes) {
   Tensor flipped = x;

@@ -2,9 +2,7 @@
 
 #include <cstdint>
 #include <iosfwd>
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace reel {
 
@@ -36,21 +34,6 @@ class Device {
 
 // Writes "cpu" or "vulkan:0".
 std::ostream& operator<<(std::ostream& out, Device device);
-
-// What `vulkan_devices` says of one.
-struct DeviceInfo {
-  enum class Type : std::uint8_t { kDiscrete, kIntegrated, kOther, kSoftware };
-
-  Device device = Device::vulkan();
-  std::string name;
-  Type type = Type::kOther;
-  std::int64_t memory_bytes = 0;
-  // Such as "f64" and "i64", without which it cannot compute with those dtypes.
-  std::vector<std::string> features;
-};
-
-// In the order of their numbers. Throws kDevice, with the cause, if there is none.
-std::vector<DeviceInfo> vulkan_devices();
 
 // Where tensors, layers and graphs are made or loaded when no device is given. It is the CPU at
 // first, and is one for the whole program.

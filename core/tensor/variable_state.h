@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "reel/core/dispatch/history.h"
+#include "reel/core/tensor/origin.h"
+#include "reel/core/tensor/tensor_data.h"
 #include "reel/core/tensor/variable.h"
 
 namespace reel::internal {

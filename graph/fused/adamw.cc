@@ -1,5 +1,7 @@
-// The fused optimizer updates, which only optimizers and passes make.
+#include "reel/graph/fused/adamw.h"
 
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -33,7 +35,22 @@ Types infer_adamw(const Call& call) {
   return {weight, weight, weight, call.type(In::kStep)};
 }
 
+// The two parts of a complex weight are updated as two weights, with the same real settings.
+Tensors update_parts(const Attributes& attributes, std::span<const Tensor> in) {
+  const auto update = [&](Tensor (*part)(const Tensor&)) {
+    Tensors parts;
+    for (std::size_t i = 0; i < in.size(); ++i)
+      parts.push_back(i < In::kStep || i >= In::kGradient ? part(in[i]) : real(in[i]));
+    return apply_all(kAdamW, parts, attributes);
+  };
+  Tensors results = update(real);
+  const Tensors imaginary = update(imag);
+  for (std::size_t i = 0; i < In::kStep; ++i) results[i] = make_complex(results[i], imaginary[i]);
+  return results;
+}
+
 Tensors adamw_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  if (is_complex(in[In::kWeight].dtype())) return update_parts(attributes, in);
   const bool is_coupled = attributes.flag(0);
   const Tensor& decay = in[In::kWeightDecay];
   Tensor gradient = in.size() > In::kRow ? in[In::kColumn] * in[In::kRow] : in[In::kGradient];
@@ -61,6 +78,7 @@ OpSpec adamw(std::string_view name, int arity) {
           .domain = Domain::kFloats,
           .infer = infer_adamw,
           .decompose = adamw_formula,
+          .decomposes_complex = true,
           .updates_in_place = true};
 }
 

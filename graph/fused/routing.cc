@@ -1,5 +1,8 @@
-// Products in which each row has a matrix of its own choice, as in a mixture of experts.
+#include "reel/graph/fused/routing.h"
 
+#include "reel/autograd/rules/derivative.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -21,6 +24,24 @@ DType check_routed(const Call& call) {
 
 Tensor only_rows_of(std::int64_t number, const Tensor& route, const Tensor& x) {
   return where(expand_dims(route, 1) == number, x, 0);
+}
+
+Tensors pull_back_routed(const Entry& e, std::span<const Tensor> d) {
+  const Tensor& x = e.input(0);
+  const bool flip = e.attributes().flag(0);
+  Tensors inputs(e.inputs().begin(), e.inputs().end());
+  inputs[0] = d[0];
+  Tensors gradients(2);
+  if (has_history(x)) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
+  const Tensors of_matrices =
+      apply_all(kRoutedOuter, Tensors{flip ? d[0] : x, e.input(1), flip ? x : d[0]},
+                {std::int64_t{std::ssize(inputs) - 2}});
+  gradients.append(of_matrices.begin(), of_matrices.end());
+  return gradients;
+}
+
+REEL_AT_START void register_routing_rule() {
+  register_rules([](DerivativeTable& table) { table[kRoutedMatmul].pull_back = pull_back_routed; });
 }
 
 }  // namespace

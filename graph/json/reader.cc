@@ -7,7 +7,7 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
 #include "reel/graph/json/elements.h"

@@ -1,5 +1,7 @@
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops/linalg/product.h"
+#include "reel/graph/fused/adamw.h"
+#include "reel/graph/fused/matmul_add.h"
 #include "reel/graph/passes/passes.h"
 #include "reel/graph/passes/rewriter.h"
 

@@ -6,9 +6,9 @@
 
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/compare.h"
 #include "reel/graph/passes/passes.h"
 #include "reel/graph/passes/rewriter.h"
-#include "reel/graph/trace/compare.h"
 
 namespace reel::internal {
 namespace {

@@ -91,15 +91,15 @@ class Executable {
 
 // What a device does for compiled code.
 using Prepare = std::unique_ptr<Executable> (*)(const Plan& plan);
-void register_plans(Device device, const Prepare* prepare);
+void register_plans(std::string_view backend, const Prepare* prepare);
 
 // Called as the program starts.
 template <std::derived_from<Executable> Type>
-void register_executable(Device device) {
+void register_executable(std::string_view backend) {
   static constexpr Prepare kPrepare = [](const Plan& plan) -> std::unique_ptr<Executable> {
     return std::make_unique<Type>(plan);
   };
-  register_plans(device, &kPrepare);
+  register_plans(backend, &kPrepare);
 }
 
 }  // namespace reel::internal

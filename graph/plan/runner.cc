@@ -1,7 +1,6 @@
 #include "reel/graph/plan/runner.h"
 
-#include "reel/core/dispatch/assignment_log.h"
-#include "reel/core/dispatch/usage.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/tensor/per_device.h"
 #include "reel/core/tensor/variable_state.h"
 #include "reel/graph/passes/passes.h"
@@ -14,7 +13,9 @@ constinit PerDevice<Prepare> preparers;
 
 }  // namespace
 
-void register_plans(Device device, const Prepare* prepare) { preparers.add(device, prepare); }
+void register_plans(std::string_view backend, const Prepare* prepare) {
+  preparers.add(backend, prepare);
+}
 
 Runner::Runner(const GraphData& graph) {
   const GraphData optimized = optimize(graph);
@@ -49,12 +50,11 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
     }
   }
   for (const Draw& draw : draws_) bind_new(made, draw.next(device));
-  const bool is_logged = AssignmentLog::is_active();
-  if (Usage::is_active()) {
-    for (const Binding& binding : variables_) Usage::note(variable_of(*binding.state));
-  }
+  const bool is_observed = context.observer != nullptr;
   for (const auto& [state, is_written] : variables_) {
-    if (is_written && is_logged) AssignmentLog::note(variable_of(*state));
+    if (is_observed) StateObserver::notify(&StateObserver::on_use, variable_of(*state));
+    if (is_observed && is_written)
+      StateObserver::notify(&StateObserver::before_assignment, variable_of(*state));
     if (is_written) state->unshare();
     bound.push_back(state->value.get());
   }

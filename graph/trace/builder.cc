@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/tensor/variable_state.h"
 #include "reel/graph/names.h"
 

@@ -7,11 +7,12 @@
 #include "reel/core/base/map_each.h"
 #include "reel/core/base/platform/after_fork.h"
 #include "reel/core/base/platform/threads.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/graph/compare.h"
 #include "reel/graph/plan/runner.h"
 #include "reel/graph/trace/audit_schedule.h"
-#include "reel/graph/trace/compare.h"
 #include "reel/graph/trace/tracer.h"
 
 namespace reel {
@@ -19,7 +20,7 @@ namespace internal {
 namespace {
 
 bool passes_gradient(const Tensor& argument) {
-  return has_history(argument) && GradMode::enabled();
+  return has_history(argument) && context.keeps_history;
 }
 
 bool same_structure(const Leaves& a, const Leaves& b) {
@@ -188,7 +189,7 @@ CompiledFunction::CompiledFunction(FlatFunction body, const CompileOptions& opti
 
 Leaves CompiledFunction::call(const Leaves& arguments) const {
   // An outer trace, Tape or transform has to see the ops.
-  if (active_recorder() != nullptr || TransformScope::active()) return cache_->body(arguments);
+  if (context.recorder != nullptr || context.in_transform) return cache_->body(arguments);
   std::shared_ptr<Specialization> plan;
   {
     const std::scoped_lock lock(cache_->mutex);

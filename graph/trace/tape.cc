@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/base/map_each.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/graph/names.h"
 #include "reel/graph/trace/tape_recorder.h"
 
@@ -11,17 +12,17 @@ namespace reel {
 using namespace internal;
 
 Tape::Tape() : builder_(std::make_unique<TapeRecorder>()) {
-  if (active_recorder() != nullptr) {
+  if (context.recorder != nullptr) {
     fail(ErrorKind::kTrace,
          "cannot start a Tape while another records, or inside a compiled function");
   }
-  active_recorder() = builder_.get();
+  context.recorder = builder_.get();
 }
 
 Tape::~Tape() { stop(); }
 
 void Tape::stop() {
-  if (active_recorder() == builder_.get()) active_recorder() = nullptr;
+  if (context.recorder == builder_.get()) context.recorder = nullptr;
 }
 
 Graph Tape::to_graph(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {

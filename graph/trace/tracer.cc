@@ -1,13 +1,14 @@
 #include "reel/graph/trace/tracer.h"
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/tensor/variable_state.h"
 
 namespace reel::internal {
 
 Guards::Guards(const GraphBuilder& builder)
-    : flags_(builder.flags_read()), grad_enabled_(GradMode::enabled()) {
+    : flags_(builder.flags_read()), grad_enabled_(context.keeps_history) {
   for (const VariableSlot& slot : builder.recorded().variables) {
     VariableState& state = state_of(slot.variable);
     variables_.push_back(
@@ -20,7 +21,7 @@ bool Guards::hold(std::string* reason) const {
     if (reason != nullptr) *reason = to_text(parts...);
     return false;
   };
-  if (GradMode::enabled() != grad_enabled_) return broken("a NoGrad scope began or ended");
+  if (context.keeps_history != grad_enabled_) return broken("a NoGrad scope began or ended");
   for (const auto& [flag, value] : flags_) {
     if (flag.current() != value) return broken("a module changed between train() and eval()");
   }
@@ -48,7 +49,7 @@ Trace trace_function(const FlatFunction& f, Leaves arguments,
   Leaves results;
   {
     const RecorderScope recording(&builder);
-    const LevelOverride outside_any_vmap(nullptr);
+    const ScopedValue outside_any_vmap(context.level, nullptr);
     results = f(arguments);
   }
   for (Tensor& result : results.tensors) {

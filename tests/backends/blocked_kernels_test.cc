@@ -3,6 +3,7 @@
 
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/routing.h"
 #include "tests/support.h"
 
 namespace reel::internal {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "reel/tools/cli/command.h"
 #include "tests/files/stand_ins.h"
 #include "tests/tools/command.h"
-#include "tools/cli/command.h"
 
 namespace reel {
 namespace {

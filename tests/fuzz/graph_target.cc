@@ -8,6 +8,7 @@
 #include "reel/core/base/map_each.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/plan/runner.h"
+#include "reel/graph/trace/retrace.h"
 #include "reel/onnx.h"
 #include "tests/fuzz/targets.h"
 #include "tests/op_table/op_cases.h"

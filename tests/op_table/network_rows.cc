@@ -1,5 +1,7 @@
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/adamw.h"
+#include "reel/graph/fused/routing.h"
 #include "tests/op_table/op_cases.h"
 
 namespace reel::test {

@@ -1,5 +1,6 @@
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/matmul_add.h"
 #include "tests/op_table/op_cases.h"
 
 namespace reel::test {

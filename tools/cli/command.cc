@@ -1,4 +1,4 @@
-#include "tools/cli/command.h"
+#include "reel/tools/cli/command.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -15,12 +15,12 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/error.h"
-#include "tools/cli/common/devices.h"
-#include "tools/cli/common/flags.h"
-#include "tools/cli/common/printable.h"
-#include "tools/cli/graph/commands.h"
-#include "tools/cli/predict/predict.h"
-#include "tools/cli/train/train.h"
+#include "reel/tools/cli/common/devices.h"
+#include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/graph/commands.h"
+#include "reel/tools/cli/predict/predict.h"
+#include "reel/tools/cli/train/train.h"
 
 namespace reel::cli {
 namespace {

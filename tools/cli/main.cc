@@ -1,6 +1,6 @@
 // The `reel` command.
 
-#include "tools/cli/command.h"
+#include "reel/tools/cli/command.h"
 
 int main(int argc, char** argv) {
   return reel::cli::run_command(argc, argv, [] { return reel::ProcessGroup(); });

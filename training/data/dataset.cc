@@ -7,7 +7,8 @@
 #include "reel/core/base/fail.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/core/tensor/tensor_data.h"
 
 namespace reel::data {

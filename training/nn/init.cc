@@ -3,8 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/tensor/generator.h"
 
 namespace reel::nn::init {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "reel/core/dispatch/usage.h"
+#include "reel/training/usage.h"
 
 namespace reel::nn {
 

@@ -1,7 +1,8 @@
 #include "reel/training/optim/accumulator.h"
 
 #include "reel/core/base/map_each.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/optim/parameters.h"
 

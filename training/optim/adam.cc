@@ -2,13 +2,14 @@
 
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/adamw.h"
 
 namespace reel::internal {
 namespace {
 
 // The slots and settings are declared in the order of AdamWInput.
 template <bool kCoupled>
-Tensor update(const Update& u) {
+Tensor adam_update(const Update& u) {
   SmallVector<Tensor, 12> inputs = {u.weight};
   inputs.append(u.slots.begin(), u.slots.end());
   inputs.push_back(u.enabled);
@@ -30,7 +31,7 @@ UpdateRule adam_rule(const auto& options) {
                        {kCoupled ? "coupled_weight_decay" : "weight_decay", options.weight_decay}},
           .slots = {{"exp_avg"}, {"exp_avg_sq"}, {"step", /*is_count=*/true}},
           .squares_gradient = true,
-          .update = update<kCoupled>};
+          .update = adam_update<kCoupled>};
 }
 
 }  // namespace

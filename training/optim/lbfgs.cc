@@ -5,7 +5,8 @@
 
 #include "reel/autograd/backward.h"
 #include "reel/core/base/map_each.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/optim/line_search.h"
 #include "reel/training/optim/parameters.h"

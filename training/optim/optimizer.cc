@@ -1,5 +1,6 @@
 #include "reel/training/optim/optimizer.h"
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/tensor/variable_state.h"
 #include "reel/training/optim/optimizer_state.h"

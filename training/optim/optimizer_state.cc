@@ -5,10 +5,12 @@
 #include <limits>
 
 #include "reel/core/base/map_each.h"
-#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/tensor/variable_state.h"
+#include "reel/training/assignment_log.h"
 #include "reel/training/optim/parameters.h"
 
 namespace reel::internal {

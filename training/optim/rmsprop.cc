@@ -7,7 +7,9 @@
 namespace reel::internal {
 namespace {
 
-enum SettingIndex : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
+struct RmsPropSettings {
+  enum Index : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
+};
 
 // `f(a, b)`, with the two parts of a complex number as two real ones.
 template <typename Function>
@@ -16,7 +18,8 @@ Tensor by_parts(const Tensor& a, const Tensor& b, Function f) {
 }
 
 // The slots are the mean square, then the mean if it is centered, then the velocity if it has one.
-Tensor update(const Update& u) {
+Tensor rmsprop_update(const Update& u) {
+  using enum RmsPropSettings::Index;
   const bool has_momentum = u.settings.size() > kMomentum;
   const bool is_centered = u.slots.size() > (has_momentum ? 2 : 1);
   const auto squared = [](const Tensor& x) { return by_parts(x, x, std::multiplies()); };
@@ -47,7 +50,7 @@ UpdateRule OptimizerWith<optim::RMSprop, optim::RMSpropOptions>::rule_for(
                                {"weight_decay", options.weight_decay}},
                   .slots = {{"square_avg"}},
                   .squares_gradient = true,
-                  .update = update};
+                  .update = rmsprop_update};
   if (options.centered) rule.slots.push_back({"grad_avg"});
   if (options.momentum != 0) {
     rule.settings.push_back({"momentum", options.momentum});

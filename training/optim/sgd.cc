@@ -7,9 +7,12 @@
 namespace reel::internal {
 namespace {
 
-enum SettingIndex : std::uint8_t { kLearningRate, kWeightDecay, kMomentum, kNesterov };
+struct SgdSettings {
+  enum Index : std::uint8_t { kLearningRate, kWeightDecay, kMomentum, kNesterov };
+};
 
-Tensor update(const Update& u) {
+Tensor sgd_update(const Update& u) {
+  using enum SgdSettings::Index;
   Tensor direction = u.decayed_gradient(u.settings[kWeightDecay]);
   if (!u.slots.empty()) {
     const Tensor& momentum = u.settings[kMomentum];
@@ -27,7 +30,7 @@ UpdateRule OptimizerWith<optim::SGD, optim::SGDOptions>::rule_for(
   UpdateRule rule{.name = "SGD",
                   .settings = {{"learning_rate", options.learning_rate},
                                {"weight_decay", options.weight_decay}},
-                  .update = update};
+                  .update = sgd_update};
   if (options.momentum != 0) {
     rule.settings.push_back({"momentum", options.momentum});
     rule.settings.push_back({"nesterov", options.nesterov ? 1.0 : 0.0});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reel/backends/devices.h"
 #include "reel/core/base/fail.h"
 #include "reel/core/dispatch/backend.h"
 #include "reel/core/ops/slicing.h"

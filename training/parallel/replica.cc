@@ -8,7 +8,7 @@
 #include "reel/autograd/backward.h"
 #include "reel/core/base/fail.h"
 #include "reel/core/base/map_each.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ops.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reel/autograd/gradients.h"
-#include "reel/core/dispatch/assignment_log.h"
+#include "reel/training/assignment_log.h"
 #include "reel/training/divisor.h"
 #include "reel/training/parallel/buckets.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/training/parallel/process_group.h"
 
 namespace reel::internal {

@@ -9,7 +9,7 @@
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/state.h"
 

@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "reel/core/dispatch/usage.h"
 #include "reel/core/tensor/tensor_data.h"
 #include "reel/graph/trace/compile.h"
 #include "reel/training/divisor.h"
 #include "reel/training/optim/accumulator.h"
 #include "reel/training/parallel/replica.h"
 #include "reel/training/trainer/trainer.h"
+#include "reel/training/usage.h"
 
 namespace reel::internal {
 

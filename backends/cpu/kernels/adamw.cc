@@ -1,5 +1,7 @@
 // The AdamW update, in one pass over the weight and its moments.
 
+#include "reel/graph/fused/adamw.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>

@@ -14,25 +14,17 @@ namespace {
 class Placement {
  public:
   Placement(const Layout& from, const Layout& to)
-      : copy_(make_copy_kernel(from, to)), offset_(to.byte_offset()) {
-    if (from.is_dense() && to.is_dense() && work().tasks(kMaxThreads) == 1) run_ = from.bytes();
-  }
+      : copy_(make_copy_kernel(from, to)), offset_(to.byte_offset()) {}
 
   const Work& work() const { return copy_->work(); }
 
   void run(std::byte* input, std::byte* result) const {
-    if (run_ > 0) {
-      std::memcpy(result + offset_, input, run_);
-    } else {
-      copy_->run(std::array{input, result + offset_}.data());
-    }
+    copy_->run(std::array{input, result + offset_}.data());
   }
 
  private:
   Ref<Kernel> copy_;
   std::int64_t offset_;
-  std::int64_t run_ =
-      0;  // The bytes, if they are one run that is too short to spread over threads.
 };
 
 Ref<Kernel> make_concat(const KernelCall& call) {

@@ -1,5 +1,7 @@
 // Products in which each run of rows has a matrix of its own.
 
+#include "reel/graph/fused/routing.h"
+
 #include <algorithm>
 
 #include "reel/backends/cpu/kernel.h"

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "reel/backends/cpu/loops/loop_nest.h"
 #include "reel/backends/cpu/thread_state.h"
+#include "reel/core/base/platform/threads.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops/reduction.h"
 
@@ -224,16 +226,13 @@ Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction
 }
 
 Ref<Kernel> make_copy_kernel(const Layout& from, const Layout& to) {
-  return make_loop_kernel({kCopy, {}, {&from}, {&to}}, {});
-}
-
-Ref<Kernel> make_step_kernel(const Step& step) {
-  LayoutRefs inputs;
-  LayoutRefs results;
-  for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
-  for (const Operand& result : step.results) results.push_back(&result.layout);
-  const KernelCall call{*step.op, step.attributes, inputs, results};
-  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program) : make_op_kernel(call);
+  Ref<Kernel> general = make_loop_kernel({kCopy, {}, {&from}, {&to}}, {});
+  const bool is_one_short_run = from.count() > 0 && from.is_dense() && to.is_dense() &&
+                                general->work().tasks(kMaxThreads) == 1;
+  if (!is_one_short_run) return general;
+  return make_kernel(general->work(), [bytes = from.bytes()](Buffers buffers, const Work&) {
+    std::memcpy(buffers[1], buffers[0], bytes);
+  });
 }
 
 }  // namespace reel::internal::cpu

@@ -12,9 +12,6 @@ namespace reel::internal::cpu {
 // fits the first-level cache before the next op starts on it.
 Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction> program);
 
-// That, or the op's own kernel.
-Ref<Kernel> make_step_kernel(const Step& step);
-
 // Copies between any two layouts of one shape.
 Ref<Kernel> make_copy_kernel(const Layout& from, const Layout& to);
 

@@ -11,6 +11,7 @@
 #include "reel/backends/cpu/wrapping.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/core/tensor/visit_dtype.h"
+#include "reel/graph/fused/matmul_add.h"
 
 namespace reel::internal::cpu {
 namespace {

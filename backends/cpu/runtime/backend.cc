@@ -6,6 +6,7 @@
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/runtime/kernel_cache.h"
+#include "reel/backends/cpu/runtime/kernel_table.h"
 #include "reel/backends/cpu/thread_state.h"
 
 namespace reel::internal::cpu {
@@ -65,7 +66,7 @@ class CpuBackend final : public Backend {
   }
 };
 
-REEL_AT_START void register_cpu() { register_backend(Device::cpu(), new CpuBackend); }
+REEL_AT_START void register_cpu() { register_backend("cpu", new CpuBackend); }
 
 }  // namespace
 }  // namespace reel::internal::cpu

@@ -7,6 +7,7 @@
 
 #include "reel/backends/cpu/loops/loop_kernel.h"
 #include "reel/backends/cpu/runtime/arena.h"
+#include "reel/backends/cpu/runtime/kernel_table.h"
 #include "reel/backends/cpu/runtime/schedule.h"
 #include "reel/backends/cpu/thread_state.h"
 #include "reel/core/base/map_each.h"
@@ -140,7 +141,7 @@ class CpuExecutable final : public Executable {
   mutable std::atomic<void*> spare_arena_ = nullptr;  // A second caller at once makes its own.
 };
 
-REEL_AT_START void register_cpu_plans() { register_executable<CpuExecutable>(Device::cpu()); }
+REEL_AT_START void register_cpu_plans() { register_executable<CpuExecutable>("cpu"); }
 
 }  // namespace
 }  // namespace reel::internal::cpu

@@ -6,6 +6,7 @@
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/loops/loop_kernel.h"
+#include "reel/backends/cpu/runtime/kernel_table.h"
 #include "reel/core/base/platform/per_thread.h"
 
 namespace reel::internal::cpu {

@@ -5,7 +5,7 @@
 namespace reel::internal::vulkan {
 namespace {
 
-constexpr LibraryEntry kEntries[] = {
+constexpr LibraryEntry kElementEntries[] = {
     {"Words", "layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };"},
     {"Array_T",
      "layout(buffer_reference, buffer_reference_align = ITEM_SIZE) buffer Array_T { T at[]; };"},
@@ -112,6 +112,6 @@ float decode_f16(uint x) {
 
 }  // namespace
 
-std::span<const LibraryEntry> element_functions() { return kEntries; }
+std::span<const LibraryEntry> element_functions() { return kElementEntries; }
 
 }  // namespace reel::internal::vulkan

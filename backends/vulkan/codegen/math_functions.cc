@@ -6,7 +6,7 @@
 namespace reel::internal::vulkan {
 namespace {
 
-constexpr LibraryEntry kEntries[] = {
+constexpr LibraryEntry kMathEntries[] = {
     // The high word holds the sign and the exponent.
     {"words_f32", "uvec2 words_T(T x) { return uvec2(0u, floatBitsToUint(x)); }"},
     {"words_f64", "uvec2 words_T(T x) { return unpackDouble2x32(x); }"},
@@ -249,6 +249,6 @@ T remainder_T(T a, T b) {
 
 }  // namespace
 
-std::span<const LibraryEntry> math_functions() { return kEntries; }
+std::span<const LibraryEntry> math_functions() { return kMathEntries; }
 
 }  // namespace reel::internal::vulkan

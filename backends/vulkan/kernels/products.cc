@@ -4,6 +4,7 @@
 #include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/matmul_add.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -91,7 +92,7 @@ void add_product(LaunchList& list, const Step& step) {
   if (std::min(rows, columns) <= kThin || depth == 0)
     return add_thin_product(list, a, b, result, addend);
 
-  const auto leading = [](const Shape& list) { return sub_shape(list, 0, std::ssize(list) - 2); };
+  const auto leading = [](const Shape& all) { return sub_shape(all, 0, std::ssize(all) - 2); };
   const std::int64_t matrices = element_count(leading(shape));
   const auto tiles_of = [&](std::int64_t high, std::int64_t wide) {
     return matrices * divide_up(rows, high) * divide_up(columns, wide);

@@ -5,6 +5,7 @@
 #include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/adamw.h"
 
 namespace reel::internal::vulkan {
 namespace {

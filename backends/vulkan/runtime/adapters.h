@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "reel/backends/devices.h"
 #include "reel/backends/vulkan/codegen/features.h"
 #include "reel/backends/vulkan/runtime/api.h"
 #include "reel/core/tensor/device.h"

@@ -37,8 +37,6 @@ void record(Gpu& gpu, Launch& launch, std::span<Block* const> blocks) {
 
 class VulkanBackend final : public Backend {
  public:
-  std::vector<DeviceInfo> devices() const override { return map_each(adapters(), &Adapter::info); }
-
   Ref<Storage> allocate(std::int64_t bytes, Device device) const override {
     Gpu& gpu = Gpu::of(device);
     const auto lock = gpu.lock();
@@ -96,7 +94,10 @@ class VulkanBackend final : public Backend {
   }
 };
 
-REEL_AT_START void register_vulkan() { register_backend(Device::vulkan(), new VulkanBackend); }
+REEL_AT_START void register_vulkan() {
+  register_backend("vulkan", new VulkanBackend);
+  register_vulkan_devices([] { return map_each(adapters(), &Adapter::info); });
+}
 
 }  // namespace
 }  // namespace reel::internal::vulkan

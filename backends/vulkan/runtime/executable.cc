@@ -185,9 +185,7 @@ class VulkanExecutable final : public Executable {
   mutable std::vector<Binding> bindings_;
 };
 
-REEL_AT_START void register_vulkan_plans() {
-  register_executable<VulkanExecutable>(Device::vulkan());
-}
+REEL_AT_START void register_vulkan_plans() { register_executable<VulkanExecutable>("vulkan"); }
 
 }  // namespace
 }  // namespace reel::internal::vulkan

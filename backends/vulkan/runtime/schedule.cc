@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/fused/matmul_add.h"
 
 namespace reel::internal::vulkan {
 namespace {

@@ -193,10 +193,9 @@ double as_real(const Json& value, std::string_view role) {
   return value.get<double>();
 }
 
-Shape as_integers(const Json& value, std::string_view role) {
-  Shape integers;
-  for (const Json& entry : as_array(value, role)) integers.push_back(as_integer(entry, role));
-  return integers;
+std::vector<std::int64_t> as_integers(const Json& value, std::string_view role) {
+  return map_each(as_array(value, role),
+                  [&](const Json& entry) { return as_integer(entry, role); });
 }
 
 }  // namespace reel::internal

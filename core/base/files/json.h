@@ -4,10 +4,9 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
-
-#include "reel/core/tensor/shape.h"
 
 // Checked access to JSON from files. Each failure is a kFile error that says what was expected, and
 // to which the caller adds where.
@@ -45,7 +44,7 @@ bool as_bool(const Json& value, std::string_view role);
 std::int64_t as_integer(const Json& value, std::string_view role);
 std::uint64_t as_unsigned(const Json& value, std::string_view role);
 double as_real(const Json& value, std::string_view role);
-Shape as_integers(const Json& value, std::string_view role);
+std::vector<std::int64_t> as_integers(const Json& value, std::string_view role);
 
 [[noreturn]] void fail_expected(const Json& value, std::string_view role,
                                 std::string_view expected);

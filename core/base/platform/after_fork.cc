@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "reel/core/ir/op.h"
+#include "reel/core/base/start_up.h"
 
 namespace reel::internal {
 namespace {

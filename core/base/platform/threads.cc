@@ -1,6 +1,7 @@
 #include "reel/core/base/platform/threads.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -26,6 +27,8 @@ internal::CpuMask internal::allowed_cpus() {
   sched_getaffinity(0, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data()));
   return mask;
 }
+
+bool internal::is_first_thread() { return gettid() == getpid(); }
 
 int internal::usable_cores() {
   int allowed = 0;

@@ -19,6 +19,9 @@ inline constexpr int kMaxThreads = 256;
 using CpuMask = std::array<std::uint64_t, 1024>;
 CpuMask allowed_cpus();
 
+// Whether the calling thread is the one that the process started with.
+bool is_first_thread();
+
 // How many threads the affinity and the cgroup quota can keep busy.
 int usable_cores();
 

@@ -7,6 +7,8 @@
 #include "reel/core/base/map_each.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/linalg/einsum_equation.h"
+#include "reel/core/ops/linalg/matrices.h"
+#include "reel/core/ops/linalg/product.h"
 
 namespace reel {
 namespace internal {

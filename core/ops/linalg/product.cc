@@ -28,23 +28,7 @@ Types infer_product(const Call& call) {
               b[rows], ")");
   }
   a.back() = b.back();
-  if (call.inputs.size() > 2 && !is_row_addend(call.shape(2), a)) {
-    call.fail(ErrorKind::kNotBroadcastable, "cannot add rows of shape ", call.shape(2), " to ", a);
-  }
   return {{call.common_dtype(), a}};
-}
-
-OpSpec product_spec(std::string_view name, int arity) {
-  return {
-      .name = name,
-      .arity = arity,
-      .attributes = {{"transpose_a", AttributeSpec::kFlag}, {"transpose_b", AttributeSpec::kFlag}},
-      .domain = Domain::kNumbers,
-      .infer = infer_product,
-      .terms = [](const Call& call) {
-        return static_cast<double>(call.type(0).count()) *
-               static_cast<double>(call.shape(1)[call.attributes.flag(1) ? -2 : -1]);
-      }};
 }
 
 // All the rows of `x` against one matrix make a single product.
@@ -91,20 +75,20 @@ Shape extents_along(const Tensor& x, const Shape& axes) {
 
 }  // namespace
 
-REEL_EARLY const Op kMatmul([] {
-  OpSpec spec = product_spec("matmul", 2);
-  spec.linearity = Linearity::kEach;
-  spec.batch = batch_product;
-  return spec;
-}());
-
-REEL_EARLY const Op kMatmulAdd([] {
-  OpSpec spec = product_spec("matmul_add", 3);
-  spec.decompose = [](const Attributes& flags, std::span<const Tensor> in) -> Tensors {
-    return {product(in[0], flags.flag(0), in[1], flags.flag(1)) + in[2]};
-  };
-  return spec;
-}());
+REEL_EARLY const Op kMatmul({
+    .name = "matmul",
+    .arity = 2,
+    .attributes = {{"transpose_a", AttributeSpec::kFlag}, {"transpose_b", AttributeSpec::kFlag}},
+    .domain = Domain::kNumbers,
+    .linearity = Linearity::kEach,
+    .infer = infer_product,
+    .batch = batch_product,
+    .terms =
+        [](const Call& call) {
+          return static_cast<double>(call.type(0).count()) *
+                 static_cast<double>(call.shape(1)[call.attributes.flag(1) ? -2 : -1]);
+        },
+});
 
 DType product_dtype(std::string_view name, const Tensor& a, const Tensor& b) {
   check_same_dtype(name, a.dtype(), b.dtype());
@@ -123,10 +107,6 @@ Tensor contract(const Tensor& a, const AxisRoles& of_a, const Tensor& b, const A
                                joined({shared, {depth, element_count(columns)}}));
   return reshape(of_a.summed.empty() ? left * right : product(left, false, right, false),
                  joined({shared, rows, columns}));
-}
-
-bool is_row_addend(const Shape& addend, const Shape& result) {
-  return !addend.empty() && addend.back() == result.back() && broadcasts_to(addend, result);
 }
 
 Tensor product(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b) {

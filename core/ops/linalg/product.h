@@ -40,8 +40,5 @@ Tensor contract(const Tensor& a, const AxisRoles& of_a, const Tensor& b, const A
 // The primitive: both operands have the same leading axes, and either may be read transposed.
 Tensor product(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b);
 
-// Whether a product can add it on the way out: it has whole rows, which broadcast to the result.
-bool is_row_addend(const Shape& addend, const Shape& result);
-
 }  // namespace internal
 }  // namespace reel

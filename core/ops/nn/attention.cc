@@ -4,6 +4,9 @@
 #include <cmath>
 
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/linalg/product.h"
+#include "reel/core/ops/nn/dropout.h"
+#include "reel/core/ops/nn/normalization.h"
 #include "reel/core/ops/nn/windows.h"
 
 namespace reel {

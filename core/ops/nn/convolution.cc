@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/linalg/product.h"
 #include "reel/core/ops/nn/windows.h"
 
 namespace reel {

@@ -1,7 +1,8 @@
 #include "reel/core/ops/nn/dropout.h"
 
 #include "reel/core/ops/composite.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/tensor/generator.h"
 
 namespace reel {
 

@@ -2,6 +2,7 @@
 
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/nn/windows.h"
+#include "reel/core/ops/statistics/sorting.h"
 
 namespace reel {
 namespace {

@@ -13,7 +13,8 @@ OpSpec scan(std::string_view name, Linearity linearity, decltype(OpSpec::decompo
           .linearity = linearity,
           .infer = infer_along_rows,
           .batch = batch_leading_axes,
-          .decompose = decompose};
+          .decompose = decompose,
+          .decomposes_complex = decompose != nullptr};
 }
 
 // Each round doubles how far back a product reaches. With no division, zeros do the derivatives no

@@ -63,7 +63,7 @@ Moments::Moments(const Tensor& x, const Axes& axes, double epsilon)
 Tensor Moments::mean() const { return 2 * (0.5 * first_ + 0.5 * mean_ / scale_); }
 
 Tensor Moments::scaled_variance(std::int64_t ddof) const {
-  return squares_ / (ddof == 0 ? count_ : relu(count_ - ddof));
+  return squares_ / (ddof == 0 ? count_ : maximum(count_ - ddof, 0));
 }
 
 Tensor Moments::variance(std::int64_t ddof) const {

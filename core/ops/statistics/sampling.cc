@@ -1,6 +1,8 @@
 #include "reel/core/ops/statistics/sampling.h"
 
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/ops/statistics/sorting.h"
 #include "reel/core/tensor/visit_dtype.h"
 
 namespace reel {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "reel/core/tensor/random.h"
+#include "reel/core/tensor/generator.h"
 
 // Random whole numbers. Each takes one draw, from the thread's Generator or from the one given.
 namespace reel {

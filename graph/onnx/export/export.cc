@@ -4,7 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/files/json.h"
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/graph/modules.h"
 #include "reel/graph/onnx/export/emitter.h"
 #include "reel/graph/onnx/export/formulas.h"

@@ -8,6 +8,7 @@
 #include "reel/core/tensor/visit_dtype.h"
 #include "reel/graph/interpret.h"
 #include "reel/graph/onnx/export/translations.h"
+#include "reel/graph/trace/retrace.h"
 
 namespace reel::internal::onnx {
 namespace {

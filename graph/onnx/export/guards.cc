@@ -8,6 +8,7 @@
 #include "reel/core/ops/nn/windows.h"
 #include "reel/core/tensor/visit_dtype.h"
 #include "reel/graph/interpret.h"
+#include "reel/graph/trace/retrace.h"
 
 namespace reel::internal::onnx {
 namespace {
@@ -58,7 +59,7 @@ Tensor pooled(const Op& op, const Attributes& a, In in) {
 
 // TopK has no place for NaN, so NaN is sorted as infinity. The places that those two then share
 // are sorted again, by grade.
-Tensor top_indices(const Op& op, const Attributes& a, In in) {
+Tensor top_indices_with_nan(const Op& op, const Attributes& a, In in) {
   const Tensor& x = in[0];
   const Tensor grade = grades(x, x == kInfinity);
   const Tensor by_grade = apply(op, {grade}, a);
@@ -82,7 +83,7 @@ Guard guard_for(const Op& op, const Attributes& a, DType dtype) {
   if (&op == &kCast && is_integer(a.dtype(0))) return saturating_cast;
   if (&op == &kMax || &op == &kMin) return extreme;
   if (&op == &kMaxPool) return pooled;
-  if (&op == &kTopIndices) return top_indices;
+  if (&op == &kTopIndices) return top_indices_with_nan;
   if (&op == &kErf) return keeping_nan;
   return &op == &kGelu ? bounded_gelu : nullptr;
 }

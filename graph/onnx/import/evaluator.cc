@@ -5,6 +5,7 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
 #include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/context.h"
 
 namespace reel::internal::onnx {
 namespace {

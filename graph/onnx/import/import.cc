@@ -7,6 +7,7 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/dimensions.h"
@@ -17,6 +18,7 @@
 #include "reel/graph/onnx/import/signature.h"
 #include "reel/graph/onnx/import/weights.h"
 #include "reel/graph/onnx/onnx.h"
+#include "reel/graph/trace/retrace.h"
 #include "reel/graph/trace/trace.h"
 
 namespace reel {

@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/files/json.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ops/conversion.h"
 #include "reel/graph/onnx/import/evaluator.h"
 

@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "reel/core/dispatch/context.h"
 #include "reel/graph/onnx/import/evaluator.h"
 #include "reel/graph/onnx/model.h"
 
@@ -36,7 +37,7 @@ class Pass {
 
   const Model& model_;
   Shape sizes_;
-  const GraphBuilder& builder_ = dynamic_cast<const GraphBuilder&>(*active_recorder());
+  const GraphBuilder& builder_ = dynamic_cast<const GraphBuilder&>(*context.recorder);
   Evaluator evaluator_;
   absl::flat_hash_map<std::string_view, Tensor> values_;
   std::vector<Shape> settings_;

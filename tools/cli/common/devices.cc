@@ -1,8 +1,9 @@
-#include "tools/cli/common/devices.h"
+#include "reel/tools/cli/common/devices.h"
 
 #include <array>
 #include <iostream>
 
+#include "reel/backends/devices.h"
 #include "reel/core/base/error.h"
 #include "reel/core/base/platform/threads.h"
 #include "reel/core/tensor/device.h"

@@ -1,4 +1,4 @@
-#include "tools/cli/common/flags.h"
+#include "reel/tools/cli/common/flags.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "tools/cli/common/inputs.h"
+#include "reel/tools/cli/common/inputs.h"
 
 #include <absl/functional/overload.h>
 

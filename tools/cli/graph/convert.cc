@@ -1,8 +1,8 @@
 // `reel graph convert`.
 
-#include "tools/cli/common/paths.h"
-#include "tools/cli/graph/commands.h"
-#include "tools/cli/graph/files.h"
+#include "reel/tools/cli/common/paths.h"
+#include "reel/tools/cli/graph/commands.h"
+#include "reel/tools/cli/graph/files.h"
 
 namespace reel::cli {
 

@@ -1,4 +1,4 @@
-#include "tools/cli/graph/files.h"
+#include "reel/tools/cli/graph/files.h"
 
 #include <algorithm>
 
@@ -6,7 +6,8 @@
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
 #include "reel/graph/interpret.h"
-#include "tools/cli/common/paths.h"
+#include "reel/graph/trace/retrace.h"
+#include "reel/tools/cli/common/paths.h"
 
 namespace reel::cli {
 

@@ -1,4 +1,4 @@
-#include "tools/cli/graph/output_list.h"
+#include "reel/tools/cli/graph/output_list.h"
 
 #include <fstream>
 #include <map>

@@ -1,4 +1,4 @@
-#include "tools/cli/graph/picture.h"
+#include "reel/tools/cli/graph/picture.h"
 
 #include <algorithm>
 #include <map>
@@ -16,7 +16,7 @@
 #include "reel/graph/dimensions.h"
 #include "reel/graph/modules.h"
 #include "reel/graph/passes/fusion.h"
-#include "tools/cli/common/printable.h"
+#include "reel/tools/cli/common/printable.h"
 
 namespace reel::cli {
 namespace {

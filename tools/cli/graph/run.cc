@@ -11,12 +11,12 @@
 #include "reel/graph/as_input.h"
 #include "reel/graph/graph_data.h"
 #include "reel/reel.h"
-#include "tools/cli/common/devices.h"
-#include "tools/cli/common/paths.h"
-#include "tools/cli/common/printable.h"
-#include "tools/cli/graph/commands.h"
-#include "tools/cli/graph/files.h"
-#include "tools/cli/graph/output_list.h"
+#include "reel/tools/cli/common/devices.h"
+#include "reel/tools/cli/common/paths.h"
+#include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/graph/commands.h"
+#include "reel/tools/cli/graph/files.h"
+#include "reel/tools/cli/graph/output_list.h"
 
 namespace reel::cli {
 namespace {

@@ -12,11 +12,12 @@
 #include "reel/graph/passes/passes.h"
 #include "reel/graph/plan/profile_log.h"
 #include "reel/graph/plan/runner.h"
-#include "tools/cli/common/devices.h"
-#include "tools/cli/common/printable.h"
-#include "tools/cli/graph/commands.h"
-#include "tools/cli/graph/files.h"
-#include "tools/cli/graph/picture.h"
+#include "reel/graph/trace/retrace.h"
+#include "reel/tools/cli/common/devices.h"
+#include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/graph/commands.h"
+#include "reel/tools/cli/graph/files.h"
+#include "reel/tools/cli/graph/picture.h"
 
 namespace reel::cli {
 namespace {

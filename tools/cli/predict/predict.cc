@@ -1,4 +1,4 @@
-#include "tools/cli/predict/predict.h"
+#include "reel/tools/cli/predict/predict.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,12 +7,12 @@
 
 #include "reel/core/base/files/file.h"
 #include "reel/reel.h"
+#include "reel/tools/cli/common/devices.h"
+#include "reel/tools/cli/common/inputs.h"
+#include "reel/tools/cli/common/paths.h"
+#include "reel/tools/cli/predict/prediction_text.h"
+#include "reel/tools/cli/run_folder/run_folder.h"
 #include "reel/training/tables/table_details.h"
-#include "tools/cli/common/devices.h"
-#include "tools/cli/common/inputs.h"
-#include "tools/cli/common/paths.h"
-#include "tools/cli/predict/prediction_text.h"
-#include "tools/cli/run_folder/run_folder.h"
 
 namespace reel::cli {
 namespace {

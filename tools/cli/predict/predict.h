@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/common/flags.h"
+#include "reel/tools/cli/common/flags.h"
 
 namespace reel::cli {
 

@@ -1,4 +1,4 @@
-#include "tools/cli/predict/prediction_text.h"
+#include "reel/tools/cli/predict/prediction_text.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,9 +8,9 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "reel/tools/cli/common/json_line.h"
 #include "reel/training/tables/dates.h"
 #include "reel/training/tables/text/amounts.h"
-#include "tools/cli/common/json_line.h"
 
 namespace reel::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cli/run_folder/authorship.h"
+#include "reel/tools/cli/run_folder/authorship.h"
 
 #include <algorithm>
 #include <string>
@@ -9,8 +9,8 @@
 #include "reel/core/io/safetensors.h"
 #include "reel/core/tensor/tensor_data.h"
 #include "reel/reel.h"
+#include "reel/tools/cli/run_folder/run_folder.h"
 #include "reel/training/trainer/checkpoint.h"
-#include "tools/cli/run_folder/run_folder.h"
 
 namespace reel::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cli/run_folder/folder_switch.h"
+#include "reel/tools/cli/run_folder/folder_switch.h"
 
 #include <ranges>
 #include <system_error>

@@ -1,4 +1,4 @@
-#include "tools/cli/run_folder/run_folder.h"
+#include "reel/tools/cli/run_folder/run_folder.h"
 
 #include <dirent.h>
 #include <sys/file.h>
@@ -13,9 +13,9 @@
 #include "reel/core/base/files/file.h"
 #include "reel/graph/json/weights_file.h"
 #include "reel/reel.h"
-#include "tools/cli/common/paths.h"
-#include "tools/cli/run_folder/authorship.h"
-#include "tools/cli/run_folder/folder_switch.h"
+#include "reel/tools/cli/common/paths.h"
+#include "reel/tools/cli/run_folder/authorship.h"
+#include "reel/tools/cli/run_folder/folder_switch.h"
 
 namespace reel::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "reel/graph/graph.h"
-#include "tools/cli/common/flags.h"
+#include "reel/tools/cli/common/flags.h"
 
 namespace reel::cli {
 

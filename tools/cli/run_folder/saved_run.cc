@@ -1,10 +1,10 @@
-#include "tools/cli/run_folder/saved_run.h"
+#include "reel/tools/cli/run_folder/saved_run.h"
 
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
+#include "reel/tools/cli/run_folder/run_folder.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/trainer/checkpoint.h"
-#include "tools/cli/run_folder/run_folder.h"
 
 namespace reel::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "reel/reel.h"
-#include "tools/cli/common/inputs.h"
-#include "tools/cli/train/problem.h"
+#include "reel/tools/cli/common/inputs.h"
+#include "reel/tools/cli/train/problem.h"
 
 namespace reel::cli {
 namespace {

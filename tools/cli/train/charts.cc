@@ -1,11 +1,11 @@
-#include "tools/cli/train/charts.h"
+#include "reel/tools/cli/train/charts.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include <absl/strings/str_format.h>
 
-#include "tools/cli/train/html.h"
+#include "reel/tools/cli/train/html.h"
 
 namespace reel::cli {
 namespace {

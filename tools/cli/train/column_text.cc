@@ -1,4 +1,4 @@
-#include "tools/cli/train/column_text.h"
+#include "reel/tools/cli/train/column_text.h"
 
 #include <algorithm>
 #include <array>
@@ -6,10 +6,10 @@
 #include <absl/strings/str_format.h>
 
 #include "reel/core/base/fail.h"
+#include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/train/problem.h"
 #include "reel/training/tables/dates.h"
 #include "reel/training/tables/text/cells.h"
-#include "tools/cli/common/printable.h"
-#include "tools/cli/train/problem.h"
 
 namespace reel::cli {
 namespace {

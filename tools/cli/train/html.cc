@@ -1,4 +1,4 @@
-#include "tools/cli/train/html.h"
+#include "reel/tools/cli/train/html.h"
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>

@@ -1,4 +1,4 @@
-#include "tools/cli/train/models.h"
+#include "reel/tools/cli/train/models.h"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
+#include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/train/problem.h"
+#include "reel/tools/cli/train/settings.h"
 #include "reel/training/nn/module.h"
-#include "tools/cli/common/flags.h"
-#include "tools/cli/train/problem.h"
-#include "tools/cli/train/settings.h"
 
 namespace reel::cli {
 

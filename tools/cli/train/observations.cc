@@ -1,7 +1,7 @@
-#include "tools/cli/train/observations.h"
+#include "reel/tools/cli/train/observations.h"
 
 #include "reel/reel.h"
-#include "tools/cli/common/inputs.h"
+#include "reel/tools/cli/common/inputs.h"
 
 namespace reel::cli {
 namespace {

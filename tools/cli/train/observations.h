@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "reel/tools/cli/train/models.h"
+#include "reel/tools/cli/train/problem.h"
 #include "reel/training/trainer/trainer.h"
-#include "tools/cli/train/models.h"
-#include "tools/cli/train/problem.h"
 
 namespace reel::cli {
 

@@ -1,4 +1,4 @@
-#include "tools/cli/train/problem.h"
+#include "reel/tools/cli/train/problem.h"
 
 #include <exception>
 #include <functional>
@@ -7,11 +7,11 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/tensor/tensor_data.h"
 #include "reel/reel.h"
+#include "reel/tools/cli/common/inputs.h"
 #include "reel/training/tables/column_reader.h"
 #include "reel/training/tables/encoders/holdout.h"
 #include "reel/training/tables/table_details.h"
 #include "reel/training/tables/text/amounts.h"
-#include "tools/cli/common/inputs.h"
 
 namespace reel::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "reel/tools/cli/common/flags.h"
 #include "reel/training/tables/encoding.h"
 #include "reel/training/trainer/fit.h"
-#include "tools/cli/common/flags.h"
 
 namespace reel::cli {
 

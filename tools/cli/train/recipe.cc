@@ -1,4 +1,4 @@
-#include "tools/cli/train/recipe.h"
+#include "reel/tools/cli/train/recipe.h"
 
 #include <algorithm>
 #include <cmath>

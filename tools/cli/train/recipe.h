@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
+#include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/train/models.h"
+#include "reel/tools/cli/train/settings.h"
 #include "reel/training/trainer/trainer.h"
-#include "tools/cli/common/flags.h"
-#include "tools/cli/train/models.h"
-#include "tools/cli/train/settings.h"
 
 namespace reel::cli {
 

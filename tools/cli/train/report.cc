@@ -1,4 +1,4 @@
-#include "tools/cli/train/report.h"
+#include "reel/tools/cli/train/report.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,10 +6,10 @@
 #include <absl/strings/str_format.h>
 
 #include "reel/core/base/map_each.h"
-#include "tools/cli/common/inputs.h"
-#include "tools/cli/train/charts.h"
-#include "tools/cli/train/column_text.h"
-#include "tools/cli/train/html.h"
+#include "reel/tools/cli/common/inputs.h"
+#include "reel/tools/cli/train/charts.h"
+#include "reel/tools/cli/train/column_text.h"
+#include "reel/tools/cli/train/html.h"
 
 namespace reel::cli {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 using absl::StrFormat;
 using internal::all_rows;
 using internal::to_text;
-using Rows = std::vector<std::vector<std::string>>;
+using TextRows = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t kMostClassesShown = 20;
 
@@ -125,7 +125,7 @@ std::string expert_usage(const Observations& seen) {
 std::string columns(const data::Encoding& encoding) {
   const auto* table = std::get_if<data::TableEncoding>(&encoding);
   if (table == nullptr) return "";
-  Rows rows = {{"Column", "Inputs", "Used as"}};
+  TextRows rows = {{"Column", "Inputs", "Used as"}};
   for (const data::ColumnEncoding& column : table->columns)
     rows.push_back({column.name, to_text(column.inputs()), treatment(column, table->target)});
   return section("Columns", "The category \"\" is a missing cell.", html_table(rows));
@@ -138,7 +138,7 @@ std::string notices(const Problem& problem) {
 }
 
 std::string settings(const Report& report) {
-  Rows rows = {{"Flag", "Value"}};
+  TextRows rows = {{"Flag", "Value"}};
   const DataFlags& files = report.files;
   for (const auto& [flag, value] : {std::pair("--data", files.data),
                                     {"--labels", files.reading.label_file.string()},

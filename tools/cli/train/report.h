@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "tools/cli/common/flags.h"
-#include "tools/cli/train/observations.h"
-#include "tools/cli/train/settings.h"
+#include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/train/observations.h"
+#include "reel/tools/cli/train/settings.h"
 
 namespace reel::cli {
 

@@ -1,4 +1,4 @@
-#include "tools/cli/train/train.h"
+#include "reel/tools/cli/train/train.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,15 +12,15 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/tensor/flag.h"
 #include "reel/reel.h"
+#include "reel/tools/cli/common/devices.h"
+#include "reel/tools/cli/common/inputs.h"
+#include "reel/tools/cli/common/json_line.h"
+#include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/run_folder/run_folder.h"
+#include "reel/tools/cli/run_folder/saved_run.h"
+#include "reel/tools/cli/train/recipe.h"
+#include "reel/tools/cli/train/report.h"
 #include "reel/training/parallel/collectives.h"
-#include "tools/cli/common/devices.h"
-#include "tools/cli/common/inputs.h"
-#include "tools/cli/common/json_line.h"
-#include "tools/cli/common/printable.h"
-#include "tools/cli/run_folder/run_folder.h"
-#include "tools/cli/run_folder/saved_run.h"
-#include "tools/cli/train/recipe.h"
-#include "tools/cli/train/report.h"
 
 namespace reel::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "reel/tools/cli/common/flags.h"
 #include "reel/training/parallel/process_group.h"
-#include "tools/cli/common/flags.h"
 
 namespace reel::cli {
 

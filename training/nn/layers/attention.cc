@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/nn/init.h"
 #include "reel/training/nn/layers/building.h"

@@ -7,7 +7,8 @@
 
 #include "reel/core/base/fail.h"
 #include "reel/core/ops/arithmetic.h"
-#include "reel/core/tensor/random.h"
+#include "reel/core/ops/statistics/random.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/core/tensor/variable.h"
 
 // What the layers' constructors share.

@@ -3,7 +3,9 @@
 #include <functional>
 
 #include "reel/core/dispatch/backend.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
+#include "reel/graph/fused/routing.h"
 #include "reel/training/nn/layers/activations.h"
 
 namespace reel::nn {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/statistics/moments.h"
 #include "reel/training/nn/layers/building.h"

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/nn/windows.h"
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "reel/core/base/map_each.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/nn/layers/building.h"
 

@@ -105,7 +105,7 @@ Tensor sliced(NodeCall& call) {
 }
 
 // A negative width crops.
-Tensor padded(NodeCall& call) {
+Tensor with_pads(NodeCall& call) {
   Tensor x = call[0];
   const Shape axes = call.opset() >= 18 && call.has(3) ? call.integers(3) : all_axes(x.rank());
   resolve_axes(call.type(), axes, x.rank());
@@ -178,7 +178,7 @@ Operators shaping_operators() {
          return broadcast_to(call[0], broadcast_shapes(call[0].shape(), call.integers(1)));
        }},
       {"Flatten", 1, flattened},
-      {"Pad", 2, padded},
+      {"Pad", 2, with_pads},
       {"Reshape", 5, reshaped},
       {"Slice", 1, sliced},
       {"SpaceToDepth", 1, space_to_depth},

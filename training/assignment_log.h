@@ -4,34 +4,28 @@
 #include <utility>
 #include <vector>
 
-#include "reel/core/ir/recorder.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/tensor/variable.h"
 
 namespace reel::internal {
 
 // Notes what its thread assigns until it is stopped, so that the assignments can be taken back. An
 // exception that leaves its scope takes them back by itself.
-class AssignmentLog {
+class AssignmentLog final : StateObserver {
  public:
   // Each assignment's Variable, with the value that it replaced.
   using Entries = std::vector<std::pair<Variable, Tensor>>;
 
-  AssignmentLog();
-  ~AssignmentLog();
-  AssignmentLog(const AssignmentLog&) = delete;
-  AssignmentLog& operator=(const AssignmentLog&) = delete;
-
-  static bool is_active();
-
-  // Call just before `variable` is assigned.
-  static void note(const Variable& variable);
+  AssignmentLog() = default;
+  ~AssignmentLog() override;
 
   // Ends the noting, and gives what was noted. Only the thread's innermost log can be stopped.
   const Entries& stop();
 
  private:
-  AssignmentLog* outer_;
-  const Recorder* recorder_ = active_recorder();
+  void before_assignment(const Variable& variable) override;
+
+  const Recorder* recorder_ = context.recorder;
   int exceptions_ = std::uncaught_exceptions();
   Entries entries_;
 };

@@ -1,13 +1,12 @@
-#include "reel/core/tensor/variable.h"
+// The members of Variable, which consult the thread's Context.
 
-#include "reel/core/dispatch/assignment_log.h"
+#include "reel/core/dispatch/apply.h"
 #include "reel/core/dispatch/backend.h"
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
-#include "reel/core/dispatch/usage.h"
-#include "reel/core/ir/recorder.h"
-#include "reel/core/ops/conversion.h"
-#include "reel/core/ops/shaping.h"
+#include "reel/core/ir/primitives.h"
+#include "reel/core/tensor/variable.h"
 #include "reel/core/tensor/variable_state.h"
 
 namespace reel {
@@ -42,6 +41,7 @@ void VariableState::follow(VariableState* leader) {
 namespace {
 
 using internal::fail;
+using internal::StateObserver;
 using internal::TensorAccess;
 
 internal::Ref<internal::TensorData> storable(const Tensor& value) {
@@ -51,8 +51,8 @@ internal::Ref<internal::TensorData> storable(const Tensor& value) {
 }
 
 Tensor read(const Variable& variable) {
-  internal::Usage::note(variable);
-  internal::Recorder* recorder = internal::active_recorder();
+  StateObserver::notify(&StateObserver::on_use, variable);
+  internal::Recorder* recorder = internal::context.recorder;
   return recorder != nullptr ? recorder->read(variable)
                              : TensorAccess::make(internal::state_of(variable).value);
 }
@@ -79,23 +79,23 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   state_->shape = value.shape();
   state_->name = options.name;
   set_trainable(options.trainable);
-  internal::Usage::note_new(*this);
-  if (internal::Recorder* recorder = internal::active_recorder())
-    recorder->note_new_variable(value);
+  StateObserver::notify(&StateObserver::on_new, *this);
+  if (internal::Recorder* recorder = internal::context.recorder) recorder->note_new_variable(value);
 }
 
 Variable::operator Tensor() const {
   Tensor current = read(*this);
-  if (state_->trainable && internal::GradMode::enabled()) {
+  if (state_->trainable && internal::context.keeps_history) {
     TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));
-    internal::Usage::note_with_history(*this);
+    StateObserver::notify(&StateObserver::on_use_with_history, *this);
   }
   return current;
 }
 
 Tensor Variable::value() const {
   // A graph can be differentiated later, and must then know that this has no history.
-  return internal::active_recorder() != nullptr ? stop_gradient(read(*this)) : read(*this);
+  return internal::context.recorder != nullptr ? apply(internal::kStopGradient, {read(*this)})
+                                               : read(*this);
 }
 
 void Variable::assign(const Tensor& value) const {
@@ -113,9 +113,9 @@ void Variable::assign(const Tensor& value) const {
     fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
          "\" differs from example to example; return it, and assign outside");
   }
-  internal::Usage::note(*this);
-  internal::AssignmentLog::note(*this);
-  if (internal::Recorder* recorder = internal::active_recorder()) recorder->assign(*this, value);
+  StateObserver::notify(&StateObserver::on_use, *this);
+  StateObserver::notify(&StateObserver::before_assignment, *this);
+  if (internal::Recorder* recorder = internal::context.recorder) recorder->assign(*this, value);
   if (internal::is_tracing()) return;
   internal::backend_for(value.device()).raise_late_errors(value.device());
   state_->value = storable(value);
@@ -133,11 +133,11 @@ const std::string& Variable::name() const { return state_->name; }
 void Variable::set_name(std::string name) const { state_->name = std::move(name); }
 
 void Variable::to(DType dtype) const {
-  if (internal::active_recorder() != nullptr) {
+  if (internal::context.recorder != nullptr) {
     fail(ErrorKind::kTrace, "cannot convert a Variable inside a compiled function or on a Tape");
   }
   if (trainable()) check_trainable(dtype);
-  state_->value = storable(cast(value(), dtype));
+  state_->value = storable(internal::converted(value(), dtype));
   for (internal::VariableState* state : state_->followers) {
     const Variable follower = internal::variable_of(*state);
     if (!internal::is_inexact(follower.dtype()) || !internal::is_inexact(dtype)) continue;
@@ -146,7 +146,7 @@ void Variable::to(DType dtype) const {
 }
 
 void Variable::to(Device device) const {
-  if (internal::active_recorder() != nullptr) {
+  if (internal::context.recorder != nullptr) {
     fail(ErrorKind::kTrace, "cannot move a Variable inside a compiled function or on a Tape");
   }
   state_->value = storable(value().to(device));

@@ -1,4 +1,4 @@
-#include "reel/graph/trace/compare.h"
+#include "reel/graph/compare.h"
 
 #include <algorithm>
 #include <bit>

@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "reel/core/tensor/random.h"
+#include "reel/core/dispatch/context.h"
+#include "reel/core/tensor/generator.h"
 #include "reel/core/tensor/variable.h"
 
 namespace reel::internal {
@@ -14,18 +15,17 @@ namespace reel::internal {
 class Usage {
  public:
   // While one of these lives, what its thread uses is added to `usage`, eagerly or traced.
-  class Scope {
+  class Scope final : StateObserver {
    public:
-    explicit Scope(Usage& usage);
-    ~Scope();
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
+    explicit Scope(Usage& usage) : usage_(usage) {}
 
    private:
-    friend class Usage;
+    void on_new(const Variable& variable) override { usage_.add(variable) = true; }
+    void on_use(const Variable& variable) override { usage_.add(variable); }
+    void on_use_with_history(const Variable& variable) override;
+    void before_draw(const Generator& generator) override;
 
     Usage& usage_;
-    const Scope* outer_;
   };
 
   // Marks code whose trainable Variables ought to be among the parameters of a model.
@@ -41,14 +41,6 @@ class Usage {
     Generator generator;
     std::uint64_t first_position;  // Where it stood when it was first used.
   };
-
-  static bool is_active();
-
-  // For the code that reads, assigns or makes a Variable, or draws from a Generator.
-  static void note(const Variable& variable);
-  static void note_with_history(const Variable& variable);
-  static void note_new(const Variable& variable);
-  static void note(const Generator& generator);
 
   // Drops those that nothing else refers to, such as a Variable that lived for one call.
   void forget_temporaries();

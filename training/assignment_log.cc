@@ -1,37 +1,26 @@
-#include "reel/core/dispatch/assignment_log.h"
+#include "reel/training/assignment_log.h"
 
 #include <ranges>
 #include <utility>
 
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ops/logic.h"
 #include "reel/core/ops/reduction.h"
 #include "reel/core/tensor/variable_state.h"
 
 namespace reel::internal {
-namespace {
-
-thread_local AssignmentLog* innermost_log = nullptr;
-
-}  // namespace
-
-AssignmentLog::AssignmentLog() : outer_(std::exchange(innermost_log, this)) {}
 
 AssignmentLog::~AssignmentLog() {
-  stop();
   if (recorder_ == nullptr && std::uncaught_exceptions() > exceptions_) undo(entries_);
 }
 
-bool AssignmentLog::is_active() { return innermost_log != nullptr; }
-
-void AssignmentLog::note(const Variable& variable) {
-  for (AssignmentLog* log = innermost_log; log != nullptr; log = log->outer_) {
-    // A trace that began after the log has tensors of its own, which cannot leave it.
-    if (log->recorder_ == active_recorder()) log->entries_.emplace_back(variable, variable.value());
-  }
+void AssignmentLog::before_assignment(const Variable& variable) {
+  // A trace that began after the log has tensors of its own, which cannot leave it.
+  if (recorder_ == context.recorder) entries_.emplace_back(variable, variable.value());
 }
 
 const AssignmentLog::Entries& AssignmentLog::stop() {
-  if (innermost_log == this) innermost_log = outer_;
+  stop_observing();
   return entries_;
 }
 

@@ -12,7 +12,8 @@ class Generator;
 
 namespace internal {
 
-class Usage;
+// Whether no other copy of the Generator exists.
+bool is_last_handle(const Generator& generator);
 
 // The input of a random op: the seed and the position as u32[4], low words first. Null stands for
 // the thread's own Generator. Advances it by one draw, or has the recorder see to that.
@@ -36,7 +37,7 @@ class Generator {
   bool aliases(const Generator& other) const { return state_ == other.state_; }
 
  private:
-  friend class internal::Usage;
+  friend bool internal::is_last_handle(const Generator& generator);
   friend Tensor internal::next_draw(const Generator* generator, Device device);
 
   struct State final : internal::HandleState {
@@ -58,19 +59,5 @@ const Generator& default_generator();
 
 // Restarts the calling thread's Generator.
 void manual_seed(std::uint64_t seed);
-
-// Uniform on [0, 1).
-Tensor rand(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
-Tensor rand(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
-            Device device = default_device());
-
-// Normal, with mean 0 and variance 1.
-Tensor randn(const Shape& shape, DType dtype = DType::kF32, Device device = default_device());
-Tensor randn(const Shape& shape, const Generator& generator, DType dtype = DType::kF32,
-             Device device = default_device());
-
-// With the shape, dtype and device of `x`.
-inline Tensor rand_like(const Tensor& x) { return rand(x.shape(), x.dtype(), x.device()); }
-inline Tensor randn_like(const Tensor& x) { return randn(x.shape(), x.dtype(), x.device()); }
 
 }  // namespace reel

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <string_view>
+
+#include "reel/core/base/scoped_value.h"
+#include "reel/core/ir/recorder.h"
+
+namespace reel::internal {
+
+struct BatchLevel;
+class LiveMarks;
+class StateObserver;
+
+// All that changes what an op means on one thread. Nesting has one rule: a scope gives a member
+// another value through a ScopedValue, and the earlier value returns when the scope ends.
+struct Context {
+  // Whether ops leave history.
+  bool keeps_history = true;
+  // Whether a transform such as `grad` is running. Compiled functions then run their bodies, so
+  // that it can see their ops.
+  bool in_transform = false;
+  // What the running transforms differentiate with respect to, from the innermost outwards.
+  const LiveMarks* marks = nullptr;
+
+  // The innermost vmap whose examples get random draws of their own, and how many are running.
+  const BatchLevel* level = nullptr;
+  int level_count = 0;
+
+  // What hears of each op, such as a Tape or a trace.
+  Recorder* recorder = nullptr;
+  // What hears of each use of a Variable or a Generator, from the innermost outwards.
+  StateObserver* observer = nullptr;
+  // Where the modules' flags are kept, if the thread has its own.
+  const EvalMode* eval_mode = nullptr;
+};
+
+// The calling thread's Context.
+extern constinit thread_local Context context;
+
+inline bool is_tracing() { return context.recorder != nullptr && context.recorder->is_tracing(); }
+
+// Throws kTrace while tracing, for an action that a graph cannot repeat.
+void forbid_while_tracing(std::string_view action);
+
+// Sets the thread's recorder for as long as it lives.
+struct RecorderScope : ScopedValue<Recorder*> {
+  explicit RecorderScope(Recorder* recorder) : ScopedValue(context.recorder, recorder) {}
+};
+
+// Sets whether the thread's ops leave history.
+struct HistoryScope : ScopedValue<bool> {
+  explicit HistoryScope(bool keeps) : ScopedValue(context.keeps_history, keeps) {}
+};
+
+// Marks the extent of a transform.
+struct TransformScope : ScopedValue<bool> {
+  TransformScope() : ScopedValue(context.in_transform, true) {}
+};
+
+// Hears how its thread uses Variables and Generators, eagerly, traced or compiled, from its
+// construction until it stops or is destroyed.
+class StateObserver {
+ public:
+  StateObserver(const StateObserver&) = delete;
+  StateObserver& operator=(const StateObserver&) = delete;
+
+  virtual void on_new(const Variable& /*variable*/) {}
+  virtual void on_use(const Variable& /*variable*/) {}
+  virtual void on_use_with_history(const Variable& /*variable*/) {}
+  virtual void before_assignment(const Variable& /*variable*/) {}
+  virtual void before_draw(const Generator& /*generator*/) {}
+
+  // Calls one of those on each of the thread's observers.
+  template <typename State>
+  static void notify(void (StateObserver::*event)(const State&), const State& state) {
+    for (StateObserver* each = context.observer; each != nullptr; each = each->outer_)
+      (each->*event)(state);
+  }
+
+ protected:
+  StateObserver() : outer_(std::exchange(context.observer, this)) {}
+  virtual ~StateObserver() { stop_observing(); }
+
+  // Only the thread's innermost observer can stop.
+  void stop_observing() {
+    if (context.observer == this) context.observer = outer_;
+  }
+
+ private:
+  StateObserver* outer_;
+};
+
+}  // namespace reel::internal

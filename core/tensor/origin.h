@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reel/core/base/handle.h"
+
+namespace reel::internal {
+
+// Where a tensor with history came from. The tensors that point here are all that keeps it alive.
+class Origin : public HandleState {
+ public:
+  enum class Kind : std::uint8_t {
+    kEntry,     // An op.
+    kVariable,  // A trainable Variable.
+    kCompiled,  // A compiled call, which keeps nothing that a gradient could be made from.
+    kMapped,    // An argument of vmap, whose history is that of the whole batch.
+  };
+
+  explicit Origin(Kind kind);
+  Kind kind() const { return kind_; }
+
+  // When an op or a compiled call made it, and 0 for the other kinds. An origin cannot lead to one
+  // of a later epoch, so a search for that may stop here.
+  std::uint64_t epoch() const { return epoch_; }
+  static std::uint64_t start_epoch();  // Returns the new one.
+
+  static Ref<Origin> compiled() { return make_ref<Origin>(Kind::kCompiled); }
+  static const Ref<Origin>& mapped();
+
+  // History never changes, so clones share it.
+  Ref<HandleState> duplicate() override { return Ref<HandleState>(this); }
+
+ private:
+  Kind kind_;
+  std::uint64_t epoch_;
+};
+
+}  // namespace reel::internal

@@ -9,6 +9,7 @@
 #include "reel/autograd/backward.h"
 #include "reel/autograd/check_gradients.h"
 #include "reel/autograd/checkpoint.h"
+#include "reel/autograd/control/control.h"
 #include "reel/autograd/custom_vjp.h"
 #include "reel/autograd/define_op.h"
 #include "reel/autograd/gradients.h"

@@ -26,6 +26,8 @@ Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)>
       fail(ErrorKind::kTrace, "backward: inside vmap a gradient cannot follow an argument out; ",
            "compute the argument inside, or cut it off with stop_gradient()");
     }
+    if (origin.kind() == Origin::Kind::kCarried)
+      static_cast<const CarriedOrigin&>(origin).has_stopped_backward = true;
     if (LiveMarks::contain(origin)) {
       fail(ErrorKind::kGradient,
            "backward: its gradients have no history, so the transform around it ",
@@ -37,7 +39,7 @@ Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)>
   sweep_back(path, {&loss, 1}, {&seed, 1});
   Gradients gradients;
   for (const auto& [origin, is_variable, derivatives] : path.stops()) {
-    if (is_variable)
+    if (is_variable && !derivatives.empty())
       gradients.set(variable_of(static_cast<VariableState&>(*origin)), derivatives[0]);
   }
   if (gradients.empty()) {

@@ -1,126 +1,88 @@
 #include "reel/autograd/checkpoint.h"
 
 #include <algorithm>
-#include <memory>
+#include <tuple>
 
-#include "reel/autograd/sweeps.h"
-#include "reel/core/dispatch/context.h"
-#include "reel/core/dispatch/no_grad.h"
-#include "reel/core/ops.h"
-#include "reel/core/ops/composite.h"
+#include <absl/container/flat_hash_map.h>
+
+#include "reel/autograd/path.h"
+#include "reel/core/dispatch/apply.h"
+#include "reel/core/dispatch/bodies.h"
+#include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
 namespace {
 
-// `x`, but made from `earlier`. So a plan neither takes an op on it for the one of the forward
-// pass, nor runs that op any sooner.
-Tensor after(const Tensor& earlier, const Tensor& x) {
-  Tensor corner = earlier;
-  while (corner.rank() > 0) corner = corner[0];
-  return where(corner == 0, x, x);
+// Whether an op made it since `first_epoch`. A hand-written derivative has no op to repeat.
+bool is_repeatable(const Origin& origin, std::uint64_t first_epoch) {
+  return origin.kind() == Origin::Kind::kEntry && origin.epoch() >= first_epoch &&
+         static_cast<const Entry&>(origin).op() != nullptr;
 }
 
-// A stretch of history as ops alone, without the values that they made.
-class Recipe {
- public:
-  // Takes the entries from `first_epoch` on that lead to `result`. What they read from anywhere
-  // else is added to `given`.
-  Recipe(const Tensor& result, std::uint64_t first_epoch, Tensors& given) {
-    Path path({&result, 1}, [&](const Origin& origin) {
-      return origin.kind() != Origin::Kind::kEntry || origin.epoch() < first_epoch;
-    });
-    absl::flat_hash_map<const Origin*, int> numbers;
-    absl::flat_hash_map<std::tuple<const Origin*, int, const TensorData*>, int> places;
-    const auto source_of = [&](const Tensor& x) -> Source {
-      const auto maker = numbers.find(origin_of(x));
-      if (maker != numbers.end()) return {maker->second, TensorAccess::output(x)};
-      const auto [place, is_new] = places.try_emplace(
-          {origin_of(x), TensorAccess::output(x), TensorAccess::data(x).get()}, given.size());
-      if (is_new) given.push_back(x);
-      return {kGiven, place->second};
-    };
-    for (const Path::Stop& stop : path.stops()) {
-      if (stop.is_target) continue;
-      const Entry& entry = stop.entry();
-      Step step{entry.op(), entry.attributes()};
-      for (const Tensor& input : entry.inputs()) step.inputs.push_back(source_of(input));
-      if (entry.op() == nullptr) {
-        step.pullback = static_cast<const CustomEntry&>(entry).pullback();
-        step.kept = without_history(entry.result());
+// The repeatable history of `results` as a body, which has its ops without the values that they
+// made. What they read from anywhere else is added to `operands`.
+Body body_of_history(std::span<const Tensor> results, std::uint64_t first_epoch,
+                     Tensors& operands) {
+  Path path(results, [&](const Origin& origin) { return !is_repeatable(origin, first_epoch); });
+  DerivedBody derived;
+  Tensors arguments;
+  absl::flat_hash_map<const Origin*, Tensors> made;
+  absl::flat_hash_map<std::tuple<const Origin*, int, const TensorData*>, Tensor> given;
+  const auto twins_of = [&](std::span<const Tensor> tensors) {
+    Tensors twins;
+    for (const Tensor& x : tensors) {
+      if (const auto maker = made.find(origin_of(x)); maker != made.end()) {
+        twins.push_back(maker->second[TensorAccess::output(x)]);
+        continue;
       }
-      numbers[stop.origin] = static_cast<int>(steps_.size());
-      steps_.push_back(std::move(step));
-    }
-    result_ = source_of(result);
-  }
-
-  Tensors gradients(std::span<const Tensor> given, const Tensor& incoming,
-                    std::span<const bool> wanted) const {
-    Tensors marked;
-    Tensors values;
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      marked.push_back(wanted[i] ? mark(given[i]) : Tensor());
-      values.push_back(wanted[i] ? marked.back() : given[i]);
-    }
-    const Tensor result = follow(values, incoming);
-    return pull_back(marked, {&result, 1}, {&incoming, 1});
-  }
-
- private:
-  static constexpr int kGiven = -1;
-
-  struct Source {
-    int step;
-    int index;
-  };
-
-  // A step with a hand-written derivative has no op to repeat, and keeps its result.
-  struct Step {
-    const Op* op;
-    Attributes attributes;
-    SmallVector<Source, 4> inputs;
-    CustomEntry::Pullback pullback;
-    Tensor kept;
-  };
-
-  Tensor follow(const Tensors& given, const Tensor& incoming) const {
-    const HistoryScope recording(true);
-    std::vector<Tensors> made;
-    const auto value_of = [&](Source source) {
-      return (source.step == kGiven ? given : made[source.step])[source.index];
-    };
-    for (const Step& step : steps_) {
-      Tensors inputs;
-      for (const Source source : step.inputs) inputs.push_back(value_of(source));
-      if (is_tracing() && incoming.size() > 0 &&
-          std::ranges::all_of(step.inputs, [](Source source) { return source.step == kGiven; })) {
-        Tensor& smallest =
-            *std::ranges::min_element(inputs, {}, [](const Tensor& x) { return x.size(); });
-        smallest = after(incoming, smallest);
+      Tensor& argument = given[{origin_of(x), TensorAccess::output(x), &data_of(x)}];
+      if (!argument.defined()) {
+        arguments.push_back(argument = derived.argument(type_of(x), x.device()));
+        operands.push_back(x);
       }
-      made.push_back(step.op != nullptr
-                         ? apply_all(*step.op, inputs, step.attributes)
-                         : Tensors{CustomEntry::attach(inputs, step.kept, step.pullback)});
+      twins.push_back(argument);
     }
-    return value_of(result_);
+    return twins;
+  };
+  for (const Path::Stop& stop : path.stops()) {
+    if (stop.is_target) continue;
+    const Entry& entry = stop.entry();
+    Tensors twins = apply_all(*entry.op(), twins_of(entry.inputs()), entry.attributes());
+    made[stop.origin] = std::move(twins);
   }
-
-  std::vector<Step> steps_;
-  Source result_{};
-};
+  const Tensors outputs = twins_of(results);
+  return derived.finish(arguments, outputs);
+}
 
 }  // namespace
 
-Tensor call_without_keeping(const std::function<Tensor()>& call) {
+Leaves call_without_keeping(const std::function<Leaves()>& call) {
   const std::uint64_t epoch = Origin::start_epoch();
-  Tensor result = call();
-  if (!context.keeps_history || !has_history(result)) return result;
-  Tensors given;
-  const auto recipe = std::make_shared<const Recipe>(result, epoch, given);
-  return CustomEntry::attach(given, result,
-                             [recipe](const Entry& entry, const Tensor& incoming, auto wanted) {
-                               return recipe->gradients(entry.inputs(), incoming, wanted);
-                             });
+  Leaves leaves = call();
+  if (!context.keeps_history) return leaves;
+
+  // An op runs on one device, so each has a checkpoint of its own.
+  std::vector<Tensor*> waiting;
+  for (Tensor& x : leaves.tensors) {
+    if (has_history(x) && is_repeatable(*origin_of(x), epoch)) waiting.push_back(&x);
+  }
+  while (!waiting.empty()) {
+    const Device device = waiting.back()->device();
+    const auto places = std::ranges::stable_partition(
+        waiting, [&](const Tensor* x) { return x->device() != device; });
+    Tensors results;
+    for (const Tensor* place : places) results.push_back(*place);
+    Tensors operands;
+    const Attributes attributes = {body_of_history(results, epoch, operands)};
+    if (context.recorder != nullptr) {
+      results = apply_all(kCheckpoint, operands, attributes);
+    } else {
+      Entry::attach(kCheckpoint, attributes, operands, results);
+    }
+    for (std::size_t i = 0; i < results.size(); ++i) *places[i] = results[i];
+    waiting.erase(places.begin(), places.end());
+  }
+  return leaves;
 }
 
 }  // namespace reel::internal

@@ -35,7 +35,8 @@ class UserOp final : public UserOpText, public Op {
     return found - attributes.begin();
   }
 
-  static Tensors pull_back(const Entry& entry, std::span<const Tensor> gradients) {
+  static Tensors pull_back(const Entry& entry, const Mask& /*wanted*/,
+                           std::span<const Tensor> gradients) {
     const OpDefinition& own = of(*entry.op()).definition;
     if (own.vjp)
       return call_rule("vjp", own.vjp, entry, entry.results(), gradients, entry.inputs());
@@ -48,7 +49,7 @@ class UserOp final : public UserOpText, public Op {
     const OpDefinition& own = of(*entry.op()).definition;
     if (own.jvp) return call_rule("jvp", own.jvp, entry, entry.inputs(), tangents, entry.results());
     return transpose_map(
-        entry.op()->name, [&](auto gradients) { return pull_back(entry, gradients); },
+        entry.op()->name, [&](auto gradients) { return pull_back(entry, {}, gradients); },
         entry.results(), tangents);
   }
 

@@ -42,7 +42,8 @@ Tensors result_tangents(const Entry& entry, std::span<const Tensor> tangents) {
   for (const Tensor& tangent : tangents) wanted.push_back(tangent.defined());
   const Op* op = entry.op();
   if (op != nullptr) {
-    const Derivative* rule = derivative_of(*op);
+    const bool is_rewritten = needs_other_dtypes(*op, entry.inputs());
+    const Derivative* rule = is_rewritten ? nullptr : derivative_of(*op);
     if (rule != nullptr && rule->scale != nullptr) {
       const auto term = [&](std::size_t i) { return rule->scale(entry, i, tangents[i]); };
       return {broadcast_to(sum_over(tangents, term), entry.result().shape())};
@@ -50,7 +51,7 @@ Tensors result_tangents(const Entry& entry, std::span<const Tensor> tangents) {
     if (rule != nullptr && rule->push_forward != nullptr)
       return rule->push_forward(entry, tangents);
     if (op->linearity != Linearity::kNone) return through_linear_op(entry, tangents);
-    if (op->decompose != nullptr) {
+    if (op->decompose != nullptr || is_rewritten) {
       const Decomposition parts(entry, wanted);
       return push_forward(parts.marked, parts.results, tangents);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/base/fail.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/statistics/moments.h"
@@ -70,7 +71,10 @@ void Gradients::set(const Variable& variable, const Tensor& gradient) {
   }
   const auto [position, is_new] = positions_.emplace(&state_of(variable), items_.size());
   if (is_new) items_.push_back({variable, {}});
-  items_[position->second].gradient = internal::without_history(gradient);
+  // A graph can be differentiated later, and must then know that the history was dropped.
+  const bool is_cut = internal::context.recorder != nullptr && internal::has_history(gradient);
+  items_[position->second].gradient =
+      is_cut ? stop_gradient(gradient) : internal::without_history(gradient);
 }
 
 Gradients operator+(const Gradients& a, const Gradients& b) {

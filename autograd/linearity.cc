@@ -72,11 +72,12 @@ LinearityWatch::Kind LinearityWatch::kind_of_result(const Op& op, const Attribut
 }
 
 void LinearityWatch::record(const Op& op, const Attributes& attributes,
-                            std::span<const Tensor> inputs, std::span<const Tensor> results) {
+                            std::span<const Tensor> inputs, std::span<const Tensor> results,
+                            bool passes_gradient) {
   if (const Kind kind = kind_of_result(op, attributes, inputs); kind != Kind::kConstant) {
     for (const Tensor& result : results) remember(result, kind);
   }
-  if (outer_ != nullptr) outer_->record(op, attributes, inputs, results);
+  if (outer_ != nullptr) outer_->record(op, attributes, inputs, results, passes_gradient);
 }
 
 void LinearityWatch::note_move(const Tensor& tensor, const Tensor& moved) {
@@ -103,8 +104,7 @@ void LinearityWatch::assign(const Flag& flag, bool value) {
 }
 
 Tensor LinearityWatch::draw(const Generator* generator, Device device) {
-  const RecorderScope outside(outer_);
-  return next_draw(generator, device);
+  return outer_ != nullptr ? outer_->draw(generator, device) : take_position(generator, device);
 }
 
 void LinearityWatch::note_read(const Tensor& tensor, std::string_view reader) {

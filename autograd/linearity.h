@@ -23,7 +23,7 @@ class LinearityWatch final : public Recorder {
 
   bool is_tracing() const override;
   void record(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
-              std::span<const Tensor> results) override;
+              std::span<const Tensor> results, bool passes_gradient) override;
   Tensor read(const Variable& variable) override;
   void assign(const Variable& variable, const Tensor& value) override;
   bool read(const Flag& flag) override;

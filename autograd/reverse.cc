@@ -5,6 +5,7 @@
 #include "reel/autograd/rules/derivative.h"
 #include "reel/autograd/slice_gradients.h"
 #include "reel/autograd/sweeps.h"
+#include "reel/core/dispatch/apply.h"
 #include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
@@ -25,13 +26,22 @@ bool may_be_linear(const Entry& entry, const Path& path) {
 
 }  // namespace
 
-Decomposition::Decomposition(const Entry& entry, const Mask& wanted) : marked(wanted.size()) {
-  Tensors inputs(entry.inputs().begin(), entry.inputs().end());
+Decomposition::Decomposition(const Entry& entry, const Mask& wanted)
+    : Decomposition(
+          [&](std::span<const Tensor> inputs) {
+            return apply_simpler(*entry.op(), inputs, entry.attributes());
+          },
+          entry.inputs(), wanted) {}
+
+Decomposition::Decomposition(absl::FunctionRef<Tensors(std::span<const Tensor>)> f,
+                             std::span<const Tensor> inputs, const Mask& wanted)
+    : marked(wanted.size()) {
+  Tensors arguments(inputs.begin(), inputs.end());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i]) inputs[i] = marked[i] = mark(inputs[i]);
+    if (wanted[i]) arguments[i] = marked[i] = mark(inputs[i]);
   }
   const HistoryScope recording(true);
-  results = entry.op()->decompose(entry.attributes(), inputs);
+  results = f(arguments);
 }
 
 Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const Tensor> incoming) {
@@ -39,12 +49,15 @@ Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const 
   if (op == nullptr)
     return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0], wanted);
   const Derivative* rule = derivative_of(*op);
-  if (rule == nullptr) {
-    if (op->decompose == nullptr) fail(ErrorKind::kGradient, op->name, ": has no derivative");
+  // The rules are for real numbers, and would round a half at each of their steps.
+  const bool is_rewritten = needs_other_dtypes(*op, entry.inputs());
+  if (rule == nullptr || is_rewritten) {
+    if (op->decompose == nullptr && !is_rewritten)
+      fail(ErrorKind::kGradient, op->name, ": has no derivative");
     const Decomposition parts(entry, wanted);
     return pull_back(parts.marked, parts.results, incoming);
   }
-  if (rule->pull_back != nullptr) return rule->pull_back(entry, incoming);
+  if (rule->pull_back != nullptr) return rule->pull_back(entry, wanted, incoming);
 
   Tensors gradients(wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -71,8 +84,12 @@ void sweep_back(Path& path, std::span<const Tensor> outputs, std::span<const Ten
     Mask wanted;
     for (const Tensor& input : entry.inputs()) wanted.push_back(path.contains(input));
     const Tensors gradients = input_gradients(entry, wanted, incoming);
+    // Where a user's rule gives no gradient it means zeros, and a built-in one that none arrives.
+    const bool is_users = entry.op() == nullptr || entry.op()->run_on_host != nullptr;
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (wanted[i]) path.add_derivative(entry.input(i), or_zeros(gradients[i], entry.input(i)));
+      if (!wanted[i]) continue;
+      path.add_derivative(entry.input(i),
+                          is_users ? or_zeros(gradients[i], entry.input(i)) : gradients[i]);
     }
   }
 }

@@ -24,6 +24,10 @@ struct Run {
 // By the position at which they start.
 using Runs = std::multimap<std::int64_t, Run>;
 
+SlicePositions positions_of(const Entry& slice) {
+  return {slice.attributes(), slice.input(0).size(slice.attributes().integer(0))};
+}
+
 // Whether there are several, which cover the axis once.
 bool are_a_split(const Runs& runs, const Tensor& whole, std::int64_t axis) {
   std::int64_t end = 0;
@@ -53,8 +57,9 @@ Tensor take_layer(Runs& runs, const Tensor& whole, std::int64_t axis) {
 }  // namespace
 
 bool SliceGradients::hold(const Entry& entry, const Tensor& gradient) {
-  if (entry.op() != &kSlice ||
-      (entry.attributes().integer(3) != 1 && entry.attributes().integer(2) != 1))
+  if (entry.op() != &kSlice) return false;
+  if (const SlicePositions at = positions_of(entry);
+      at.count == 0 || (at.step != 1 && at.count != 1))
     return false;
   pieces_[origin_of(entry.input(0))].push_back({&entry, gradient});
   return true;
@@ -69,9 +74,8 @@ void SliceGradients::deliver(const Origin& origin, Path& path) {
   for (const auto& [slice, gradient] : held.mapped()) {
     const Tensor& whole = slice->input(0);
     const std::int64_t axis = slice->attributes().integer(0);
-    const std::int64_t start = slice->attributes().integer(1);
-    groups[{TensorAccess::output(whole), axis}].emplace(
-        start < 0 ? start + whole.size(axis) : start, Run{slice, gradient});
+    groups[{TensorAccess::output(whole), axis}].emplace(positions_of(*slice).first,
+                                                        Run{slice, gradient});
   }
   for (auto& [key, runs] : groups) {
     const Tensor& whole = runs.begin()->second.slice->input(0);

@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "reel/autograd/path.h"
+#include "reel/core/ir/flow.h"
 
 // Reverse and forward mode. An undefined derivative, given or returned, is zero. Derivatives have
 // history of their own if grad mode is on and they may depend on something other than the targets.
@@ -21,15 +22,16 @@ Tensors pull_back(std::span<const Tensor> marked, std::span<const Tensor> output
 Tensors push_forward(std::span<const Tensor> marked, std::span<const Tensor> outputs,
                      std::span<const Tensor> tangents);
 
-using Mask = SmallVector<bool, 8>;
-
 // The gradients of an entry's inputs, from those of its results. Only the `wanted` ones need be
 // made.
 Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const Tensor> incoming);
 
-// An entry's op, taken apart into simpler ones, on marked copies of the `wanted` inputs.
+// An entry's op in its simpler form, on marked copies of the `wanted` inputs.
 struct Decomposition {
   Decomposition(const Entry& entry, const Mask& wanted);
+  // The same for any function of tensors.
+  Decomposition(absl::FunctionRef<Tensors(std::span<const Tensor>)> f,
+                std::span<const Tensor> inputs, const Mask& wanted);
 
   Tensors marked;  // Undefined for the other inputs.
   Tensors results;

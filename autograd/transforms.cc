@@ -7,6 +7,7 @@
 #include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ops.h"
+#include "reel/core/ops/control/operands.h"
 
 namespace reel::internal {
 namespace {
@@ -35,12 +36,31 @@ Leaves with_derivatives(Leaves like, const Tensors& derivatives) {
   return like;
 }
 
-// A hand-written rule may be for reverse mode only.
-bool has_builtin_rules_only(Path path) {
-  return std::ranges::all_of(path.stops(), [](const Path::Stop& stop) {
-    const Op* op = stop.entry().op();
-    return stop.is_target || (op != nullptr && op->run_on_host == nullptr);
+// Whether `test` holds for an op on the path, or in the body of one.
+bool any_op(Path& path, bool (*test)(const Op& op, const Attributes& attributes)) {
+  return std::ranges::any_of(path.stops(), [&](const Path::Stop& stop) {
+    if (stop.is_target) return false;
+    const Entry& entry = stop.entry();
+    bool found = test(entry.op() != nullptr ? *entry.op() : kCustomVjp, entry.attributes());
+    for_each_body(entry.attributes(), [&](const Body& body) {
+      found = found || any_node(*body, [&](const Function&, const Node& node) {
+                return test(*node.op, node.attributes);
+              });
+    });
+    return found;
   });
+}
+
+// Forward mode takes a pass for each input, and reverse mode one for each output. But a
+// hand-written rule may serve only reverse mode, and a loop with no limit serves only forward mode.
+bool suits_forward_mode(Path path, bool has_fewer_inputs) {
+  const auto is_endless = [](const Op& op, const Attributes& attributes) {
+    return &op == &kWhile && Loop(op, attributes).turns == Loop::kNoLimit;
+  };
+  const auto is_hand_written = [](const Op& op, const Attributes&) {
+    return &op == &kCustomVjp || op.run_on_host != nullptr;
+  };
+  return any_op(path, is_endless) || (has_fewer_inputs && !any_op(path, is_hand_written));
 }
 
 // One tensor like `x` for each of its elements, with 1 there and 0 elsewhere.
@@ -109,7 +129,7 @@ Tensor Linearization::jacobian() const {
   check_domain(transform_, Domain::kFloats, x.dtype());
   check_domain(transform_, Domain::kFloats, y.dtype());
   const bool forward =
-      x.size() < y.size() && has_builtin_rules_only(Path(results_.tensors, arguments_.tensors));
+      suits_forward_mode(Path(results_.tensors, arguments_.tensors), x.size() < y.size());
   const auto derivative = [&](const Tensor& unit) {
     Leaves seed = forward ? arguments_ : results_;
     seed.tensors[0] = unit;

@@ -1,6 +1,8 @@
 // Times the tracing and planning of ever larger training steps, to show how the time grows.
 
+#include <algorithm>
 #include <cstdio>
+#include <limits>
 #include <vector>
 
 #include "benchmarks/timing.h"
@@ -31,6 +33,33 @@ void measure(const char* form, int layers, bool in_series) {
               form, layers, seconds * 1e3, seconds * 1e6 / layers);
 }
 
+struct Tagger : nn::Module {
+  nn::Embedding words = register_module("words", nn::Embedding(5000, 128));
+  nn::LSTM lstm = register_module("lstm", nn::LSTM(128, 128, {.layers = 2}));
+  nn::Linear tags = register_module("tags", nn::Linear(128, 20));
+
+  Tensor operator()(const Tensor& x) const { return tags(lstm(words(x)).output); }
+};
+
+// Its plans are small, so the best of several counts.
+void measure_tagger(std::int64_t length) {
+  const Tagger tagger;
+  const optim::AdamW optimizer(tagger.parameters());
+  const Tensor tokens = zeros({32, length}, DType::kI32);
+  double seconds = std::numeric_limits<double>::infinity();
+  for (int round = 0; round < 20; ++round) {
+    const auto step = compile([&](const Tensor& x, const Tensor& y) {
+      optimizer.step(backward(cross_entropy(tagger(x), y, {.class_axis = -1})));
+    });
+    const Clock::time_point start = Clock::now();
+    step.prepare(tokens, tokens);
+    seconds = std::min(seconds, seconds_since(start));
+  }
+  std::printf(R"({"form": "tagger", "length": %ld, "ms": %.2f})"
+              "\n",
+              length, seconds * 1e3);
+}
+
 }  // namespace
 }  // namespace reel::benchmarks
 
@@ -39,4 +68,5 @@ int main() {
     reel::benchmarks::measure("deep", layers, /*in_series=*/true);
     reel::benchmarks::measure("broad", layers, /*in_series=*/false);
   }
+  for (const int length : {10, 1000}) reel::benchmarks::measure_tagger(length);
 }

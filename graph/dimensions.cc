@@ -1,111 +1,31 @@
 #include "reel/graph/dimensions.h"
 
 #include <algorithm>
+#include <utility>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
+#include <absl/strings/str_join.h>
 
-#include "reel/graph/compare.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal {
 namespace {
 
-std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
-  if (__builtin_mul_overflow(a, b, &a)) fail(ErrorKind::kShape, "a dimension is too large");
-  return a;
-}
-
-void resize(const GraphData& graph, const Integers& integers, const std::vector<DimensionUse>& uses,
-            const Shape& sizes) {
-  for (const auto [integer, dimension] : uses) {
-    *integers[integer] = checked_multiply(*integers[integer] / graph.dimensions[dimension].example,
-                                          sizes[dimension]);
-  }
+void resize(const Integers& integers, const std::vector<SizeUse>& uses, const Sizes& sizes) {
+  for (const auto& [integer, size] : uses) *integers[integer] = size.at(sizes);
 }
 
 }  // namespace
 
-Integers integers_of(Shape& shape) {
-  Integers integers;
-  for (std::int64_t& extent : shape) integers.push_back(&extent);
-  return integers;
+Extent to_extent(const std::vector<SizeUse>& uses, int index, std::int64_t example) {
+  const auto use = std::ranges::find(uses, index, &SizeUse::integer);
+  return use != uses.end() ? Extent(use->size.text()) : Extent(example);
 }
 
-Integers integers_of(Attributes& attributes) {
-  Integers integers;
-  for (Attribute& attribute : attributes) {
-    if (auto* integer = std::get_if<std::int64_t>(&attribute)) integers.push_back(integer);
-    if (auto* list = std::get_if<Shape>(&attribute)) {
-      for (std::int64_t& entry : *list) integers.push_back(&entry);
-    }
-  }
-  return integers;
-}
-
-bool is_dimension_name(std::string_view name) {
-  const auto in_word = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-  return !name.empty() && absl::ascii_isalpha(name[0]) && std::ranges::all_of(name, in_word) &&
-         name != "nan" && name != "inf";
-}
-
-void check_dimension_name(std::string_view name) {
-  if (!is_dimension_name(name)) {
-    fail(ErrorKind::kInvalidArgument, "a dimension cannot be named \"", name,
-         "\": use a letter, then letters, digits and underscores");
-  }
-}
-
-void learn_dimension(GraphData& graph, int dimension, GraphData other, std::int64_t other_size) {
-  const auto& [name, size] = graph.dimensions[dimension];
-  // Each proportional integer of `other` is put back to the example, so that what then remains
-  // different is what a graph cannot express.
-  const auto match = [&](const Integers& ours, const Integers& theirs,
-                         std::vector<DimensionUse>& uses) {
-    for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
-      if (*ours[i] == 0 || *ours[i] % size != 0 || *theirs[i] % other_size != 0) continue;
-      if (*ours[i] / size != *theirs[i] / other_size) continue;
-      uses.push_back({static_cast<int>(i), dimension});
-      *theirs[i] = *ours[i];
-    }
-  };
-  for (std::size_t i = 0; i < std::min(graph.nodes.size(), other.nodes.size()); ++i) {
-    match(integers_of(graph.nodes[i].attributes), integers_of(other.nodes[i].attributes),
-          graph.nodes[i].dimension_uses);
-  }
-  std::optional<std::string> difference = find_difference(graph, other);
-  for (std::size_t i = 0; i < graph.values.size() && !difference; ++i) {
-    Value& value = graph.values[i];
-    Shape& other_shape = other.values[i].type.shape;
-    match(integers_of(value.type.shape), integers_of(other_shape), value.dimension_uses);
-    if (value.type.shape != other_shape) {
-      difference = to_text("a shape ", value.type.shape, " became ", other_shape);
-    }
-  }
-  if (difference) {
-    fail(ErrorKind::kTrace, "trace: only multiples of \"", name, "\" may depend on it, but from ",
-         size, " to ", other_size, ", ", *difference);
-  }
-}
-
-Extent to_extent(const GraphData& graph, const std::vector<DimensionUse>& uses, int index,
-                 std::int64_t value) {
-  std::string names;
-  for (const DimensionUse& use : uses) {
-    if (use.integer != index) continue;
-    value /= graph.dimensions[use.dimension].example;
-    names += '*' + graph.dimensions[use.dimension].name;
-  }
-  if (names.empty()) return value;
-  return value == 1 ? names.substr(1) : to_text(value, names);
-}
-
-std::vector<Extent> extents_of(const GraphData& graph, ValueId value) {
+std::vector<Extent> extents_of(const Function& graph, ValueId value) {
   std::vector<Extent> extents;
-  for (const std::int64_t extent : graph.shape(value)) {
-    const auto index = static_cast<int>(extents.size());
-    extents.push_back(to_extent(graph, graph.values[value].dimension_uses, index, extent));
-  }
+  for (const std::int64_t extent : graph.shape(value))
+    extents.push_back(
+        to_extent(graph.values[value].sizes, static_cast<int>(extents.size()), extent));
   return extents;
 }
 
@@ -116,26 +36,32 @@ std::string shape_text(const std::vector<Extent>& shape) {
   return '[' + text + ']';
 }
 
-std::string type_text(const GraphData& graph, ValueId value) {
+std::string type_text(const Function& graph, ValueId value) {
   return to_text(graph.type(value).dtype, shape_text(extents_of(graph, value)));
 }
 
-std::int64_t from_extent(const GraphData& graph, std::string_view text, int index,
-                         std::vector<DimensionUse>& uses) {
-  std::int64_t value = 1;
-  for (const std::string_view term : absl::StrSplit(text, '*')) {
-    std::int64_t factor = 0;
-    if (!absl::SimpleAtoi(term, &factor)) {
-      const auto found = std::ranges::find(graph.dimensions, term, &Dimension::name);
-      if (found == graph.dimensions.end()) {
-        fail(ErrorKind::kShape, "there is no dimension \"", term, '"');
-      }
-      uses.push_back({index, static_cast<int>(found - graph.dimensions.begin())});
-      factor = found->example;
-    }
-    value = checked_multiply(value, factor);
-  }
-  return value;
+std::string sizes_text(const Sizes& sizes) {
+  return absl::StrJoin(sizes, " and ", absl::PairFormatter(" = "));
+}
+
+std::string range_text(const Dimension& dimension) {
+  return to_text(dimension.step > 1 ? to_text("the multiples of ", dimension.step) : "sizes",
+                 " from ", dimension.least,
+                 dimension.most == Dimension::kUnbounded ? " up" : to_text(" to ", dimension.most));
+}
+
+Sizes example_sizes(const Function& graph) {
+  Sizes sizes;
+  for (const Dimension& dimension : graph.dimensions) sizes[dimension.name] = dimension.example;
+  return sizes;
+}
+
+Sizes smallest_sizes(const Function& graph) {
+  Sizes sizes;
+  for (const Dimension& dimension : graph.dimensions)
+    sizes[dimension.name] =
+        divide_up(std::max<std::int64_t>(dimension.least, 1), dimension.step) * dimension.step;
+  return sizes;
 }
 
 std::vector<TensorSpec> with_sizes(std::vector<TensorSpec> inputs, const Sizes& sizes) {
@@ -147,24 +73,22 @@ std::vector<TensorSpec> with_sizes(std::vector<TensorSpec> inputs, const Sizes& 
   return inputs;
 }
 
-Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
+Sizes bind_dimensions(const Function& graph, std::span<const Tensor> inputs) {
   if (inputs.size() != graph.inputs.size()) {
     fail(ErrorKind::kInvalidArgument, "the graph takes ", graph.inputs.size(), " inputs, not ",
          inputs.size());
   }
-  Shape sizes = repeated(graph.dimensions.size(), -1);
+  Sizes sizes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const auto& [name, id] = graph.inputs[i];
     const TensorType& given = type_of(inputs[i]);
     TensorType expected = graph.type(id);
     std::string bound;
-    for (const auto [axis, dimension] : graph.values[id].dimension_uses) {
-      if (sizes[dimension] >= 0) {
-        bound += to_text(", with ", graph.dimensions[dimension].name, " = ", sizes[dimension]);
-      } else if (std::cmp_less(axis, given.shape.size())) {
-        sizes[dimension] = given.shape[axis];
-      }
-      expected.shape[axis] = sizes[dimension];
+    for (const auto& [axis, size] : graph.values[id].sizes) {
+      if (std::cmp_greater_equal(axis, given.shape.size())) break;
+      const auto [known, is_new] = sizes.emplace(size.text(), given.shape[axis]);
+      if (!is_new) bound += to_text(", with ", known->first, " = ", known->second);
+      expected.shape[axis] = known->second;
     }
     if (inputs[i].device() != graph.values[id].device) {
       fail(ErrorKind::kDevice, "the graph's input \"", name, "\" is on ", inputs[i].device(),
@@ -179,16 +103,48 @@ Shape bind_dimensions(const GraphData& graph, std::span<const Tensor> inputs) {
   return sizes;
 }
 
-Attributes attributes_for(const GraphData& graph, const Node& node, const Shape& sizes) {
-  Attributes attributes = node.attributes;
-  resize(graph, integers_of(attributes), node.dimension_uses, sizes);
-  return attributes;
+TensorType type_at(const Value& value, const Sizes& sizes) {
+  TensorType type = value.type;
+  resize(integers_of(type.shape), value.sizes, sizes);
+  return type;
 }
 
-TensorType type_for(const GraphData& graph, ValueId value, const Shape& sizes) {
-  TensorType type = graph.type(value);
-  resize(graph, integers_of(type.shape), graph.values[value].dimension_uses, sizes);
-  return type;
+Node node_at(const Function& owner, const Node& node, const Sizes& sizes) {
+  Node sized{node.op, node.attributes, node.inputs, node.results, {}, node.passes_gradient};
+  resize(integers_of(sized.attributes), node.sizes, sizes);
+  if (!sizes.empty())
+    for_each_body(sized.attributes, [&](Body& body) { body = as_body(at_sizes(*body, sizes)); });
+
+  const auto type = [&](ValueId value) { return type_at(owner.values[value], sizes); };
+  const std::vector<TensorType> inputs = map_each(node.inputs, type);
+  const Types given = node.op->result_types(
+      sized.attributes, map_each(inputs, [](const TensorType& t) { return &t; }));
+  if (node.results.size() != given.size())
+    fail(ErrorKind::kShape, node.op->name, " has ", given.size(), " results, not ",
+         node.results.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (const TensorType declared = type(node.results[i]); declared != given[i])
+      fail(ErrorKind::kShape, "it is declared as ", declared, ", but ", node.op->name, " gives ",
+           given[i]);
+  }
+  return sized;
+}
+
+Function at_sizes(const Function& function, const Sizes& sizes) {
+  Function sized{{},
+                 {},
+                 function.inputs,
+                 function.variables,
+                 function.constants,
+                 function.draws,
+                 {},
+                 function.outputs};
+  sized.values = map_each(function.values, [&](const Value& value) {
+    return Value{type_at(value, sizes), value.device};
+  });
+  sized.nodes =
+      map_each(function.nodes, [&](const Node& node) { return node_at(function, node, sizes); });
+  return sized;
 }
 
 }  // namespace reel::internal

@@ -1,34 +1,63 @@
 #include "reel/graph/graph.h"
 
+#include <algorithm>
+
 #include "reel/core/base/map_each.h"
+#include "reel/core/ir/function.h"
+#include "reel/graph/call.h"
 #include "reel/graph/dimensions.h"
-#include "reel/graph/graph_data.h"
-#include "reel/graph/interpret.h"
 
 namespace reel {
 namespace internal {
 
 struct GraphState final : HandleState {
-  explicit GraphState(GraphData given) : data(std::move(given)) {}
-  Ref<HandleState> duplicate() override { return make_ref<GraphState>(data); }
+  GraphState(Function given, OtherSizes fallback)
+      : data(std::move(given)), other_sizes(std::move(fallback)) {}
+  Ref<HandleState> duplicate() override { return make_ref<GraphState>(data, other_sizes); }
 
-  const GraphData data;
+  const Function data;
+  const OtherSizes other_sizes;
 };
 
 namespace {
 
-std::vector<TensorSpec> specs_of(const GraphData& graph, const std::vector<Port>& ports) {
+std::vector<TensorSpec> specs_of(const Function& graph, const std::vector<Port>& ports) {
   return map_each(ports, [&](const Port& port) {
     return TensorSpec{port.name, extents_of(graph, port.value), graph.type(port.value).dtype,
                       graph.values[port.value].device};
   });
 }
 
+Function with_variables_of(const Function& owner, Function other) {
+  for (VariableSlot& slot : other.variables) {
+    const auto own = std::ranges::find(owner.variables, slot.name, &VariableSlot::name);
+    if (own != owner.variables.end()) slot.variable = own->variable;
+  }
+  return other;
+}
+
+Function for_sizes(const GraphState& graph, const Sizes& sizes) {
+  for (const Dimension& dimension : graph.data.dimensions) {
+    if (dimension.admits(sizes.at(dimension.name))) continue;
+    if (graph.other_sizes) return with_variables_of(graph.data, graph.other_sizes(sizes));
+    fail(ErrorKind::kShape, "the graph cannot run with ", dimension.name, " = ",
+         sizes.at(dimension.name), ": it is known to be right only for ", range_text(dimension),
+         "; trace it again at this size");
+  }
+  try {
+    return at_sizes(graph.data, sizes);
+  } catch (const Error& error) {
+    fail(error.kind(), "the graph cannot run with ", sizes_text(sizes), ": ", error.what());
+  }
+}
+
 }  // namespace
 
-Graph make_graph(GraphData data) { return Graph(make_ref<GraphState>(std::move(data))); }
+Graph make_graph(Function data, OtherSizes other_sizes) {
+  return Graph(make_ref<GraphState>(std::move(data), std::move(other_sizes)));
+}
 
-const GraphData& data_of(const Graph& graph) { return graph.state_->data; }
+const Function& data_of(const Graph& graph) { return graph.state_->data; }
 
 }  // namespace internal
 
@@ -55,7 +84,9 @@ std::vector<Variable> Graph::parameters() const {
 }
 
 std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
-  return interpret(state_->data, inputs);
+  const Sizes sizes = bind_dimensions(state_->data, inputs);
+  return sizes.empty() ? call_graph(state_->data, inputs)
+                       : call_graph(for_sizes(*state_.get(), sizes), inputs);
 }
 
 }  // namespace reel

@@ -3,6 +3,8 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,10 +18,13 @@ namespace reel {
 class Graph;
 
 namespace internal {
-struct GraphData;
+struct Function;
 struct GraphState;
-Graph make_graph(GraphData data);
-const GraphData& data_of(const Graph& graph);
+// Gives the graph for sizes at which another is not known to be right. Its Variables only lend
+// their names, by which the other's take their places.
+using OtherSizes = std::function<Function(const std::map<std::string, std::int64_t>& sizes)>;
+Graph make_graph(Function data, OtherSizes other_sizes = {});
+const Function& data_of(const Graph& graph);
 }  // namespace internal
 
 // The extent of an axis of a graph's input or output: a number, or the name of a dimension, such
@@ -32,7 +37,7 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 
   std::int64_t size = -1;  // -1 where it is named.
-  std::string name;        // An output's may be a product, such as "8*batch".
+  std::string name;        // An output's may be a formula, such as "8*batch" or "floor(height/2)".
 };
 
 // An input or output of a graph.
@@ -71,8 +76,8 @@ class Graph {
   }
 
  private:
-  friend Graph internal::make_graph(internal::GraphData data);
-  friend const internal::GraphData& internal::data_of(const Graph& graph);
+  friend Graph internal::make_graph(internal::Function data, internal::OtherSizes other_sizes);
+  friend const internal::Function& internal::data_of(const Graph& graph);
 
   explicit Graph(internal::Ref<internal::HandleState> state) : state_(std::move(state)) {}
 

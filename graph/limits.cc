@@ -24,8 +24,11 @@ void check_size(const TensorType& type) {
     fail(ErrorKind::kShape, type, " is too large: a tensor may take ", kMostGibibytes, " GiB");
 }
 
-void check_size(const GraphData& graph, ValueId value) {
-  check_size(type_for(graph, value, repeated(graph.dimensions.size(), 1)));
+void check_size(const Value& value, const Sizes& smallest) {
+  TensorType type = type_at(value, smallest);
+  for (const SizeUse& use : value.sizes)
+    type.shape[use.integer] = std::max<std::int64_t>(type.shape[use.integer], 0);
+  check_size(type);
 }
 
 void check_dimension_count(std::size_t count, std::size_t most) {

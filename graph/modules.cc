@@ -25,7 +25,7 @@ Path common(Path a, Path b) {
 }
 
 // For each value, the module whose Variable it is, or is a view or a cast of.
-std::vector<Path> find_owners(const GraphData& graph) {
+std::vector<Path> find_owners(const Function& graph) {
   absl::flat_hash_set<std::string_view> names;
   for (const VariableSlot& slot : graph.variables) names.insert(slot.name);
   std::vector<Path> owners(graph.values.size());
@@ -55,7 +55,7 @@ bool is_within(std::string_view name, std::string_view module) {
          (name.starts_with(module) && (name == module || name[module.size()] == '.'));
 }
 
-std::vector<std::string_view> find_modules(const GraphData& graph) {
+std::vector<std::string_view> find_modules(const Function& graph) {
   const std::vector<Path> owners = find_owners(graph);
   std::vector<Path> sources(graph.values.size());
   for (const Port& input : graph.inputs) sources[input.value] = "";

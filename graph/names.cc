@@ -26,7 +26,7 @@ std::string UniqueNames::claim(const std::string& stem) {
   return name;
 }
 
-void assign_names(GraphData& graph, const std::vector<std::string>& inputs,
+void assign_names(Function& graph, const std::vector<std::string>& inputs,
                   const std::vector<std::string>& outputs) {
   UniqueNames output_names;
   name_ports(graph.outputs, outputs, "output", output_names);

@@ -5,7 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "reel/graph/graph_data.h"
+#include "reel/core/ir/function.h"
 
 namespace reel::internal {
 
@@ -21,7 +21,7 @@ class UniqueNames {
 
 // Names the graph's inputs, outputs and Variables. Either list may be empty, and a port that it
 // gives no name is numbered.
-void assign_names(GraphData& graph, const std::vector<std::string>& inputs,
+void assign_names(Function& graph, const std::vector<std::string>& inputs,
                   const std::vector<std::string>& outputs);
 
 }  // namespace reel::internal

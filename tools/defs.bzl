@@ -93,17 +93,25 @@ def reel_folder(name, apart = [], leave_out = [], optional = False, visibility =
         **kwargs
     )
 
+def reel_program_library(name, flavor = "fast", **kwargs):
+    """Code that only programs share, whose headers are included by their paths."""
+    native.cc_library(
+        name = name,
+        copts = _copts(flavor),
+        implementation_deps = _precompiled(flavor),
+        linkstatic = True,
+        **kwargs
+    )
+
 def reel_binary(name, deps, flavor = "fast", **kwargs):
     """A program."""
     native.cc_binary(name = name, copts = _copts(flavor), deps = deps + _precompiled(flavor), **kwargs)
 
 def reel_test_library(name, srcs = [], **kwargs):
     """Helpers for tests, made of `<name>.h`, `<name>.cc` and any further `srcs`."""
-    native.cc_library(
+    reel_program_library(
         name = name,
-        copts = _copts("test"),
-        implementation_deps = _precompiled("test"),
-        linkstatic = True,
+        flavor = "test",
         testonly = True,
         srcs = [name + ".cc"] + srcs,
         hdrs = [name + ".h"],

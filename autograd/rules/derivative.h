@@ -4,6 +4,7 @@
 #include <span>
 
 #include "reel/core/dispatch/history.h"
+#include "reel/core/ir/flow.h"
 #include "reel/core/ir/op.h"
 
 namespace reel::internal {
@@ -18,10 +19,11 @@ struct Derivative {
   // An op that is linear in input `i`: the transpose of that map, applied to `d`.
   Tensor (*transpose)(const Entry& entry, std::size_t i, const Tensor& d) = nullptr;
 
-  // An op whose inputs' gradients share their work: all of them at once, from its results'.
-  Tensors (*pull_back)(const Entry& entry, std::span<const Tensor> d) = nullptr;
+  // An op whose inputs' gradients share their work: all the `wanted` ones at once, from its
+  // results'.
+  Tensors (*pull_back)(const Entry& entry, const Mask& wanted, std::span<const Tensor> d) = nullptr;
 
-  // Beside that, for a user's op: the results' tangents from the inputs'.
+  // Beside that, for a user's op, a loop or a branch: the results' tangents from the inputs'.
   Tensors (*push_forward)(const Entry& entry, std::span<const Tensor> d) = nullptr;
 };
 

@@ -5,12 +5,12 @@
 namespace reel::internal {
 namespace {
 
-// Of two ops that are each other's transposes. Their attributes differ only in one, which is the
-// extent of the result along the axis.
-template <const Op& other, std::size_t kExtent>
+// Of two ops that are each other's transposes. Their attributes differ only in the second, which is
+// the extent of the result along the axis.
+template <const Op& other>
 Tensor opposite(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   Attributes attributes = e.attributes();
-  attributes[kExtent] = e.input(0).size(attributes.integer(0));
+  attributes[1] = e.input(0).size(attributes.integer(0));
   return apply(other, {d}, attributes);
 }
 
@@ -25,7 +25,7 @@ Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   return transpose(d, inverse);
 }
 
-Tensors split_concat(const Entry& e, std::span<const Tensor> d) {
+Tensors split_concat(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor> d) {
   const std::int64_t axis = e.attributes().integer(0);
   Tensors parts;
   std::int64_t start = 0;
@@ -75,10 +75,16 @@ void add_linear_rules(DerivativeTable& table) {
     return broadcast_to(with_reduced_axes(d, shape, e.attributes().integers(0)), shape);
   };
   table[kTranspose].transpose = undo_transpose;
-  table[kSlice].transpose = opposite<kUnslice, 2>;
-  table[kUnslice].transpose = opposite<kSlice, 2>;
-  table[kWindows].transpose = opposite<kOverlapAdd, 1>;
-  table[kOverlapAdd].transpose = opposite<kWindows, 1>;
+  table[kSlice].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    Attributes attributes = e.attributes();
+    attributes.push_back(e.input(0).size(attributes.integer(0)));
+    return apply(kUnslice, {d}, attributes);
+  };
+  table[kUnslice].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kSlice, {d}, {e.attributes().begin(), e.attributes().end() - 1});
+  };
+  table[kWindows].transpose = opposite<kOverlapAdd>;
+  table[kOverlapAdd].transpose = opposite<kWindows>;
   table[kConcat].pull_back = split_concat;
   table[kCumsum].transpose = [](const Entry&, std::size_t, const Tensor& d) {
     return flip(cumsum(flip(d, -1), -1), -1);

@@ -10,7 +10,7 @@ namespace {
 Tensor row_sum(const Tensor& x) { return sum(x, -1, /*keepdims=*/true); }
 
 // The elements that equal the result share its gradient. Where that is NaN, the NaNs do.
-Tensors share_among_extremes(const Entry& e, std::span<const Tensor> d) {
+Tensors share_among_extremes(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor> d) {
   const Tensor& x = e.input(0);
   const Shape& axes = e.attributes().integers(0);
   const Tensor chosen = logical_or(x == with_reduced_axes(e.result(), x.shape(), axes), x != x);
@@ -20,7 +20,7 @@ Tensors share_among_extremes(const Entry& e, std::span<const Tensor> d) {
 
 // For an op that takes the same inputs and then the incoming gradient.
 template <const Op& backward>
-Tensors fused_backward(const Entry& e, std::span<const Tensor> d) {
+Tensors fused_backward(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor> d) {
   Tensors inputs(e.inputs().begin(), e.inputs().end());
   inputs.push_back(d[0]);
   return apply_all(backward, inputs, e.attributes());
@@ -29,13 +29,16 @@ Tensors fused_backward(const Entry& e, std::span<const Tensor> d) {
 void add_row_rules(DerivativeTable& table) {
   table[kMax].pull_back = share_among_extremes;
   table[kMin].pull_back = share_among_extremes;
-  table[kSoftmax].pull_back = [](const Entry& e, std::span<const Tensor> d) -> Tensors {
+  table[kSoftmax].pull_back = [](const Entry& e, const Mask& /*wanted*/,
+                                 std::span<const Tensor> d) -> Tensors {
     return {chain(d[0] - row_sum(chain(d[0], e.result())), e.result())};
   };
-  table[kLogSoftmax].pull_back = [](const Entry& e, std::span<const Tensor> d) -> Tensors {
+  table[kLogSoftmax].pull_back = [](const Entry& e, const Mask& /*wanted*/,
+                                    std::span<const Tensor> d) -> Tensors {
     return {d[0] - chain(row_sum(d[0]), exp(e.result()))};
   };
-  table[kLayerNorm].pull_back = [](const Entry& e, std::span<const Tensor> d) {
+  table[kLayerNorm].pull_back = [](const Entry& e, const Mask& /*wanted*/,
+                                   std::span<const Tensor> d) {
     return apply_all(kLayerNormBackward, Tensors{e.input(0), e.input(1), d[0]}, e.attributes());
   };
   table[kMaxPool].pull_back = fused_backward<kMaxPoolBackward>;

@@ -120,6 +120,8 @@ struct Rows {
 struct KernelMaker {
   Ref<Kernel> (*make)(const KernelCall& call) = nullptr;
   bool (*accepts)(std::size_t input, const Layout& layout) = accepts_rows;
+  // Null if it serves every call of its op.
+  bool (*supports)(const Call& call) = nullptr;
 
   static bool accepts_rows(std::size_t /*input*/, const Layout& layout) {
     return Rows::suit(layout);

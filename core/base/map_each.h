@@ -8,9 +8,9 @@
 namespace reel::internal {
 
 // A vector with `f(item)` for each of `items`. `f` may be a pointer to a member.
-template <typename Items, typename Function>
-auto map_each(const Items& items, Function f) {
-  std::vector<std::decay_t<std::invoke_result_t<Function&, decltype(*std::begin(items))>>> results;
+template <typename Items, typename Callable>
+auto map_each(const Items& items, Callable f) {
+  std::vector<std::decay_t<std::invoke_result_t<Callable&, decltype(*std::begin(items))>>> results;
   results.reserve(std::size(items));
   for (const auto& item : items) results.push_back(std::invoke(f, item));
   return results;

@@ -13,13 +13,19 @@ namespace reel::internal {
 namespace {
 
 // Half types are computed in f32, and each result is rounded once.
-Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
-                      const Types& types) {
+Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes) {
   Tensors wide;
-  for (const Tensor& input : inputs) wide.push_back(converted(input, wide_dtype(input.dtype())));
+  TypeRefs types;
+  for (const Tensor& input : inputs) {
+    wide.push_back(converted(input, wide_dtype(input.dtype())));
+    types.push_back(&type_of(input));
+  }
   Tensors results = apply_all(op, wide, attributes);
-  for (std::size_t i = 0; i < results.size(); ++i)
-    results[i] = converted(results[i], types[i].dtype);
+  Tensor* result = results.data();
+  for (const TensorType& type : op.result_types(attributes, types)) {
+    *result = converted(*result, type.dtype);
+    ++result;
+  }
   return results;
 }
 
@@ -50,32 +56,33 @@ void run_kernel(const Backend& backend, const Op& op, const Attributes& attribut
   backend.run(op, attributes, sources, targets);
 }
 
-// Runs the op, or only notes it while tracing. Leaves `results` empty where there is no kernel.
-void compute(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
-             const Types& types, Device device, Tensors& results) {
+// Runs the op, or only notes it while tracing. Leaves `results` empty where the ops of its simpler
+// form should be seen in its place.
+void compute(const Call& call, std::span<const Tensor> inputs, const Types& types, Device device,
+             Tensors& results) {
+  const Op& op = call.op;
   Recorder* recorder = context.recorder;
-  const bool tracing = recorder != nullptr && recorder->is_tracing();
-  for (const Tensor& input : inputs) {
-    if (!tracing && data_of(input).is_traced()) fail_escaped(op.name);
-  }
-  const Backend& backend = backend_for(device);
-  if (op.kind != OpKind::kView && !backend.has_kernel(op)) return;
-
-  if (tracing) {
+  if (is_tracing()) {
+    if (context.legalizes && !runs_in_plans(call, device)) return;
     for (const TensorType& type : types) results.push_back(traced_tensor(type, device));
+  } else if (std::ranges::any_of(inputs, [](const Tensor& x) { return data_of(x).is_traced(); })) {
+    fail_escaped(op.name);
   } else if (op.kind == OpKind::kView) {
-    results.push_back(make_view(op, attributes, data_of(inputs[0]), types[0].shape));
-  } else {
-    run_kernel(backend, op, attributes, inputs, types, device, results);
+    results.push_back(make_view(op, call.attributes, data_of(inputs[0]), types[0].shape));
+  } else if (const Backend& backend = backend_for(device); backend.supports(call)) {
+    run_kernel(backend, op, call.attributes, inputs, types, device, results);
+  } else if (recorder != nullptr || &op == &kCheckpoint) {
+    // A Tape holds the op as it was written, and a checkpoint keeps none of its body's values.
+    const RecorderScope unrecorded(nullptr);
+    const HistoryScope without(false);
+    for (const Tensor& result : apply_simpler(op, inputs, call.attributes))
+      results.push_back(alias_of(data_of(result)));
   }
-  if (recorder != nullptr) recorder->record(op, attributes, inputs, results);
+  if (recorder != nullptr)
+    recorder->record(op, call.attributes, inputs, results, !context.records_no_grad);
 }
 
 }  // namespace
-
-Tensor traced_tensor(const TensorType& type, Device device) {
-  return TensorAccess::make(make_ref<TensorData>(type, device, Ref<Storage>()));
-}
 
 Tensor apply(const Op& op, std::initializer_list<Argument> inputs, const Attributes& attributes,
              Device device) {
@@ -91,8 +98,6 @@ Tensor apply(const Op& op, std::initializer_list<Argument> inputs, const Attribu
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
                   Device device) {
   TypeRefs input_types;
-  bool any_half = false;
-  bool any_complex = false;
   bool any_example = false;
   for (const Tensor& input : inputs) {
     const TensorData& data = data_of(input);
@@ -102,37 +107,52 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
            "; move one with to()");
     }
     device = data.device;
-    any_half |= is_half(data.layout.dtype);
-    any_complex |= is_complex(data.layout.dtype);
     any_example |= static_cast<bool>(data.batch);
   }
   const Types types = op.result_types(attributes, input_types);
 
   const BatchLevel* level = any_example ? innermost_level(inputs, op.name) : nullptr;
-  if (op.draws) level = context.level;
 
   Tensors results;
-  if ((any_half || any_complex) && !op.takes_any_dtype()) {
-    results = any_half ? apply_widened(op, inputs, attributes, types)
-                       : complex_rule(op)(op, attributes, inputs);
-    return results;
-  }
   if (level != nullptr) {
     results = apply_batched({op, attributes, *level, inputs, types});
   } else {
-    compute(op, inputs, attributes, types, device, results);
+    compute({op, attributes, input_types}, inputs, types, device, results);
   }
-
   if (results.empty()) {
-    if (op.decompose == nullptr)
-      fail(ErrorKind::kDevice, op.name, ": ", device,
-           " has no kernel for it; move its tensors with to()");
-    results = op.decompose(attributes, inputs);
+    results = apply_simpler(op, inputs, attributes);
   } else if (std::ranges::any_of(inputs, has_history) && !op.stops_gradient &&
              context.keeps_history) {
     Entry::attach(op, attributes, inputs, results);
+    for (Tensor& result : results) {
+      if (level != nullptr && !varies_over(*level, result)) result = without_history(result);
+    }
   }
   return results;
+}
+
+bool runs_in_plans(const Call& call, Device device) {
+  if (call.op.is_control) return &call.op != &kCheckpoint;
+  return call.op.kind == OpKind::kView || backend_for(device).supports(call);
+}
+
+bool needs_other_dtypes(const Op& op, std::span<const Tensor> inputs) {
+  TypeRefs types;
+  for (const Tensor& input : inputs) types.push_back(&type_of(input));
+  return Call{op, {}, types}.needs_other_dtypes();
+}
+
+Tensors apply_simpler(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes) {
+  if (needs_other_dtypes(op, inputs)) {
+    const bool has_half = std::ranges::any_of(inputs, is_half, &Tensor::dtype);
+    return has_half ? apply_widened(op, inputs, attributes)
+                    : complex_rule(op)(op, attributes, inputs);
+  }
+  if (op.decompose == nullptr) {
+    fail(ErrorKind::kDevice, op.name, ": ", inputs[0].device(),
+         " has no kernel for it; move its tensors with to()");
+  }
+  return op.decompose(attributes, inputs);
 }
 
 }  // namespace reel::internal

@@ -14,6 +14,17 @@ namespace reel::internal {
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes = {},
                   Device device = Device::cpu());
 
+// The same results from other ops: on f32 for halves, on the parts of complex numbers, and
+// otherwise by the op's decomposition. It stands in for a missing kernel, batching rule or
+// derivative rule. Throws kDevice if the op has no such form.
+Tensors apply_simpler(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes);
+
+// Whether that is the op on other dtypes.
+bool needs_other_dtypes(const Op& op, std::span<const Tensor> inputs);
+
+// Whether a plan for `device` can hold the call as it is, and needs no simpler form of it.
+bool runs_in_plans(const Call& call, Device device);
+
 // Lets a list in braces hold tensors without copying them.
 struct Argument {
   Argument(const Tensor& given) : tensor(&given) {}
@@ -23,8 +34,5 @@ struct Argument {
 // `apply_all` for an op with one result.
 Tensor apply(const Op& op, std::initializer_list<Argument> inputs,
              const Attributes& attributes = {}, Device device = Device::cpu());
-
-// A tensor that stands for a value of the graph being traced.
-Tensor traced_tensor(const TensorType& type, Device device);
 
 }  // namespace reel::internal

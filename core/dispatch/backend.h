@@ -29,7 +29,8 @@ class Backend {
   virtual int instruction_set() const { return 0; }
   virtual void limit_instruction_set(int /*most*/) const {}
 
-  virtual bool has_kernel(const Op& op) const = 0;
+  // Whether it has a kernel for an op that is no view, with these attributes, dtypes and shapes.
+  virtual bool supports(const Call& call) const = 0;
 
   // Whether the kernel reads this layout as the given input. If not, it is handed a dense copy.
   // Elementwise ops and reductions read any layout, and are not asked.

@@ -49,6 +49,7 @@ const BatchLevel* innermost_level(std::span<const Tensor> tensors, std::string_v
            ": a tensor from inside vmap was used outside it; return it, or if a custom_vjp "
            "captures it, make it an argument");
     }
+    if (batch->level->depth < context.hidden_levels) continue;
     if (innermost == nullptr || batch->level->depth > innermost->depth) {
       innermost = batch->level.get();
     }
@@ -106,9 +107,11 @@ Tensors batch_shifting_axes(const BatchCall& call) {
 Tensors apply_batched(const BatchCall& call) {
   const auto rule = call.op.kind == OpKind::kElementwise ? batch_elementwise : call.op.batch;
   if (rule == nullptr) return {};
-  const ScopedValue outside(context.level, call.level.outer);
   Tensors results = rule(call);
-  for (Tensor& result : results) result = without_history(as_example(call.level, result));
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const bool is_shared = results[i].shape().size() == call.results[i].shape.size();
+    results[i] = without_history(is_shared ? results[i] : as_example(call.level, results[i]));
+  }
   return results;
 }
 

@@ -59,7 +59,8 @@ Tensor as_example(const BatchLevel& level, const Tensor& batch);
 Tensor as_batch(const BatchLevel& level, const Tensor& x);
 
 // An op applied to every example at once: what a batching rule sees. The rule returns the results
-// with the batch axis first, or none to have the op decomposed instead.
+// with the batch axis first, or none to have the op decomposed instead. A result that the examples
+// share, and that needs no gradient, may lack that axis.
 struct BatchCall {
   const Op& op;
   const Attributes& attributes;

@@ -16,18 +16,28 @@ class StateObserver;
 struct Context {
   // Whether ops leave history.
   bool keeps_history = true;
+  // Whether a NoGrad has begun since the recorder did, and so belongs to what is being recorded.
+  bool records_no_grad = false;
   // Whether a transform such as `grad` is running. Compiled functions then run their bodies, so
   // that it can see their ops.
   bool in_transform = false;
   // What the running transforms differentiate with respect to, from the innermost outwards.
   const LiveMarks* marks = nullptr;
 
-  // The innermost vmap whose examples get random draws of their own, and how many are running.
+  // The innermost vmap, and how many are running. The first `hidden_levels` began outside the
+  // Function that is being traced, which takes their examples for ordinary tensors.
   const BatchLevel* level = nullptr;
   int level_count = 0;
+  int hidden_levels = 0;
 
   // What hears of each op, such as a Tape or a trace.
   Recorder* recorder = nullptr;
+  // Whether a trace holds only what the device has kernels for, as eager code runs only that.
+  bool legalizes = false;
+  // Whether the trace is one of several at different sizes, whose ops must be the same.
+  bool is_probing = false;
+  // How many hand-written derivatives are being traced, one inside another.
+  int rule_depth = 0;
   // What hears of each use of a Variable or a Generator, from the innermost outwards.
   StateObserver* observer = nullptr;
   // Where the modules' flags are kept, if the thread has its own.
@@ -45,6 +55,19 @@ void forbid_while_tracing(std::string_view action);
 // Sets the thread's recorder for as long as it lives.
 struct RecorderScope : ScopedValue<Recorder*> {
   explicit RecorderScope(Recorder* recorder) : ScopedValue(context.recorder, recorder) {}
+};
+
+// Begins a trace into `recorder`, which nothing that began outside it has a part in.
+class TraceScope {
+ public:
+  explicit TraceScope(Recorder& recorder) : recorder_(&recorder) {}
+
+ private:
+  RecorderScope recorder_;
+  ScopedValue<bool> no_grad_{context.records_no_grad, false};
+  ScopedValue<bool> legalizes_{context.legalizes, false};
+  ScopedValue<const BatchLevel*> level_{context.level, nullptr};
+  ScopedValue<int> hidden_{context.hidden_levels, context.level_count};
 };
 
 // Sets whether the thread's ops leave history.

@@ -20,8 +20,9 @@ const TensorData& concrete_data(const Tensor& tensor, std::string_view caller) {
          "return it and read it outside, or branch with where()");
   }
   if (!is_tracing()) fail_escaped(caller);
-  fail(ErrorKind::kTrace, caller, ": a tensor has no values while its function is being compiled; ",
-       "return it and read it outside, or branch with where()");
+  fail(ErrorKind::kTrace, caller,
+       ": a tensor has no values while its function is being compiled, or in the body ",
+       "of a loop or a branch; return it and read it outside, or branch with cond() or where()");
 }
 
 const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_view caller) {

@@ -12,6 +12,7 @@ class [[nodiscard]] NoGrad {
 
  private:
   bool kept_history_;
+  bool recorded_no_grad_;
 };
 
 }  // namespace reel

@@ -84,6 +84,7 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
 }
 
 Variable::operator Tensor() const {
+  if (internal::context.records_no_grad && !internal::context.keeps_history) return value();
   Tensor current = read(*this);
   if (state_->trainable && internal::context.keeps_history) {
     TensorAccess::set_origin(current, internal::Ref<internal::Origin>(state_.get()));

@@ -119,6 +119,7 @@ Types Op::result_types(const Attributes& values, std::span<const TensorType* con
     call.fail(ErrorKind::kInvalidArgument, "takes ", arity, " inputs, not ", inputs.size());
   }
   Types results = infer(call);
+  if (results.empty()) call.fail(ErrorKind::kInvalidArgument, "has no results");
   try {
     for (const TensorType& result : results) result.bytes();
   } catch (const Error& error) {

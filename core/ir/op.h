@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -17,8 +18,13 @@
 
 namespace reel::internal {
 
+struct Function;
+
+// The Function of an op such as a loop. It never changes, and so is shared.
+using Body = std::shared_ptr<const Function>;
+
 // A setting of an op that is known without running anything, such as an axis.
-using Attribute = std::variant<std::int64_t, double, bool, DType, Shape>;
+using Attribute = std::variant<std::int64_t, double, bool, DType, Shape, Body>;
 
 // The values of an op's attributes, in the order in which it declares them.
 struct Attributes : SmallVector<Attribute, 2> {
@@ -32,17 +38,18 @@ struct Attributes : SmallVector<Attribute, 2> {
   bool flag(std::size_t i) const { return std::get<bool>((*this)[i]); }
   DType dtype(std::size_t i) const { return std::get<DType>((*this)[i]); }
   const Shape& integers(std::size_t i) const { return std::get<Shape>((*this)[i]); }
+  const Function& body(std::size_t i) const { return *std::get<Body>((*this)[i]); }
 };
 
 struct AttributeSpec {
-  enum Kind : std::uint8_t { kInteger, kReal, kNumber, kFlag, kDType, kIntegers };
+  enum Kind : std::uint8_t { kInteger, kReal, kNumber, kFlag, kDType, kIntegers, kBody };
 
   std::string_view name;
   Kind kind;  // A kNumber is an integer or a real.
 };
 
 // The dtypes that an op is defined for. kNumbers and kFloats take in the complex ones where
-// ops/complex_rules.cc has a rule for it.
+// `complex_rule` has a rule for it.
 enum class Domain : std::uint8_t { kAny, kNumbers, kFloats, kIntegers };
 
 // Throws kDTypeMismatch, in the name of `op`, if `dtype` is outside `domain`.
@@ -60,6 +67,8 @@ enum class Linearity : std::uint8_t {
 
 class Op;
 struct BatchCall;
+class Size;
+class SizedCall;
 using Types = SmallVector<TensorType, 1>;
 using TypeRefs = SmallVector<const TensorType*, 4>;
 
@@ -77,6 +86,8 @@ struct Call {
   DType common_dtype(std::size_t first = 0,
                      std::size_t last = std::numeric_limits<std::size_t>::max()) const;
 
+  // Whether an input is of a half or a complex dtype that no kernel of the op would take.
+  bool needs_other_dtypes() const;
   // The shape that all the inputs broadcast to.
   Shape broadcast_shape() const;
 
@@ -127,6 +138,8 @@ struct OpSpec {
   // The op on a whole batch of examples, for vmap. An elementwise op needs none, nor a fused one.
   Tensors (*batch)(const BatchCall& call) = nullptr;
 
+  // Of an op whose result has extents of its own making, as a convolution's has: their formulas.
+  std::vector<Size> (*sizes)(const SizedCall& call) = nullptr;
   // Of a reduction: the elementwise op that merges two partial results.
   const Op* combine = nullptr;
 
@@ -145,9 +158,10 @@ struct OpSpec {
 
   // Whether its decomposition takes complex numbers, and so is its rule for them.
   bool decomposes_complex = false;
-  // Whether it is a random draw, which differs from example to example in a vmap.
-  bool draws = false;
-
+  // Whether it runs the Functions among its attributes, as a loop or a branch does.
+  bool is_control = false;
+  // Whether only a pass makes it, so that no file holds it.
+  bool is_plan_only = false;
   // Whether the results have no history, whatever the inputs have.
   bool stops_gradient = false;
 
@@ -158,7 +172,7 @@ struct OpSpec {
   bool updates_in_place = false;
 
   bool takes_any_dtype() const {
-    return moves_elements || kind == OpKind::kView || run_on_host != nullptr;
+    return moves_elements || is_control || kind == OpKind::kView || run_on_host != nullptr;
   }
 };
 
@@ -184,6 +198,13 @@ class Op : public OpSpec {
  private:
   std::size_t index_;
 };
+
+inline bool Call::needs_other_dtypes() const {
+  for (const TensorType* input : inputs) {
+    if (is_half(input->dtype) || is_complex(input->dtype)) return !op.takes_any_dtype();
+  }
+  return false;
+}
 
 template <typename... Parts>
 void Call::fail(ErrorKind kind, const Parts&... parts) const {

@@ -10,7 +10,8 @@ namespace reel::internal {
 extern const Op kScalar;  // (; value, dtype)
 extern const Op kIota;    // (; count, dtype): 0, 1, ..., count - 1
 
-// random: `position` is a generator's seed and draw number, as u32[4]
+// random: `position` is a generator's seed and draw number, as u32[4]. If it has leading axes, so
+// has the shape, and each part of the result takes its own part of its own position's stream.
 extern const Op kUniform;  // (position; shape, dtype)
 extern const Op kNormal;   // (position; shape, dtype)
 
@@ -52,9 +53,18 @@ extern const Op kReshape, kBroadcastTo;  // (x; shape)
 extern const Op kTranspose;              // (x; axes)
 extern const Op kStopGradient;           // (x)
 
-// slicing: with a negative step, `start` is negative too, and counts from the end
-extern const Op kSlice;    // (x; axis, start, count, step)
-extern const Op kUnslice;  // (x; axis, start, extent, step): x, among zeros
+// slicing, with Python's bounds, which may count from the end and are clipped to the axis
+extern const Op kSlice;    // (x; axis, start, stop, step)
+extern const Op kUnslice;  // (x; axis, start, stop, step, extent): x, among zeros
+
+// The positions that the bounds of those two pick along an axis of `extent`.
+struct SlicePositions {
+  SlicePositions(const Attributes& attributes, std::int64_t extent);
+
+  std::int64_t first;
+  std::int64_t count;
+  std::int64_t step;
+};
 
 // joining
 extern const Op kConcat;  // (x...; axis)
@@ -79,24 +89,42 @@ extern const Op kMatmul;  // (a, b; transpose_a, transpose_b)
 
 // convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
 // Each is bilinear, and the transpose of the others. `size` is the result's height and width, and
-// what lies outside an image is zero.
-extern const Op kConvolution;           // (x, weight; size, stride, padding, dilation)
+// what lies outside an image is zero. With several groups, `in` counts the channels of one.
+extern const Op kConvolution;           // (x, weight; size, stride, padding, dilation, groups)
 extern const Op kConvolutionTranspose;  // (y, weight; the same): like x
 extern const Op kConvolutionWeight;     // (x, y; the same): like the weight
 
 // pooling, of such images, in windows of `size`
 extern const Op kMaxPool;          // (x; size, stride, padding, dilation)
 extern const Op kMaxPoolBackward;  // (x, incoming; the same)
+extern const Op kAvgPool;          // (x; the same, counts_padding)
 
 // attention, of [batch, positions, heads, depth]
 extern const Op kAttention;          // (query, key, value; scale, causal)
 extern const Op kAttentionBackward;  // (query, key, value, incoming; the same): three gradients
-inline constexpr std::int64_t kMostAttentionKeys = 1 << 17;
 
 // normalization, all along the last axis
 extern const Op kSoftmax, kLogSoftmax;
 extern const Op kLayerNorm;          // (x, weight, bias; epsilon)
 extern const Op kLayerNormBackward;  // (x, weight, incoming; epsilon): the three gradients
+
+// recurrence: one layer in one direction, as ops/nn/recurrence.h describes it
+extern const Op kRecurrence;
+
+// control: ops/control/operands.h says how the operands of the first three reach their bodies
+extern const Op
+    kScan;  // (carries..., sequences..., others...; body, carries, sequences, turns, reverse)
+extern const Op kWhile;  // (goes_on, carries..., others...; body, max_turns)
+extern const Op kCond;   // (predicate, operands...; if_true, if_false)
+// (operands...; body): both call their body, and their gradients compute its values again. A plan
+// takes the ops of the first for its own, and keeps those of the second apart.
+extern const Op kCheckpoint, kRecompute;
+// (result, arguments..., others...; backward): the result, whose gradient `backward` turns into
+// those of the arguments. It takes the op's operands and then that gradient.
+extern const Op kCustomVjp;
+// (value, earlier): what a Variable holds after an assignment. Its gradient goes to the earlier
+// one.
+extern const Op kAssigned;
 
 // Indices that are out of range for every axis. A composite op picks one where it has no answer, so
 // that the op which reads it fails, eagerly or in a graph, with a message that names the cause.

@@ -20,7 +20,7 @@ class Recorder {
   virtual bool is_tracing() const = 0;
 
   virtual void record(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
-                      std::span<const Tensor> results) = 0;
+                      std::span<const Tensor> results, bool passes_gradient) = 0;
 
   virtual Tensor read(const Variable& variable) = 0;
   virtual void assign(const Variable& variable, const Tensor& value) = 0;

@@ -73,8 +73,8 @@ Tensor apply_binary(const Op& op, const TensorOrScalar& a, const TensorOrScalar&
 Types infer_along_rows(const Call& call);
 
 // Applies `op`, which works along the last axis and keeps the rank, along `axis` instead.
-template <typename Function>
-Tensor along_axis(std::string_view name, const Tensor& x, std::int64_t axis, Function op) {
+template <typename Callable>
+Tensor along_axis(std::string_view name, const Tensor& x, std::int64_t axis, Callable op) {
   axis = resolve_axis(name, axis, x.shape().size());
   if (axis + 1 == x.rank()) return op(x);
   return swapaxes(op(swapaxes(x, axis, -1)), axis, -1);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
+#include "reel/core/ir/sized_call.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {
@@ -41,7 +43,8 @@ Tensor pad_with(Tensor x, const std::vector<PadWidth>& widths, Margin margin) {
       fail(ErrorKind::kInvalidArgument, "pad: the widths of axis ", axis, " are ", before, " and ",
            after, "; use slice to crop");
     }
-    if (before == 0 && after == 0) continue;
+    // A width may be 0 at only some sizes.
+    if (before == 0 && after == 0 && !context.is_probing) continue;
     x = concat({margin(x, axis, -before, before), x, margin(x, axis, x.size(axis), after)}, axis);
   }
   return x;
@@ -80,6 +83,13 @@ REEL_EARLY const Op kConcat({
     .linearity = Linearity::kJoint,
     .infer = infer_concat,
     .batch = batch_shifting_axes,
+    .sizes =
+        [](const SizedCall& call) {
+          Size total;
+          for (std::size_t i = 0; i < call.input_count(); ++i)
+            total = total + call.extent(i, call.attributes().integer(0));
+          return std::vector{total};
+        },
     .moves_elements = true,
 });
 
@@ -117,7 +127,7 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, Scalar value) {
 Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, PadMode mode) {
   return pad_with(
       x, widths, [&](const Tensor& t, std::int64_t axis, std::int64_t first, std::int64_t count) {
-        if (t.size(axis) == 0) {
+        if (t.size(axis) == 0 && count > 0) {
           fail(ErrorKind::kShape, "pad: axis ", axis, " of ", t.shape(), " has nothing to repeat");
         }
         // Not every device has i64.

@@ -1,70 +1,96 @@
 #include "reel/core/ops/slicing.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/ir/sized_call.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel {
 namespace internal {
 namespace {
 
-// Throws unless `count` positions, from attribute 1 on in steps of attribute 3, lie in `extent`.
-void check_positions(const Call& call, std::int64_t count, std::int64_t extent) {
-  const std::int64_t start = call.attributes.integer(1);
-  const std::int64_t step = call.attributes.integer(3);
-  if (step == 0) call.fail(ErrorKind::kInvalidArgument, "the step is 0");
-  // Going backwards is going forwards from the other end.
-  const std::int64_t skipped = step > 0 ? start : -1 - start;
-  const bool inside =
-      skipped >= 0 && skipped <= extent && count >= 0 &&
-      (count == 0 || (skipped < extent && count - 1 <= std::abs((extent - 1 - skipped) / step)));
-  if (!inside) {
-    call.fail(ErrorKind::kShape, count, " positions from ", start, " in steps of ", step,
-              " do not fit an axis of extent ", extent);
-  }
+constexpr std::int64_t kPastTheEnd = std::numeric_limits<std::int64_t>::max();
+
+// Going backwards is going forwards from the other end, and this is a bound as that sees it.
+template <typename Integer>
+Integer forwards(const Integer& bound, std::int64_t step) {
+  return step < 0 ? -1 - bound : bound;
 }
 
-// Attribute 2 of both ops is the extent of the result.
-Types resized(const Call& call) {
-  return {{call.dtype(0),
-           with_extent(call.shape(0), call.attributes.integer(0), call.attributes.integer(2))}};
+SlicePositions positions_in(const Call& call, std::int64_t extent) {
+  if (call.attributes.integer(3) == 0) call.fail(ErrorKind::kInvalidArgument, "the step is 0");
+  if (extent < 0) call.fail(ErrorKind::kShape, "the extent is ", extent);
+  return {call.attributes, extent};
 }
 
-std::vector<AttributeSpec> slice_attributes(std::string_view length) {
-  constexpr auto kInteger = AttributeSpec::kInteger;
-  return {{"axis", kInteger}, {"start", kInteger}, {length, kInteger}, {"step", kInteger}};
+std::vector<Size> slice_sizes(const SizedCall& call) {
+  const Attributes& given = call.attributes();
+  const std::int64_t step = given.integer(3);
+  const Size extent = call.extent(0, given.integer(0));
+  const auto bound = [&](std::size_t i) { return forwards(call.integer(i), step); };
+  const auto is_from_end = [&](std::size_t i) { return forwards(given.integer(i), step) < 0; };
+  Size end = extent;
+  if (forwards(given.integer(2), step) != kPastTheEnd)
+    end = is_from_end(2) ? extent + bound(2) : extent.at_most(bound(2));
+  const Size length = is_from_end(1) ? end.at_most(end - extent - bound(1)) : end - bound(1);
+  const std::int64_t stride = (step < 0 ? -1 * Size(step) : step).at({});
+  return {(length.at_least(0) + (stride - 1)).over(stride)};
 }
 
 }  // namespace
 
+SlicePositions::SlicePositions(const Attributes& attributes, std::int64_t extent)
+    : step(attributes.integer(3)) {
+  const auto distance = [&](std::int64_t given) {
+    const std::int64_t bound = forwards(given, step);
+    return std::clamp<std::int64_t>(bound < 0 ? bound + extent : bound, 0, extent);
+  };
+  const std::int64_t skipped = distance(attributes.integer(1));
+  const std::int64_t length = distance(attributes.integer(2)) - skipped;
+  first = step < 0 ? extent - 1 - skipped : skipped;
+  count = length > 0 ? std::abs((length - 1) / step) + 1 : 0;
+}
+
 REEL_EARLY const Op kSlice({
     .name = "slice",
     .kind = OpKind::kView,
-    .attributes = slice_attributes("count"),
+    .attributes = {{"axis", AttributeSpec::kInteger},
+                   {"start", AttributeSpec::kInteger},
+                   {"stop", AttributeSpec::kInteger},
+                   {"step", AttributeSpec::kInteger}},
     .linearity = Linearity::kJoint,
-    .infer =
-        [](const Call& call) {
-          check_positions(call, call.attributes.integer(2), call.shape(0)[call.axis(0)]);
-          return resized(call);
-        },
+    .infer = [](const Call& call) -> Types {
+      const std::size_t axis = call.axis(0);
+      return {{call.dtype(0),
+               with_extent(call.shape(0), axis, positions_in(call, call.shape(0)[axis]).count)}};
+    },
     .view =
-        [](const Attributes& a, const Layout& input, const Shape&) {
-          return std::optional(
-              input.sliced(a.integer(0), a.integer(1), a.integer(2), a.integer(3)));
+        [](const Attributes& attributes, const Layout& input, const Shape& /*result*/) {
+          const std::int64_t axis = attributes.integer(0);
+          const auto [first, count, step] = SlicePositions(attributes, input.shape[axis]);
+          return std::optional(input.sliced(axis, first, count, step));
         },
     .batch = batch_shifting_axes,
+    .sizes = slice_sizes,
 });
 
 REEL_EARLY const Op kUnslice({
     .name = "unslice",
-    .attributes = slice_attributes("extent"),
+    .attributes = {{"axis", AttributeSpec::kInteger},
+                   {"start", AttributeSpec::kInteger},
+                   {"stop", AttributeSpec::kInteger},
+                   {"step", AttributeSpec::kInteger},
+                   {"extent", AttributeSpec::kInteger}},
     .linearity = Linearity::kJoint,
-    .infer =
-        [](const Call& call) {
-          check_positions(call, call.shape(0)[call.axis(0)], call.attributes.integer(2));
-          return resized(call);
-        },
+    .infer = [](const Call& call) -> Types {
+      const std::size_t axis = call.axis(0);
+      const std::int64_t extent = call.attributes.integer(4);
+      call.expect_shape(0, "input",
+                        with_extent(call.shape(0), axis, positions_in(call, extent).count));
+      return {{call.dtype(0), with_extent(call.shape(0), axis, extent)}};
+    },
     .batch = batch_shifting_axes,
     .moves_elements = true,
 });
@@ -87,16 +113,9 @@ using namespace internal;
 Tensor slice(const Tensor& x, std::int64_t axis, std::optional<std::int64_t> start,
              std::optional<std::int64_t> stop, std::int64_t step) {
   axis = resolve_axis("slice", axis, x.shape().size());
-  const std::int64_t extent = x.size(axis);
-  // How far a bound lies from the end at which the slice sets out.
-  const auto distance = [&](std::int64_t bound) {
-    const std::int64_t position = std::max(bound < 0 ? bound + extent : bound, std::int64_t{-1});
-    return std::clamp<std::int64_t>(step < 0 ? extent - 1 - position : position, 0, extent);
-  };
-  const std::int64_t skipped = start ? distance(*start) : 0;
-  const std::int64_t length = (stop ? distance(*stop) : extent) - skipped;
-  const std::int64_t count = length > 0 && step != 0 ? std::abs((length - 1) / step) + 1 : 0;
-  return apply(kSlice, {x}, {axis, step < 0 ? -1 - skipped : skipped, count, step});
+  return apply(kSlice, {x},
+               {axis, start.value_or(forwards<std::int64_t>(0, step)),
+                stop.value_or(forwards(kPastTheEnd, step)), step});
 }
 
 Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index) {
@@ -106,7 +125,7 @@ Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index) {
          x.shape());
   }
   const std::int64_t step = index < 0 ? -1 : 1;
-  return squeeze(apply(kSlice, {x}, {axis, index, std::int64_t{1}, step}), axis);
+  return squeeze(apply(kSlice, {x}, {axis, index, index + step, step}), axis);
 }
 
 Tensor Tensor::operator[](std::int64_t index) const { return select(*this, 0, index); }

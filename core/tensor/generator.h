@@ -15,8 +15,12 @@ namespace internal {
 // Whether no other copy of the Generator exists.
 bool is_last_handle(const Generator& generator);
 
-// The input of a random op: the seed and the position as u32[4], low words first. Null stands for
-// the thread's own Generator. Advances it by one draw, or has the recorder see to that.
+// The seed and the position of one draw as u32[4], low words first. It advances the Generator, for
+// which null stands for the thread's own.
+Tensor take_position(const Generator* generator, Device device);
+
+// The input of a random op: such a position, or what the thread's recorder gives in its place. In
+// a vmap it varies over the examples, so that each gets numbers of its own.
 Tensor next_draw(const Generator* generator, Device device);
 
 }  // namespace internal
@@ -38,7 +42,7 @@ class Generator {
 
  private:
   friend bool internal::is_last_handle(const Generator& generator);
-  friend Tensor internal::next_draw(const Generator* generator, Device device);
+  friend Tensor internal::take_position(const Generator* generator, Device device);
 
   struct State final : internal::HandleState {
     State(std::uint64_t key, std::uint64_t start) : seed(key), position(start) {}

@@ -71,7 +71,6 @@ std::optional<Shape> Layout::memory_order() const {
 Layout Layout::sliced(std::int64_t axis, std::int64_t start, std::int64_t count,
                       std::int64_t step) const {
   Layout result = *this;
-  if (step < 0) start += shape[axis];
   result.shape[axis] = count;
   if (result.count() > 0) result.offset += start * strides[axis];
   if (count > 1) result.strides[axis] *= step;

@@ -43,7 +43,6 @@ struct Layout : TensorType {
   // extent 1 stay where they are.
   std::optional<Shape> memory_order() const;
 
-  // With a negative step, `start` counts from the end.
   Layout sliced(std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) const;
 
   bool operator==(const Layout&) const = default;

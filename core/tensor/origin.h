@@ -14,6 +14,7 @@ class Origin : public HandleState {
     kVariable,  // A trainable Variable.
     kCompiled,  // A compiled call, which keeps nothing that a gradient could be made from.
     kMapped,    // An argument of vmap, whose history is that of the whole batch.
+    kCarried,   // An argument of a loop's body, which stands for a value of any turn.
   };
 
   explicit Origin(Kind kind);
@@ -33,6 +34,14 @@ class Origin : public HandleState {
  private:
   Kind kind_;
   std::uint64_t epoch_;
+};
+
+// The origin of an argument of a loop's body.
+struct CarriedOrigin final : Origin {
+  CarriedOrigin() : Origin(Kind::kCarried) {}
+
+  // Whether a `backward` in the body has come here, and so taken the argument for a constant.
+  mutable bool has_stopped_backward = false;
 };
 
 }  // namespace reel::internal

@@ -80,6 +80,16 @@ inline Tensor without_history(const Tensor& tensor) {
   return TensorAccess::make(TensorAccess::data(tensor));
 }
 
+// A tensor with no elements, which stands for a value of the Function being traced.
+inline Tensor traced_tensor(const TensorType& type, Device device) {
+  return TensorAccess::make(make_ref<TensorData>(type, device, Ref<Storage>()));
+}
+
+// The same elements as a tensor of another identity, without history.
+inline Tensor alias_of(const TensorData& data) {
+  return TensorAccess::make(make_ref<TensorData>(data));
+}
+
 // Throws kTrace, in the name of `caller`, if the tensor has no elements to read.
 const TensorData& concrete_data(const Tensor& tensor, std::string_view caller);
 

@@ -79,6 +79,7 @@ OpSpec adamw(std::string_view name, int arity) {
           .infer = infer_adamw,
           .decompose = adamw_formula,
           .decomposes_complex = true,
+          .is_plan_only = arity > In::kRow,
           .updates_in_place = true};
 }
 

@@ -27,6 +27,7 @@ REEL_EARLY const Op kMatmulAdd({
       return {product(in[0], flags.flag(0), in[1], flags.flag(1)) + in[2]};
     },
     .terms = [](const Call& call) { return kMatmul.terms(call); },
+    .is_plan_only = true,
 });
 
 }  // namespace reel::internal

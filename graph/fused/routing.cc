@@ -26,13 +26,13 @@ Tensor only_rows_of(std::int64_t number, const Tensor& route, const Tensor& x) {
   return where(expand_dims(route, 1) == number, x, 0);
 }
 
-Tensors pull_back_routed(const Entry& e, std::span<const Tensor> d) {
+Tensors pull_back_routed(const Entry& e, const Mask& wanted, std::span<const Tensor> d) {
   const Tensor& x = e.input(0);
   const bool flip = e.attributes().flag(0);
   Tensors inputs(e.inputs().begin(), e.inputs().end());
   inputs[0] = d[0];
   Tensors gradients(2);
-  if (has_history(x)) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
+  if (wanted[0]) gradients[0] = apply_all(kRoutedMatmul, inputs, {!flip})[0];
   const Tensors of_matrices =
       apply_all(kRoutedOuter, Tensors{flip ? d[0] : x, e.input(1), flip ? x : d[0]},
                 {std::int64_t{std::ssize(inputs) - 2}});

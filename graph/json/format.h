@@ -7,6 +7,6 @@
 namespace reel::internal {
 
 inline constexpr std::string_view kGraphFormat = "reel-graph";
-inline constexpr int kGraphVersion = 1;
+inline constexpr int kGraphVersion = 2;
 
 }  // namespace reel::internal

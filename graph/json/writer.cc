@@ -16,6 +16,7 @@
 #include "reel/graph/limits.h"
 #include "reel/graph/modules.h"
 #include "reel/graph/names.h"
+#include "reel/graph/saving.h"
 
 namespace reel {
 namespace internal {
@@ -34,11 +35,12 @@ std::string field(std::string_view key, std::string_view value) {
 
 std::string object(const Texts& fields) { return StrCat("{", absl::StrJoin(fields, ", "), "}"); }
 
-// A member of the top object, with one item to a line.
-std::string section(std::string_view key, const Texts& items, std::string_view brackets = "[]") {
+// A member of an object, with one item to a line.
+std::string section(std::string_view key, const Texts& items, std::string_view brackets = "[]",
+                    const std::string& indent = "\n  ") {
   if (items.empty()) return field(key, brackets);
-  return field(key, StrCat(brackets.substr(0, 1), "\n    ", absl::StrJoin(items, ",\n    "), "\n  ",
-                           brackets.substr(1)));
+  return field(key, StrCat(brackets.substr(0, 1), indent, "  ",
+                           absl::StrJoin(items, "," + indent + "  "), indent, brackets.substr(1)));
 }
 
 std::string extent_text(const Extent& extent) {
@@ -47,22 +49,24 @@ std::string extent_text(const Extent& extent) {
 
 class Writer {
  public:
-  Writer(const GraphData& graph, bool all_inline)
-      : graph_(graph), all_inline_(all_inline), names_(graph.values.size()) {
+  Writer(const Function& graph, bool all_inline)
+      : smallest_(smallest_sizes(graph)),
+        all_inline_(all_inline),
+        scope_{&graph, Texts(graph.values.size())} {
     // A braced list is evaluated in order, so each value is declared before it is used.
     body_ = {
         field("dimensions", dimensions()),
         section("inputs",
-                map_each(graph_.inputs,
+                map_each(graph.inputs,
                          [&](const Port& p) { return object(declare(p.value, p.name)); })),
         section("variables",
-                map_each(graph_.variables, [&](const VariableSlot& s) { return variable(s); })),
-        section("constants",
-                map_each(graph_.constants, [&](const Constant& c) { return constant(c); })),
-        section("draws", map_each(graph_.draws, [&](const Draw& d) { return draw(d); })),
+                map_each(graph.variables, [&](const VariableSlot& s) { return variable(s); })),
+        section("constants", constants()),
+        section("draws", map_each(graph.draws, [&](const Draw& d) { return draw(d); })),
         section("generators", map_each(generators_, generator)),
         section("nodes", nodes()),
-        section("outputs", map_each(graph_.outputs,
+        section("functions", functions_),
+        section("outputs", map_each(graph.outputs,
                                     [&](const Port& p) { return link("name", p.name, p.value); })),
         section("updates", updates()),
         section("data", data_, "{}"),
@@ -84,44 +88,82 @@ class Writer {
   }
 
  private:
+  // The graph or the body that is being written, with a name for each of its values.
+  struct Scope {
+    const Function* function;
+    Texts names;
+    std::size_t depth = 0;
+  };
+
+  const Function& function() const { return *scope_.function; }
+
   std::string dimensions() const {
-    check_dimension_count(graph_.dimensions.size(), kMostSavedDimensions);
-    Texts fields = map_each(graph_.dimensions,
-                            [](const Dimension& d) { return field(d.name, StrCat(d.example)); });
+    check_dimension_count(function().dimensions.size(), kMostSavedDimensions);
+    Texts fields = map_each(function().dimensions, [](const Dimension& d) {
+      Texts range = {field("example", StrCat(d.example)), field("least", StrCat(d.least))};
+      if (d.most != Dimension::kUnbounded) range.push_back(field("most", StrCat(d.most)));
+      range.push_back(field("step", StrCat(d.step)));
+      return field(d.name, object(range));
+    });
     std::ranges::sort(fields);
     return object(fields);
   }
 
-  std::string name_text(ValueId value) const { return json_string(names_[value]); }
+  std::string name_text(ValueId value) const { return json_string(scope_.names[value]); }
 
   Texts declare(ValueId value, const std::string& stem) {
-    names_[value] = unique_.claim(stem);
-    with_context([&] { return "save_graph: " + excerpt(names_[value]); },
-                 [&] { check_size(graph_, value); });
+    scope_.names[value] = unique_.claim(stem);
+    with_context([&] { return "save_graph: " + excerpt(scope_.names[value]); },
+                 [&] { check_size(function().values[value], smallest_); });
     return {field("name", name_text(value)),
-            field("dtype", json_string(dtype_name(graph_.type(value).dtype))),
-            field("shape", list(map_each(extents_of(graph_, value), extent_text)))};
+            field("dtype", json_string(dtype_name(function().type(value).dtype))),
+            field("shape", list(map_each(extents_of(function(), value), extent_text)))};
   }
 
   Texts declare_with_data(ValueId value, const std::string& stem, const Tensor& tensor) {
     Texts fields = declare(value, stem);
     if (all_inline_ || tensor.size() <= kMostInlineElements ||
-        !fits_tensor_file(names_[value], tensor.dtype())) {
-      data_.push_back(field(names_[value], elements_text(tensor)));
+        !fits_tensor_file(scope_.names[value], tensor.dtype())) {
+      data_.push_back(field(scope_.names[value], elements_text(tensor)));
     } else {
-      large_[names_[value]] = tensor.to(Device::cpu());
+      large_[scope_.names[value]] = tensor.to(Device::cpu());
     }
     return fields;
   }
 
   std::string variable(const VariableSlot& slot) {
-    Texts fields = declare_with_data(slot.before, slot.name, present_value(graph_, slot));
+    Texts fields = declare_with_data(slot.before, slot.name, present_value(function(), slot));
     fields.push_back(field("trainable", json_text(slot.variable.trainable())));
     return object(fields);
   }
 
-  std::string constant(const Constant& constant) {
-    return object(declare_with_data(constant.value, "constant", constant.tensor));
+  Texts constants() {
+    return map_each(function().constants, [&](const Constant& constant) {
+      return object(declare_with_data(constant.value, "constant", constant.tensor));
+    });
+  }
+
+  // Adds the body to the functions, and returns its name.
+  std::string add_function(const Function& body, const std::string& stem) {
+    if (scope_.depth == kDeepestNesting) {
+      fail(ErrorKind::kInvalidArgument, "save_graph: loops and branches are nested more than ",
+           kDeepestNesting, " deep");
+    }
+    std::string name = json_string(function_names_.claim(stem));
+    Scope outer = std::exchange(scope_, {&body, Texts(body.values.size()), scope_.depth + 1});
+    const std::string indent = "\n      ";
+    const Texts members = {
+        field("name", name),
+        section("inputs",
+                map_each(body.inputs,
+                         [&](const Port& p) { return object(declare(p.value, "argument")); }),
+                "[]", indent),
+        section("constants", constants(), "[]", indent), section("nodes", nodes(), "[]", indent),
+        field("outputs",
+              list(map_each(body.outputs, [&](const Port& p) { return name_text(p.value); })))};
+    functions_.push_back(StrCat("{", indent, absl::StrJoin(members, "," + indent), "\n    }"));
+    scope_ = std::move(outer);
+    return name;
   }
 
   std::string draw(const Draw& draw) {
@@ -140,16 +182,19 @@ class Writer {
         {field("seed", StrCat(generator.seed())), field("position", StrCat(generator.position()))});
   }
 
-  std::string attributes(const Node& node) const {
+  std::string attributes(const Node& node, const std::string& stem) {
+    Texts fields;
     int index = 0;
     const auto integer = [&](std::int64_t value) {
-      return extent_text(to_extent(graph_, node.dimension_uses, index++, value));
+      return extent_text(to_extent(node.sizes, index++, value));
     };
     const auto text = [&]<typename T>(const T& value) {
       if constexpr (std::is_same_v<T, std::int64_t>) {
         return integer(value);
       } else if constexpr (std::is_same_v<T, Shape>) {
         return list(map_each(value, integer));
+      } else if constexpr (std::is_same_v<T, Body>) {
+        return add_function(*value, StrCat(stem, ".", node.op->attributes[fields.size()].name));
       } else if constexpr (std::is_same_v<T, DType>) {
         return json_string(dtype_name(value));
       } else if constexpr (std::is_same_v<T, bool>) {
@@ -158,7 +203,6 @@ class Writer {
         return real_text(value);
       }
     };
-    Texts fields;
     for (const Attribute& attribute : node.attributes) {
       fields.push_back(field(node.op->attributes[fields.size()].name, std::visit(text, attribute)));
     }
@@ -167,19 +211,22 @@ class Writer {
 
   Texts nodes() {
     Texts lines;
-    for (const std::string_view module : find_modules(graph_))
-      lines.push_back(node(graph_.nodes[lines.size()], module));
+    for (const std::string_view module : find_modules(function()))
+      lines.push_back(node(function().nodes[lines.size()], module));
     return lines;
   }
 
   std::string node(const Node& node, std::string_view module) {
     const std::string stem = StrCat(module, module.empty() ? "" : "/", node.op->name);
     const auto result = [&](ValueId value) { return object(declare(value, stem)); };
-    return object({field("op", json_string(node.op->name)),
-                   field("inputs", list(map_each(node.inputs,
-                                                 [&](ValueId input) { return name_text(input); }))),
-                   field("attributes", attributes(node)),
-                   field("results", list(map_each(node.results, result)))});
+    Texts fields = {
+        field("op", json_string(node.op->name)),
+        field("inputs",
+              list(map_each(node.inputs, [&](ValueId input) { return name_text(input); }))),
+        field("attributes", attributes(node, stem)),
+        field("results", list(map_each(node.results, result)))};
+    if (!node.passes_gradient) fields.push_back(field("no_grad", "true"));
+    return object(fields);
   }
 
   std::string link(std::string_view key, const std::string& name, ValueId value) const {
@@ -188,17 +235,19 @@ class Writer {
 
   Texts updates() const {
     Texts lines;
-    for (const VariableSlot& slot : graph_.variables) {
+    for (const VariableSlot& slot : function().variables) {
       if (slot.after != kNoValue)
-        lines.push_back(link("variable", names_[slot.before], slot.after));
+        lines.push_back(link("variable", scope_.names[slot.before], slot.after));
     }
     return lines;
   }
 
-  const GraphData& graph_;
+  Sizes smallest_;
   bool all_inline_;
+  Scope scope_;
   UniqueNames unique_;
-  Texts names_;  // One to a value.
+  UniqueNames function_names_;
+  Texts functions_;
   Texts data_;
   TensorMap large_;
   std::vector<Generator> generators_;

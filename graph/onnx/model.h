@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,13 +17,18 @@
 // An ONNX file in Reel's own types, which keeps protobuf out of all but its reader and its writer.
 namespace reel::internal::onnx {
 
-// An attribute of a kind that no operator of Reel's takes, such as a subgraph.
+struct Model;
+
+// The graph of an attribute, such as a loop's body. It may read the values of the graphs around it.
+using Subgraph = std::shared_ptr<const Model>;
+
+// An attribute of a kind that no operator of Reel's takes, such as a sparse tensor.
 struct OtherAttribute {};
 
-using AttributeValue = std::variant<std::int64_t, float, std::string, Shape, std::vector<float>,
-                                    Tensor, OtherAttribute>;
-using AttributeMap = std::map<std::string, AttributeValue, std::less<>>;
 using Names = std::vector<std::string>;
+using AttributeValue = std::variant<std::int64_t, float, std::string, Shape, std::vector<float>,
+                                    Names, Tensor, Subgraph, OtherAttribute>;
+using AttributeMap = std::map<std::string, AttributeValue, std::less<>>;
 
 struct ModelNode {
   std::string name;
@@ -57,7 +64,14 @@ struct Model {
   std::vector<Declaration> outputs;
 };
 
-// Its tensors are on the CPU. External ones are beside `path`, which the caller adds to an error.
+// Calls `visit` on each node of the model and of its subgraphs. A node comes after those in its
+// own.
+void for_each_node(const Model& model, const std::function<void(const ModelNode& node)>& visit);
+void for_each_subgraph(const ModelNode& node,
+                       const std::function<void(const Model& subgraph)>& visit);
+
+// Calls of the model's own functions are replaced by their nodes. Its tensors are on the CPU.
+// External ones are beside `path`, which the caller adds to an error.
 Model read_model(std::istream& file, const std::filesystem::path& path);
 void write_model(const Model& model, const std::filesystem::path& path);
 

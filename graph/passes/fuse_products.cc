@@ -8,7 +8,7 @@
 namespace reel::internal {
 namespace {
 
-bool is_outer_product(const GraphData& graph, const Node& product) {
+bool is_outer_product(const Function& graph, const Node& product) {
   const Shape& a = graph.shape(product.inputs[0]);
   return a[a.size() - (product.attributes.flag(0) ? 2 : 1)] == 1;
 }
@@ -94,7 +94,7 @@ ValueIds fold_addend(Rewriter& rewriter, Node& node) {
   if (node.op != &kAdd) return {};
   for (const std::size_t side : {0, 1}) {
     const auto product = rewriter.private_producer(node.inputs[side], kMatmul);
-    const GraphData& graph = rewriter.graph();
+    const Function& graph = rewriter.graph();
     if (!product ||
         !is_row_addend(graph.shape(node.inputs[1 - side]), graph.shape(node.inputs[side])))
       continue;
@@ -107,7 +107,7 @@ ValueIds fold_addend(Rewriter& rewriter, Node& node) {
 
 }  // namespace
 
-void fuse_products(GraphData& graph) {
+void fuse_products(Function& graph) {
   Rewriter::run(graph, fold_transpose);
   Rewriter::run(graph, check_factors);
   share_expressions(graph);

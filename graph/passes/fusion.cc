@@ -11,13 +11,13 @@ constexpr int kStored = -2;
 
 }  // namespace
 
-const Shape& loop_shape(const GraphData& graph, const Node& node) {
+const Shape& loop_shape(const Function& graph, const Node& node) {
   return graph.shape(node.op->kind == OpKind::kReduction ? node.inputs[0] : node.results[0]);
 }
 
 // An elementwise op joins a loop when only that loop reads its result, at the same shape. So no
 // value is computed twice, each loop has one result, and fusing cannot make a cycle.
-std::vector<int> find_fusion_roots(const GraphData& graph) {
+std::vector<int> find_fusion_roots(const Function& graph) {
   std::vector<int> roots(graph.nodes.size());
   std::vector<int> sizes(graph.nodes.size());
   std::vector<int> reader(graph.values.size(), kUnread);

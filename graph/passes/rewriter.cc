@@ -11,9 +11,9 @@ constexpr int kNoNode = -1;
 
 }  // namespace
 
-Rewriter::Rewriter(GraphData& graph) : graph_(graph), uses_(count_uses(graph)) {}
+Rewriter::Rewriter(Function& graph) : graph_(graph), uses_(count_uses(graph)) {}
 
-void Rewriter::run(GraphData& graph, Rule rule) {
+void Rewriter::run(Function& graph, Rule rule) {
   Rewriter rewriter(graph);
   std::vector<ValueId> replacement(graph.values.size());
   std::iota(replacement.begin(), replacement.end(), 0);
@@ -53,6 +53,14 @@ ValueId Rewriter::emit(const Op& op, ValueIds inputs, Attributes attributes) {
   const ValueId result = graph_.add_value(type, graph_.values[inputs[0]].device);
   keep({&op, std::move(attributes), std::move(inputs), {result}});
   return result;
+}
+
+ValueIds Rewriter::emit_like(const Function& owner, const Node& node, ValueIds inputs) {
+  ValueIds results;
+  for (const ValueId result : node.results)
+    results.push_back(graph_.add_value(owner.type(result), owner.values[result].device));
+  keep({node.op, node.attributes, std::move(inputs), results});
+  return results;
 }
 
 ValueId Rewriter::reshape(ValueId value, Shape shape) {

@@ -5,7 +5,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "reel/graph/graph_data.h"
+#include "reel/core/ir/function.h"
 
 namespace reel::internal {
 
@@ -17,9 +17,9 @@ class Rewriter {
   using Rule = absl::FunctionRef<ValueIds(Rewriter& rewriter, Node& node)>;
 
   // Prunes the graph afterwards.
-  static void run(GraphData& graph, Rule rule);
+  static void run(Function& graph, Rule rule);
 
-  GraphData& graph() const { return graph_; }
+  Function& graph() const { return graph_; }
 
   // The node that makes `value`, if it applies `op`.
   std::optional<Node> producer(ValueId value, const Op& op) const;
@@ -29,13 +29,16 @@ class Rewriter {
 
   // Adds a node, ahead of the current one, and returns its only result.
   ValueId emit(const Op& op, ValueIds inputs, Attributes attributes = {});
+  // Adds a copy of a node of `owner`, with other inputs, and returns its results.
+  ValueIds emit_like(const Function& owner, const Node& node, ValueIds inputs);
+  // Adds a node as it is.
+  void keep(Node node);
   ValueId reshape(ValueId value, Shape shape);
 
  private:
-  explicit Rewriter(GraphData& graph);
-  void keep(Node node);
+  explicit Rewriter(Function& graph);
 
-  GraphData& graph_;
+  Function& graph_;
   std::vector<int> uses_;
   std::vector<int> producers_;
 };

@@ -17,20 +17,10 @@ namespace {
 // memory that a fused loop would not need.
 constexpr std::int64_t kSmallConstant = 1024;
 
-// A node that leaves every element where it was is at most a reshape.
 ValueIds drop_idle(Rewriter& rewriter, Node& node) {
-  if (node.inputs.size() != 1) return {};
-  const TensorType& input = rewriter.graph().type(node.inputs[0]);
-  const TensorType& result = rewriter.graph().type(node.results[0]);
-  if (input.dtype != result.dtype || input.count() != result.count() || input.count() == 0)
-    return {};
-  if (node.op->kind == OpKind::kView) {
-    const auto layout = node.op->view(node.attributes, Layout::dense(input), result.shape);
-    if (!layout || !layout->is_dense()) return {};
-  } else if (node.op->kind != OpKind::kReduction && node.op != &kCopy) {
-    return {};
-  }
-  return {rewriter.reshape(node.inputs[0], result.shape)};
+  const Function& graph = rewriter.graph();
+  if (!is_idle(graph, node)) return {};
+  return {rewriter.reshape(node.inputs[0], graph.shape(node.results[0]))};
 }
 
 // Complex ops are made of ops on the parts, which then need never be put together in between.
@@ -53,25 +43,18 @@ struct SameExpression {
 struct ExpressionHash {
   std::size_t operator()(const Node& node) const {
     std::size_t hash = absl::HashOf(node.op, absl::MakeConstSpan(node.inputs));
-    for (const Attribute& attribute : node.attributes) {
-      std::visit(
-          [&]<typename T>(const T& value) {
-            if constexpr (std::is_same_v<T, Shape>) {
-              hash = absl::HashOf(hash, absl::MakeConstSpan(value));
-            } else {
-              hash = absl::HashOf(hash, value);
-            }
-          },
-          attribute);
-    }
+    for (const Attribute& attribute : node.attributes)
+      hash = absl::HashOf(hash, hash_of(attribute));
     return hash;
   }
 };
 
-void fold_constants(GraphData& graph) {
+void fold_constants(Function& graph) {
   absl::flat_hash_map<ValueId, Tensor> known;
   for (const auto& [value, tensor] : graph.constants) known[value] = tensor;
   Rewriter::run(graph, [&](Rewriter&, Node& node) -> ValueIds {
+    // A loop may never end, and planning runs none.
+    if (node.op->is_control) return {};
     Tensors inputs;
     std::int64_t limit = kSmallConstant;
     for (const ValueId input : node.inputs) {
@@ -102,7 +85,7 @@ void fold_constants(GraphData& graph) {
 
 }  // namespace
 
-void share_expressions(GraphData& graph) {
+void share_expressions(Function& graph) {
   absl::flat_hash_set<Node, ExpressionHash, SameExpression> seen;
   Rewriter::run(graph, [&](Rewriter&, Node& node) {
     const auto [first, is_new] = seen.insert(node);
@@ -110,17 +93,11 @@ void share_expressions(GraphData& graph) {
   });
 }
 
-void simplify(GraphData& graph) {
+void simplify(Function& graph) {
   Rewriter::run(graph, drop_idle);
   Rewriter::run(graph, pass_parts);
   share_expressions(graph);
   fold_constants(graph);
-}
-
-GraphData optimize(GraphData graph) {
-  simplify(graph);
-  fuse_products(graph);
-  return graph;
 }
 
 }  // namespace reel::internal

@@ -12,7 +12,7 @@ namespace {
 
 class Lowering {
  public:
-  explicit Lowering(const GraphData& graph)
+  explicit Lowering(const Function& graph)
       : graph_(graph), operands_(graph.values.size()), wants_dense_(graph.values.size()) {
     if (!graph.values.empty()) plan_.device = graph.values[0].device;
     for (const Value& value : graph.values) {
@@ -82,13 +82,15 @@ class Lowering {
         first_readers_[input.buffer] = index;
     }
     for (const Operand& result : step.results) writers_[result.buffer] = index;
-    if (step.op->can_fail) last_fallible_ = index;
+    if (step.can_fail()) last_fallible_ = index;
     plan_.steps.push_back(std::move(step));
   }
 
   void add_step_for(const Node& node, std::vector<Instruction> program,
                     std::vector<Operand> inputs) {
     Step step{node.op, node.attributes, std::move(program), std::move(inputs)};
+    for_each_body(node.attributes,
+                  [&](const Body& body) { step.bodies.push_back(make_plan(*body)); });
     for (const ValueId result : node.results) {
       step.results.push_back(operands_[result] = add_buffer(graph_.type(result)));
     }
@@ -114,8 +116,11 @@ class Lowering {
     std::vector<Operand> inputs;
     for (const ValueId value : node.inputs) {
       Operand& input = operands_[value];
-      if (!backend_for(plan_.device).accepts(*node.op, inputs.size(), input.layout))
-        input = dense_copy(input);
+      const bool is_taken =
+          node.op->is_control
+              ? input.layout.is_dense()
+              : backend_for(plan_.device).accepts(*node.op, inputs.size(), input.layout);
+      if (!is_taken) input = dense_copy(input);
       inputs.push_back(input);
     }
     add_step_for(node, {}, std::move(inputs));
@@ -197,6 +202,9 @@ class Lowering {
     const int writer = writers_[value.buffer];
     if (last_fallible_ >= writer || last_readers_[variable] > writer) return false;
     const Step& step = plan_.steps[writer];
+    // A body cannot tell that one of its outputs is a Variable, whose writes a backend may hold
+    // back.
+    if (!step.bodies.empty()) return false;
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.inputs[i].buffer != variable) continue;
       const std::size_t twin = step.op->kind == OpKind::kElementwise ? 0 : i;
@@ -243,7 +251,7 @@ class Lowering {
     }
   }
 
-  const GraphData& graph_;
+  const Function& graph_;
   Plan plan_;
   std::vector<Operand> operands_;  // One to a value.
   std::vector<bool> wants_dense_;
@@ -260,6 +268,6 @@ class Lowering {
 
 }  // namespace
 
-Plan make_plan(const GraphData& graph) { return Lowering(graph).run(); }
+Plan make_plan(const Function& graph) { return Lowering(graph).run(); }
 
 }  // namespace reel::internal

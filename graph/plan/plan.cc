@@ -1,5 +1,6 @@
 #include "reel/graph/plan/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace reel::internal {
@@ -9,6 +10,12 @@ Operand Operand::transposed() const {
   std::swap(result.layout.shape[-1], result.layout.shape[-2]);
   std::swap(result.layout.strides[-1], result.layout.strides[-2]);
   return result;
+}
+
+bool Step::can_fail() const {
+  return op->can_fail || std::ranges::any_of(bodies, [](const Plan& body) {
+           return std::ranges::any_of(body.steps, &Step::can_fail);
+         });
 }
 
 Step step_of(const Op& op, const Attributes& attributes, std::span<const Layout* const> inputs,

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "reel/core/ir/function.h"
 #include "reel/core/ir/op.h"
-#include "reel/graph/graph_data.h"
 
 namespace reel::internal {
 
@@ -28,6 +28,8 @@ struct Instruction {
   SmallVector<int, 3> arguments;
 };
 
+struct Plan;
+
 // One kernel. In a plan its results are dense, and each fills a buffer, which an elementwise step
 // may also read.
 struct Step {
@@ -39,6 +41,11 @@ struct Step {
   std::vector<Instruction> program;
   std::vector<Operand> inputs;
   std::vector<Operand> results;
+  // Of a loop, a branch or a recomputation: a plan for each body. The step's inputs are then dense.
+  std::vector<Plan> bodies;
+
+  // Whether it can throw for some values of its inputs.
+  bool can_fail() const;
 };
 
 // One op as a step, whose buffers are its inputs and then its results.
@@ -64,7 +71,7 @@ struct Plan {
 };
 
 // Fuses and lowers an optimised graph.
-Plan make_plan(const GraphData& graph);
+Plan make_plan(const Function& graph);
 
 // When a step, or one of its parts, ran: in seconds from the start of the first.
 struct StepTime {

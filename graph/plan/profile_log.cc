@@ -6,6 +6,7 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/map_each.h"
+#include "reel/graph/plan/control_step.h"
 
 namespace reel::internal {
 namespace {
@@ -67,6 +68,12 @@ KernelProfile describe(const Step& step) {
   if (loops) kernel.flops = static_cast<double>(types[0]->count() * std::ssize(names));
   if (step.op->terms != nullptr)
     kernel.flops = 2 * step.op->terms({*step.op, step.attributes, types});
+  // A branch counts as the dearer of its two bodies.
+  for (const Plan& body : step.bodies) {
+    double flops = 0;
+    for (const Step& inner : body.steps) flops += describe(inner).flops;
+    kernel.flops = std::max(kernel.flops, flops * ControlStep(step).runs());
+  }
   return kernel;
 }
 

@@ -17,8 +17,8 @@ void register_plans(std::string_view backend, const Prepare* prepare) {
   preparers.add(backend, prepare);
 }
 
-Runner::Runner(const GraphData& graph) {
-  const GraphData optimized = optimize(graph);
+Runner::Runner(const Function& graph) {
+  const Function optimized = optimize(graph);
   plan_ = std::make_shared<const Plan>(make_plan(optimized));
   draws_ = optimized.draws;
   for (const VariableSlot& slot : optimized.variables) {

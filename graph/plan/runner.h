@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "reel/graph/graph_data.h"
+#include "reel/core/ir/function.h"
 #include "reel/graph/plan/plan.h"
 
 namespace reel::internal {
@@ -12,7 +12,7 @@ namespace reel::internal {
 // Optimises and plans a graph once, then binds each call's tensors to the plan's buffers.
 class Runner {
  public:
-  explicit Runner(const GraphData& graph);
+  explicit Runner(const Function& graph);
 
   // The inputs must have the graph's types. If this throws, no Variable has changed.
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs) const;

@@ -39,7 +39,7 @@ class Specialization {
         trace_(trace_function(body, structure_, types_)),
         runner_(trace_.graph) {}
 
-  const GraphData& graph() const { return trace_.graph; }
+  const Function& graph() const { return trace_.graph; }
 
   // If it does not suit the call, and `reason` is given, that says why.
   bool suits(const Leaves& arguments, std::string* reason = nullptr) const {

@@ -42,7 +42,7 @@ Graph Tape::to_graph(const std::vector<NamedTensor>& inputs,
          "; start the Tape before the work, and pass the very tensor that the work read");
   }
   const std::vector<Tensor> sources = map_each(inputs, &NamedTensor::tensor);
-  GraphData graph = builder_->finish(sources, map_each(outputs, &NamedTensor::tensor));
+  Function graph = builder_->finish(sources, map_each(outputs, &NamedTensor::tensor));
   builder_->check_nothing_is_frozen(graph, sources);
   assign_names(graph, map_each(inputs, &NamedTensor::name), map_each(outputs, &NamedTensor::name));
   return make_graph(std::move(graph));

@@ -37,7 +37,7 @@ std::vector<int> TapeRecorder::trace_back(const ValueIds& sources) const {
   return origins;
 }
 
-void TapeRecorder::check_nothing_is_frozen(const GraphData& graph,
+void TapeRecorder::check_nothing_is_frozen(const Function& graph,
                                            std::span<const Tensor> inputs) const {
   ValueIds sources;
   std::vector<std::string> names;
@@ -67,7 +67,8 @@ void TapeRecorder::check_nothing_is_frozen(const GraphData& graph,
   const std::vector<int> origins = trace_back(sources);
   // No tape can tell a value that was only logged from one that decided a branch.
   for (const auto& [value, reader] : reads_)
-    check(origins[value], reader + " read", "read it after to_graph, or branch with where()");
+    check(origins[value], reader + " read",
+          "read it after to_graph, or branch with cond() or where()");
   for (const Constant& constant : graph.constants) {
     check(origins[id_of(constant.tensor)], "to() moved",
           "a graph runs on one device, so move it before the Tape starts");

@@ -5,15 +5,15 @@
 #include <string_view>
 #include <vector>
 
-#include "reel/graph/trace/builder.h"
+#include "reel/core/ir/builder.h"
 
 namespace reel::internal {
 
 // A Tape's recorder. Its tensors have values, which the program can use in ways that no op shows.
 // A graph would freeze those values, so the recorder notes where they go.
-class TapeRecorder final : public GraphBuilder {
+class TapeRecorder final : public Builder {
  public:
-  TapeRecorder() : GraphBuilder(Mode::kEager) {}
+  TapeRecorder() : Builder(Mode::kEager) {}
 
   void note_read(const Tensor& tensor, std::string_view reader) override;
   void note_move(const Tensor& tensor, const Tensor& moved) override;
@@ -21,7 +21,7 @@ class TapeRecorder final : public GraphBuilder {
 
   // Throws kTrace if `graph`, which `finish` made with these inputs, may have frozen something that
   // differs from call to call.
-  void check_nothing_is_frozen(const GraphData& graph, std::span<const Tensor> inputs) const;
+  void check_nothing_is_frozen(const Function& graph, std::span<const Tensor> inputs) const;
 
  private:
   struct Read {

@@ -14,9 +14,8 @@
 namespace reel {
 namespace internal {
 
-// `example` is the size at which the first named dimension is traced.
 Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<TensorSpec>& inputs,
-                  const std::vector<std::string>& output_names, std::int64_t example = 1000);
+                  const std::vector<std::string>& output_names);
 
 template <typename Result, typename... Args>
 constexpr std::size_t tensor_arity(const std::function<Result(Args...)>& /*f*/) {

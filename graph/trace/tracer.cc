@@ -4,10 +4,11 @@
 #include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/tensor/variable_state.h"
+#include "reel/graph/names.h"
 
 namespace reel::internal {
 
-Guards::Guards(const GraphBuilder& builder)
+Guards::Guards(const Builder& builder)
     : flags_(builder.flags_read()), grad_enabled_(context.keeps_history) {
   for (const VariableSlot& slot : builder.recorded().variables) {
     VariableState& state = state_of(slot.variable);
@@ -39,7 +40,7 @@ bool Guards::hold(std::string* reason) const {
 
 Trace trace_function(const FlatFunction& f, Leaves arguments,
                      const std::vector<ArgumentType>& types) {
-  GraphBuilder builder(GraphBuilder::Mode::kTracing);
+  Builder builder(Builder::Mode::kTracing);
   arguments.tensors.clear();
   for (const ArgumentType& argument : types) {
     arguments.tensors.push_back(builder.placeholder(argument.type, argument.device));
@@ -48,14 +49,14 @@ Trace trace_function(const FlatFunction& f, Leaves arguments,
   }
   Leaves results;
   {
-    const RecorderScope recording(&builder);
-    const ScopedValue outside_any_vmap(context.level, nullptr);
+    const TraceScope scope(builder);
     results = f(arguments);
   }
   for (Tensor& result : results.tensors) {
     if (has_history(result)) TensorAccess::set_origin(result, Origin::compiled());
   }
-  GraphData graph = builder.finish(arguments.tensors, results.tensors);
+  Function graph = builder.finish(arguments.tensors, results.tensors);
+  assign_names(graph, {}, {});
   return {std::move(graph), Guards(builder), builder.flags_set(), std::move(results)};
 }
 

@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "reel/autograd/leaves.h"
-#include "reel/graph/trace/builder.h"
+#include "reel/core/ir/builder.h"
 
 namespace reel::internal {
 
 // What a trace assumed of the world outside its arguments.
 class Guards {
  public:
-  explicit Guards(const GraphBuilder& builder);
+  explicit Guards(const Builder& builder);
 
   // Whether the trace still holds. If not, and `reason` is given, it says why.
   bool hold(std::string* reason = nullptr) const;
@@ -38,7 +38,7 @@ struct ArgumentType {
 };
 
 struct Trace {
-  GraphData graph;
+  Function graph;
   Guards guards;
   std::vector<FlagValue> flags_set;
   Leaves results;  // Their tensors are traced, and show only which results have history.

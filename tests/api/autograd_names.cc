@@ -36,6 +36,16 @@ void use_transforms() {
       cube, x, GradientCheckOptions{.order = 1, .forward = false, .step = 1e-5, .tolerance = 1e-6});
 }
 
+void use_control() {
+  const auto add = [](const Tensor& total, const Tensor& x) { return std::pair(total + x, total); };
+  CHECK(totals(scan(add, scalar(0), arange(4), ScanOptions{.reverse = true}).second, 14));
+  CHECK(totals(repeat_n(2, square, scalar(3)), 81));
+  CHECK(totals(while_loop([](const Tensor& x) { return x < 9; }, square, scalar(2),
+                          WhileOptions{.max_turns = 2}),
+               16));
+  CHECK(totals(cond(scalar(false), square, abs, scalar(-3)), 3));
+}
+
 void use_custom_ops() {
   const OpDefinition::Rule rule = [](const DerivativeContext& call, const std::vector<Tensor>& d) {
     return d[0] * call.output(0) / call.input(0);
@@ -64,6 +74,7 @@ void use_custom_ops() {
 void use_autograd_names() {
   use_gradients();
   use_transforms();
+  use_control();
   use_custom_ops();
 }
 

@@ -111,6 +111,13 @@ void use_sequence_layers() {
   CHECK(is_shaped(lstm.output, {1, 3, 10}) && is_shaped(lstm.state.cell, {4, 1, 5}));
   const nn::GRUResult gru = nn::GRU(4, 5).clone()(x);
   CHECK(is_shaped(gru.output, {1, 3, 5}) && is_shaped(gru.hidden, {1, 1, 5}));
+  const nn::RNNOptions plain{
+      .layers = 1, .bias = true, .dropout = 0, .bidirectional = false, .relu = true};
+  CHECK(is_shaped(nn::RNN(4, 5, plain).clone()(x, {}, tensor<int>({2})).output, {1, 3, 5}));
+  CHECK(is_shaped(nn::LSTMCell(4, 5, nn::CellOptions{.bias = false}).clone()(x[0]).cell, {3, 5}));
+  CHECK(is_shaped(nn::GRUCell(4, 5).clone()(x[0]), {3, 5}));
+  CHECK(is_shaped(nn::RNNCell(4, 5, nn::RNNCellOptions{.bias = true, .relu = true}).clone()(x[0]),
+                  {3, 5}));
 }
 
 }  // namespace

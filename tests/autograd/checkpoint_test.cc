@@ -60,6 +60,16 @@ TEST(Checkpoint, LetsGoOfWhatLiesBetweenAndUsesTheWeightsThatItSaw) {
   EXPECT_TRUE(near(backward(y)[w], {3 * std::exp(6)}, 1e-5));
 }
 
+TEST(Checkpoint, ATurnOfAnEagerLoopKeepsOnlyItsCarry) {
+  const Variable w(floats({2}));
+  const auto body = checkpoint([&](const Tensor& x) { return sin(exp(x * w)); });
+  const Tensor y = repeat_n(2, body, floats({0}));
+  const auto& entry = static_cast<const internal::Entry&>(*internal::TensorAccess::origin(y));
+  EXPECT_EQ(entry.op()->name, "checkpoint");
+  const double grown = std::exp(2 * std::sin(1));
+  EXPECT_TRUE(near(backward(y)[w], {std::cos(grown) * grown * std::sin(1)}, 1e-5));
+}
+
 TEST(Checkpoint, TakesAWeightOnceHoweverOftenItIsUsed) {
   const Variable w(floats({2}));
   const Tensor y = checkpoint([&](const Tensor& x) { return x * w * w * w; })(floats({1}));

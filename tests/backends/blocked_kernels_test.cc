@@ -31,9 +31,11 @@ void check_convolutions(const Shape& image, const Shape& kernel, const Shape& si
   const Tensor x = randn(image);
   const Tensor weight = randn(kernel);
   const Tensor y = randn({image[0], size[0], size[1], kernel[3]});
-  check(kConvolution, {x, weight}, {size, stride, padding, dilation});
-  check(kConvolutionTranspose, {y, weight}, {sub_shape(image, 1, 3), stride, padding, dilation});
-  check(kConvolutionWeight, {x, y}, {sub_shape(kernel, 0, 2), stride, padding, dilation});
+  check(kConvolution, {x, weight}, {size, stride, padding, dilation, /*groups=*/1L});
+  check(kConvolutionTranspose, {y, weight},
+        {sub_shape(image, 1, 3), stride, padding, dilation, /*groups=*/1L});
+  check(kConvolutionWeight, {x, y},
+        {sub_shape(kernel, 0, 2), stride, padding, dilation, /*groups=*/1L});
 }
 
 TEST(BlockedKernels, Convolution) {

@@ -87,6 +87,18 @@ TEST_F(VulkanCommands, AStepOfTheExpertsIsOneSubmissionOfRecordedWork) {
   EXPECT_EQ(memory.allocations(), allocations);
 }
 
+TEST_F(VulkanCommands, ALoopOfKnownLengthAndItsGradientNeverWaitForTheDevice) {
+  const nn::GRU gru(4, 4);
+  const auto slope = compile([&](const Tensor& x) { return backward(sum(gru(x).output)); });
+  const Tensor x = ones({2, 50, 4});
+  slope(x);
+  start_counting();
+  slope(x);
+  EXPECT_EQ(calls.waits, 0);
+  EXPECT_EQ(calls.submissions, 1);
+  EXPECT_EQ(calls.dispatches, 0);
+}
+
 TEST_F(VulkanCommands, EagerOpsShareASubmissionAndWaitOnlyForWhatTheyRead) {
   const Tensor x = ones({1000}) + 1;
   x[0].item<float>();
@@ -127,7 +139,7 @@ void expect_no_race(const Schedule& schedule) {
   std::vector<bool> is_written(schedule.buffers.size());
   for (const Schedule::Stage& stage : schedule.stages) {
     std::vector<std::pair<const Launch*, Access>> accesses;
-    for (const Schedule::Batch& batch : stage) {
+    for (const Schedule::Group& batch : stage) {
       for (const Launch& launch : batch) {
         for (const Access& access : launch.accesses) accesses.emplace_back(&launch, access);
       }

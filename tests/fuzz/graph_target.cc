@@ -6,9 +6,10 @@
 #include <absl/strings/str_replace.h>
 
 #include "reel/core/base/map_each.h"
-#include "reel/graph/interpret.h"
+#include "reel/core/ops/control/operands.h"
+#include "reel/graph/dimensions.h"
 #include "reel/graph/plan/runner.h"
-#include "reel/graph/trace/retrace.h"
+#include "reel/graph/trace/named_trace.h"
 #include "reel/onnx.h"
 #include "tests/fuzz/targets.h"
 #include "tests/op_table/op_cases.h"
@@ -19,12 +20,27 @@ namespace {
 using namespace internal;
 
 constexpr double kMostElementsRun = 1 << 12;
+constexpr std::int64_t kMostTurnsRun = 10;
+constexpr int kMostLoopsRun = 3;
 constexpr std::size_t kLongestSeed = 16'000;
+
+constexpr const char* kGraphOfVersion1 = R"({"format": "reel-graph", "version": 1,
+  "dimensions": {"n": 1000}, "inputs": [{"name": "x", "dtype": "f32", "shape": ["n", 4]},
+  {"name": "w", "dtype": "f32", "shape": [4]}],
+  "variables": [], "constants": [], "draws": [], "generators": [], "nodes": [
+  {"op": "slice", "inputs": ["x"], "attributes": {"axis": 1, "start": 1, "count": 2, "step": 2},
+   "results": [{"name": "a", "dtype": "f32", "shape": ["n", 2]}]},
+  {"op": "unslice", "inputs": ["a"], "attributes": {"axis": 1, "start": 0, "extent": 4, "step": 1},
+   "results": [{"name": "b", "dtype": "f32", "shape": ["n", 4]}]},
+  {"op": "matmul_add", "inputs": ["b", "x", "w"], "attributes": {"transpose_a": true,
+   "transpose_b": false}, "results": [{"name": "c", "dtype": "f32", "shape": [4, 4]}]}],
+  "outputs": [{"name": "y", "value": "c"}], "updates": [], "data": {}})";
 
 // Those that need no weights file.
 std::vector<std::string> seeds() {
   std::vector<Graph> graphs;
   for (const test::OpCase& row : test::op_cases()) {
+    if ((row.traits & test::kPlanOnly) != 0) continue;
     for (const DType dtype : {row.dtypes().front(), row.dtypes().back()}) {
       const auto compiled = compile([&](const std::vector<Tensor>& inputs) { return row(inputs); });
       compiled.prepare(row.inputs(dtype));
@@ -35,10 +51,16 @@ std::vector<std::string> seeds() {
   const Trainer trainer(model, mse_loss, optim::AdamW(model.parameters()));
   const auto step = [&](const Tensor& x, const Tensor& y) { return trainer.train_step(x, y).loss; };
   graphs.push_back(trace(step, {{"x", {"batch", 2}}, {"y", {"batch", 3}}}));
+  const auto free_sizes = [](const Tensor& x) {
+    const auto turn = [](const Tensor& h, const Tensor& row) { return std::pair(h + row, h); };
+    return scan(turn, sum(x, 0), slice(max_pool1d(concat({x, x}, 1), 2), 0, 1, 5)).second;
+  };
+  graphs.push_back(trace(free_sizes, {{"x", {"time", "width"}}}));
 
   std::vector<std::string> texts = map_each(graphs, [](const Graph& graph) {
     return saved([&](const auto& path) { save_graph(graph, path); });
   });
+  texts.push_back(kGraphOfVersion1);
   std::erase_if(texts, [](const std::string& text) {
     return text.size() > kLongestSeed || absl::StrContains(text, "\"weights\"");
   });
@@ -77,14 +99,26 @@ bool is_small(const Value& value) {
   return elements <= kMostElementsRun;
 }
 
+// A loop of many turns is no fault, and nor is an endless one.
+bool is_quick(const Function& graph) {
+  int loops = 0;
+  return std::ranges::all_of(graph.values, is_small) &&
+         !any_node(graph, [&](const Function& owner, const Node& node) {
+           if (!std::ranges::all_of(node.results,
+                                    [&](ValueId result) { return is_small(owner.values[result]); }))
+             return true;
+           if (!Loop::is_one(*node.op)) return false;
+           const std::int64_t turns = Loop(*node.op, node.attributes).turns;
+           return turns == Loop::kNoLimit || turns > kMostTurnsRun || ++loops > kMostLoopsRun;
+         });
+}
+
 }  // namespace
 
 void exercise(const Graph& graph) {
-  Sizes sizes;
-  for (const Dimension& dimension : data_of(graph).dimensions) sizes[dimension.name] = 1;
-  const Graph sized = retrace(graph, sizes);
+  const Graph sized = retrace(graph, smallest_sizes(data_of(graph)));
   const Runner planned(data_of(sized));
-  if (!std::ranges::all_of(data_of(sized).values, is_small)) return;
+  if (!is_quick(data_of(sized))) return;
 
   save_graph(graph, scratch_file("again.json"));
   try {
@@ -93,7 +127,7 @@ void exercise(const Graph& graph) {
     std::cerr << "what was saved does not load: " << error.what() << '\n';
     std::abort();
   }
-  const GraphData& data = data_of(sized);
+  const Function& data = data_of(sized);
   const std::vector<Tensor> inputs = map_each(data.inputs, [&](const Port& port) {
     return ones(data.shape(port.value), data.type(port.value).dtype);
   });

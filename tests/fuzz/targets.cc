@@ -13,7 +13,7 @@ namespace reel::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
-using internal::column;
+using internal::map_each;
 using Texts = std::vector<std::string>;
 
 std::vector<Tensor> some_tensors() {

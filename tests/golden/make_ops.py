@@ -65,9 +65,42 @@ def adamw(weight: Array, mean: Array, square: Array, gradient: Array) -> Array:
     return np.stack([tensor.numpy() for tensor in state])
 
 
+def scan(
+    turn: Callable[[Array, Array], tuple[Array, Array]], carry: Array, xs: Array, step: int = 1
+) -> Array:
+    """The last carry and each y, end to end."""
+    ys = []
+    for x in xs[::step]:
+        carry, y = turn(carry, x)
+        ys.append(y)
+    return np.concat([carry, *ys[::step]])
+
+
+def loop(goes_on: Callable[[Array], bool], turn: Callable[[Array], Array], carry: Array) -> Array:
+    while goes_on(carry):
+        carry = turn(carry)
+    return carry
+
+
+def recurrence(kind: str, reverse: bool, *arrays: Array) -> Array:
+    """One direction of a layer on sequences of 3 and 1 steps: the output and the last state."""
+    x, input_weight, hidden_weight, bias, first = (torch.tensor(a) for a in arrays)
+    hidden = first.shape[1]
+    layer = getattr(torch.nn, kind)(x.shape[2], hidden, bidirectional=True, dtype=x.dtype)
+    weights = [input_weight, hidden_weight, bias, bias] * 2
+    layer.load_state_dict(dict(zip(layer.state_dict(), weights, strict=True)))
+    state = torch.stack([first, first])
+    packed = torch.nn.utils.rnn.pack_padded_sequence(x, [3, 1])
+    output, last = layer(packed, (state, state) if kind == "LSTM" else state)
+    padded = torch.nn.utils.rnn.pad_packed_sequence(output)[0].split(hidden, -1)
+    parts = [padded, *(last if kind == "LSTM" else [last])]
+    return np.concat([part[int(reverse)].detach().numpy().flatten() for part in parts])
+
+
 def main() -> None:
     names: dict[str, object] = {"np": np, "torch": OnArrays(torch), "F": OnArrays(functional)}
-    names |= {f.__name__: f for f in (gelu_slope, layer_norm_backward, gradients, adamw)}
+    helpers = (gelu_slope, layer_norm_backward, gradients, adamw, scan, loop, recurrence)
+    names |= {f.__name__: f for f in helpers}
     np.seterr(invalid="ignore")
     results = {}
     for line in sys.stdin:

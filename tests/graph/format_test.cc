@@ -1,4 +1,4 @@
-// Holds the format to its page, to its schema, and to the files of version 1.
+// Holds the format to its page, to its schema, and to the files of each version.
 
 #include <rapidjson/document.h>
 #include <rapidjson/schema.h>
@@ -12,7 +12,8 @@
 namespace reel {
 namespace {
 
-const std::filesystem::path kStored = "tests/golden/version_1";
+const std::filesystem::path kStoredAs1 = "tests/golden/version_1";
+const std::filesystem::path kStoredAs2 = "tests/golden/version_2";
 
 testing::AssertionResult follows_schema(const std::string& text) {
   static const rapidjson::SchemaDocument schema = [] {
@@ -38,6 +39,7 @@ std::string saved_text(const Graph& graph) {
 TEST(GraphFormat, ThePageHasEveryOpWithItsInputsAndAttributes) {
   const std::string page = read_text("docs/graph_format.md");
   for (const internal::Op* op : internal::Op::all()) {
+    if (op->is_plan_only) continue;
     std::string pattern = "`" + std::string(op->name) + "\\(";
     if (op->arity > 0) pattern += "\\w+(, \\w+){" + std::to_string(op->arity - 1) + "}";
     if (op->arity == internal::OpSpec::kVariadic) pattern += "[\\w, ]+\\.\\.\\.";
@@ -62,27 +64,34 @@ TEST(GraphFormat, WhatIsSavedFollowsTheSchema) {
 }
 
 TEST(GraphFormat, TheSchemaAndTheReaderRefuseTheSameSlips) {
-  const std::string good = read_text(kStored / "step.json");
+  const std::string good = read_text(kStoredAs2 / "step.json");
   ASSERT_TRUE(follows_schema(good));
-  std::filesystem::copy(kStored, temp_path(""));
+  std::filesystem::copy(kStoredAs2, temp_path(""));
   const std::pair<const char*, const char*> slips[] = {
-      {R"("version": 1)", R"("version": 0)"},  {R"("dtype": "f32")", R"("dtype": "float")"},
-      {R"("trainable")", R"("frozen")"},       {R"("op": )", R"("fast": true, "op": )"},
-      {R"(["batch", 4])", R"(["batch", -4])"}, {R"(["batch", 4])", R"(["batch+1", 4])"},
-      {R"("seed": )", R"("seed": -)"},         {R"("crc32": ")", R"("crc32": "x)"}};
+      {R"("version": 2)", R"("version": 0)"},   {R"("dtype": "f32")", R"("dtype": "float")"},
+      {R"("trainable")", R"("frozen")"},        {R"("op": )", R"("fast": true, "op": )"},
+      {R"("time", 4])", R"("time", -4])"},      {R"("time", 4])", R"("time + 1", 4])"},
+      {R"("seed": )", R"("seed": -)"},          {R"("crc32": ")", R"("crc32": "x)"},
+      {R"("step": 1)", R"("step": 0)"},         {R"("least")", R"("fewest")"},
+      {R"("no_grad": true)", R"("no_grad": 1)"}};
   for (const auto& [from, to] : slips) {
     EXPECT_FALSE(follows_schema(replaced(good, from, to))) << to;
     EXPECT_ERROR(load_graph(write_text("slip.json", replaced(good, from, to))), kFile, "slip.json");
   }
 }
 
-// Each file of results is what version 1 gave.
-TEST(GraphsOfVersion1, EveryOpStillMeansTheSame) {
-  EXPECT_TRUE(follows_schema(read_text(kStored / "ops.json")));
-  const Graph graph = load_graph(kStored / "ops.json");
-  const TensorMap expected = load_tensors(kStored / "ops_results.safetensors");
+// Each file of results is what the release that wrote the graph gave.
+class StoredGraphs : public testing::TestWithParam<std::filesystem::path> {};
+INSTANTIATE_TEST_SUITE_P(, StoredGraphs, testing::Values(kStoredAs1, kStoredAs2),
+                         [](const auto& folder) { return folder.param.filename().string(); });
+
+TEST_P(StoredGraphs, EveryOpStillMeansTheSame) {
+  const Graph graph = load_graph(GetParam() / "ops.json");
+  EXPECT_TRUE(follows_schema(saved_text(graph)));
+  const TensorMap expected = load_tensors(GetParam() / "ops_results.safetensors");
   for (const std::vector<Tensor>& results :
-       {graph(), compile(load_graph(kStored / "ops.json"))()}) {
+       {graph(), compile(load_graph(GetParam() / "ops.json"))(),
+        load_graph(temp_path("graph.json"))()}) {
     ASSERT_EQ(results.size(), expected.size());
     for (std::size_t i = 0; i < results.size(); ++i)
       EXPECT_TRUE(matches(results[i], expected.at(graph.outputs()[i].name), 1e-12))
@@ -90,9 +99,9 @@ TEST(GraphsOfVersion1, EveryOpStillMeansTheSame) {
   }
 }
 
-TEST(GraphsOfVersion1, AStepStillTrainsOn) {
-  const Graph graph = load_graph(kStored / "step.json");
-  TensorMap expected = load_tensors(kStored / "step_results.safetensors");
+TEST_P(StoredGraphs, AStepStillTrainsOn) {
+  const Graph graph = load_graph(GetParam() / "step.json");
+  TensorMap expected = load_tensors(GetParam() / "step_results.safetensors");
   const Tensor x = expected.extract("x").mapped();
   const Tensor y = expected.extract("y").mapped();
   for (const Tensor& loss : unstack(expected.extract("losses").mapped()))

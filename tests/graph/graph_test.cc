@@ -155,19 +155,5 @@ TEST(Trace, NamedDimensionsTakeAnySize) {
   }
 }
 
-TEST(Trace, RefusesWhatIsNotProportionalToADimension) {
-  const auto traced = [](Tensor (*f)(const Tensor&)) { trace(f, {{"x", {"batch"}}}); };
-  EXPECT_ERROR(traced([](const Tensor& x) { return slice(x, 0, 1); }), kTrace, "\"batch\"",
-               "slice");
-  EXPECT_ERROR(traced([](const Tensor& x) { return x * (1.0 / static_cast<double>(x.size())); }),
-               kTrace, "scalar");
-  EXPECT_ERROR(traced([](const Tensor& x) { return concat({x, ones({1})}); }), kTrace, "shape");
-  EXPECT_ERROR(traced([](const Tensor& x) { return slice(x, 0, 0, x.size() / 2); }), kTrace,
-               "slice");
-  EXPECT_ERROR(traced([](const Tensor& x) { return slice(x, 0, 0, 1024); }), kTrace, "slice");
-  EXPECT_ERROR(trace(relu, {{"x", {"2*n"}}}), kInvalidArgument, "2*n");
-  EXPECT_ERROR(trace(relu, {}), kInvalidArgument, "0 inputs");
-}
-
 }  // namespace
 }  // namespace reel

@@ -9,8 +9,8 @@ namespace {
 
 constexpr const char* kExample = R"({
   "format": "reel-graph",
-  "version": 1,
-  "dimensions": {"batch": 1000},
+  "version": 2,
+  "dimensions": {"batch": {"example": 960, "least": 0, "step": 1}},
   "inputs": [
     {"name": "x", "dtype": "f32", "shape": ["batch", 2]}
   ],
@@ -24,6 +24,7 @@ constexpr const char* kExample = R"({
     {"op": "sum", "inputs": ["x"], "attributes": {"axes": [0], "keepdims": false}, "results": [{"name": "sum", "dtype": "f32", "shape": [2]}]},
     {"op": "add", "inputs": ["total", "sum"], "attributes": {}, "results": [{"name": "add", "dtype": "f32", "shape": [2]}]}
   ],
+  "functions": [],
   "outputs": [
     {"name": "y", "value": "sum"}
   ],
@@ -160,7 +161,7 @@ TEST(GraphJson, RefusesABadGraphByName) {
   EXPECT_ERROR(load_edited(R"("sum", "dtype": "f32", "shape": [2])",
                            R"("sum", "dtype": "f32", "shape": [3])"),
                kFile, "\"sum\"", "f32[3]", "f32[2]");
-  EXPECT_ERROR(load_edited(R"("version": 1)", R"("version": 2)"), kFile, "version 2 is newer");
+  EXPECT_ERROR(load_edited(R"("version": 2)", R"("version": 3)"), kFile, "version 3 is newer");
   EXPECT_ERROR(load_edited(R"(["total", "sum"])", R"(["total"])"), kFile,
                "add: takes 2 inputs, not 1");
   EXPECT_ERROR(load_edited(R"("axes": [0])", R"("axes": [5])"), kFile, "\"sum\"", "axis 5");
@@ -205,7 +206,7 @@ TEST(GraphJson, RefusesAbsurdSizesByName) {
   EXPECT_ERROR(broadcast(nlohmann::json(std::vector(65, 1)).dump()), kFile, "65 axes");
   EXPECT_ERROR(load_edited(R"(["batch", 2])", R"(["batch", 1000000000000])"), kFile, "input \"x\"",
                "too large");
-  EXPECT_ERROR(load_edited("1000}", "1000000000000}"), kFile, "batch is 1000000000000");
+  EXPECT_ERROR(load_edited("960", "1000000000000"), kFile, "batch is 1000000000000");
   EXPECT_ERROR(load_edited("[0.5,-1.0]", std::string(100'000, '[')), kFile, "nested over 32 deep");
   const Graph huge =
       trace([] { return sum(broadcast_to(scalar(1.0F), {1'000'000, 1'000'000})); }, {});
@@ -214,11 +215,8 @@ TEST(GraphJson, RefusesAbsurdSizesByName) {
 
 TEST(GraphJson, RefusesAKernelWhoseTableWouldFillMemory) {
   const auto convolve = [](const Tensor& x, const Tensor& weight) { return conv2d(x, weight); };
-  // Where a device has no kernel for it, a trace would hold its decomposition.
-  const auto spec = [](const char* name) {
-    return TensorSpec{name, {1, 1, 333, 333}, DType::kF32, Device::cpu()};
-  };
-  save_graph(trace(convolve, {spec("x"), spec("weight")}), temp_path("graph.json"));
+  save_graph(trace(convolve, {{"x", {1, 1, 333, 333}}, {"weight", {1, 1, 333, 333}}}),
+             temp_path("graph.json"));
   std::string text = read_text(temp_path("graph.json"));
   while (text.find("333") != std::string::npos) text = replaced(text, "333", "30000");
   EXPECT_ERROR(load_graph(write_text("wide.json", text)), kFile, "node \"convolution\"",
@@ -226,8 +224,77 @@ TEST(GraphJson, RefusesAKernelWhoseTableWouldFillMemory) {
 }
 
 TEST(GraphJson, RefusesAShapeThatHoldsOnlyAtTheExampleSize) {
-  EXPECT_ERROR(load_with_node(R"("op": "exp", "inputs": ["x"], "attributes": {})", "[1000, 2]"),
-               kFile, "node \"new\"", "f32[1000,2]", "f32[1001,2]");
+  EXPECT_ERROR(load_with_node(R"("op": "exp", "inputs": ["x"], "attributes": {})", "[960, 2]"),
+               kFile, "node \"new\"", "f32[960,2]", "f32[961,2]");
+}
+
+// A loop of two turns on the f32 `from`, whose body is the function `body`.
+nlohmann::json loop_node(const std::string& from, const std::string& body) {
+  return {{"op", "scan"},
+          {"inputs", {from}},
+          {"attributes",
+           {{"body", body}, {"carries", 1}, {"sequences", 0}, {"turns", 2}, {"reverse", false}}},
+          {"results",
+           {{{"name", from + '>' + body}, {"dtype", "f32"}, {"shape", nlohmann::json::array()}}}}};
+}
+
+// The function that the docs show, and loops around it that are each the body of the next.
+nlohmann::json nested_loops(int depth) {
+  const std::string page = read_text("docs/graph_format.md");
+  const std::size_t start = page.find(R"({"name": "scan.body")");
+  nlohmann::json graph = nlohmann::json::parse(kExample);
+  nlohmann::json& functions = graph["functions"];
+  functions.push_back(nlohmann::json::parse(page.substr(start, page.find("```", start) - start)));
+  for (int i = 1; i <= depth; ++i) {
+    nlohmann::json outer = functions.back();
+    const std::string carry = outer["inputs"][0]["name"] = "carry" + std::to_string(i);
+    outer["nodes"] = {loop_node(carry, outer["name"])};
+    outer["outputs"] = {outer["nodes"][0]["results"][0]["name"]};
+    outer["name"] = "loop" + std::to_string(i);
+    functions.push_back(outer);
+  }
+  graph.update({{"dimensions", nlohmann::json::object()},
+                {"inputs", functions.back()["inputs"]},
+                {"nodes", functions.back()["nodes"]},
+                {"updates", nlohmann::json::array()}});
+  graph["outputs"][0]["value"] = functions.back()["outputs"][0];
+  functions.erase(depth);
+  return graph;
+}
+
+Graph load_json(const nlohmann::json& graph) {
+  return load_graph(write_text("graph.json", graph.dump()));
+}
+
+TEST(GraphJson, FunctionsNestAsTheDocsSay) {
+  EXPECT_TRUE(near(compile(load_json(nested_loops(3)))(scalar(1.0F))[0], {256}));
+  EXPECT_NO_THROW(compile(round_trip(load_json(nested_loops(32)))).prepare({scalar(1.0F)}));
+  EXPECT_ERROR(load_json(nested_loops(33)), kFile, "\"scan.body\" is nested more than 32 deep");
+  EXPECT_ERROR(load_json(nested_loops(5000)), kFile, "nested more than 32 deep");
+}
+
+TEST(GraphJson, RefusesABadFunctionByName) {
+  const auto load_with = [](const char* place, const nlohmann::json& value) {
+    nlohmann::json graph = nested_loops(3);
+    graph[nlohmann::json::json_pointer(place)] = value;
+    load_json(graph);
+  };
+  const char* const innermost = "/functions/1/nodes/0/attributes/body";
+  EXPECT_ERROR(load_with(innermost, "loop1"), kFile, "function \"loop1\" calls itself");
+  EXPECT_ERROR(load_with(innermost, "loop2"), kFile, "function \"loop2\" calls itself");
+  EXPECT_ERROR(load_with(innermost, "ghost"), kFile, "no function \"ghost\"");
+  EXPECT_ERROR(load_with("/nodes/1", loop_node("carry3", "loop1")), kFile,
+               "\"loop1\" belongs to an earlier node");
+  EXPECT_ERROR(load_with("/nodes/0/attributes/body", "loop1"), kFile,
+               "leads to function \"loop2\"");
+  EXPECT_ERROR(load_with("/functions/0/nodes/0/inputs/1", "total"), kFile, "function \"scan.body\"",
+               "reads \"total\"");
+  EXPECT_ERROR(
+      load_with("/functions/0/nodes/0", nlohmann::json::parse(R"({"op": "cast", "inputs": ["carry"],
+      "attributes": {"dtype": "i32"}, "results": [{"name": "twice", "dtype": "i32", "shape": []}]})")),
+      kFile, "carry 0", "i32[]", "f32[]");
+  EXPECT_ERROR(load_with("/nodes/0/attributes/carries", 2), kFile, "more carries");
+  EXPECT_ERROR(load_with("/nodes/0/attributes/turns", -1), kFile, "-1 turns");
 }
 
 TEST(GraphJson, RefusesWhatIsNotAGraph) {

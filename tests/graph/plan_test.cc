@@ -147,6 +147,33 @@ TEST(Plan, CheckpointsKeepOneBlocksValuesAtATime) {
   EXPECT_LT(3 * arena(checkpoint(block)), arena(block));
 }
 
+TEST(Plan, ACheckpointedLoopKeepsOnlyItsCarries) {
+  const nn::Sequential block{nn::Linear(4, 64), nn::Gelu(), nn::Linear(64, 4)};
+  const auto arena = [&](const auto& body) {
+    const auto f = [&](const Tensor& x) { return backward(sum(square(repeat_n(100, body, x)))); };
+    return profile_of(f, ones({256, 4})).arena_bytes;
+  };
+  EXPECT_LT(arena(checkpoint(block)), 2 * 100 * 256 * 4 * 4);
+  EXPECT_GT(arena(block), 100 * 256 * 64 * 4);
+}
+
+TEST(Plan, ARecurrentLayerTakesOneProductToATurnInEachDirection) {
+  const nn::LSTM lstm(4, 4);
+  const auto f = [&](const Tensor& x) { return backward(sum(lstm(x).output)); };
+  const auto products = [](const internal::Plan& plan) {
+    return std::ranges::count_if(
+        plan.steps, [](const internal::Step& step) { return step.op->name.starts_with("matmul"); });
+  };
+  const internal::Plan plan = make_plan(optimize(internal::data_of(trace(f, {{"x", {2, 9, 4}}}))));
+  std::vector<std::int64_t> in_loops;
+  for (const internal::Step& step : plan.steps) {
+    if (!step.bodies.empty()) in_loops.push_back(products(step.bodies[0]));
+  }
+  EXPECT_EQ(in_loops, (std::vector<std::int64_t>{1, 1}));
+  // The input's share of the gates, and the gradients of the two weights.
+  EXPECT_EQ(products(plan), 3);
+}
+
 TEST(MemoryPlanner, ReusesWhatIsDead) {
   const std::vector<internal::Lifetime> chain = {
       {100, 0, 1}, {100, 1, 2}, {100, 2, 3}, {100, 3, 4}};

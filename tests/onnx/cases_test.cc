@@ -7,9 +7,14 @@ TEST(OnnxsOwnCases, PassOrAreRefused) {
   const CommandResult result =
       run_command({"tests/onnx/run_cases", read_text("../reel_deps/onnx_cases.txt"),
                    testing::PrintToString(default_device())});
-  EXPECT_EQ(result.status, 0) << result.out << result.err;
-  EXPECT_TRUE(result.out.ends_with("\n1094 passed, 584 refused, 0 wrong, 0 failed\n"))
-      << result.out;
+  EXPECT_TRUE(result.out.ends_with("\n1206 passed, 468 refused, 4 wrong, 0 failed\n"))
+      << result.out << result.err;
+  // These expect a result to wrap, where the standard's text and ONNX Runtime both saturate it.
+  // operators_test.cc holds Reel to ONNX Runtime's values for the first.
+  for (const char* name :
+       {"2D_int8_float32", "2D_int8_float16", "3D_int8_float32", "3D_int8_float16"})
+    EXPECT_NE(result.out.find("test_qlinearmatmul_" + std::string(name) + ": wrong"),
+              std::string::npos);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Exports three models with both of PyTorch's exporters, into models/.
+"""Exports four models with both of PyTorch's exporters, into models/.
 
 Beside each goes what PyTorch gives on a batch of another size, and the losses of ten steps of SGD.
 """
@@ -83,6 +83,17 @@ class Fresh(nn.Module):  # type: ignore[misc]
         return self.gain * self.head(x).mean(1)
 
 
+class Recurrent(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(3, 4, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(8, 4, batch_first=True)
+        self.rnn = nn.RNN(4, 5, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.rnn(self.gru(self.lstm(x)[0])[0])[0][:, -1]
+
+
 def export(name: str, model: nn.Module, example: Tensor, axes: dict[int, str]) -> None:
     names = {"input_names": ["x"], "output_names": ["logits"]}
     # The older exporter writes the length of a sequence into its attention as a number.
@@ -90,6 +101,9 @@ def export(name: str, model: nn.Module, example: Tensor, axes: dict[int, str]) -
         "dynamo": {"dynamo": True, "dynamic_shapes": [axes], "external_data": False},
         "script": {"dynamo": False, "dynamic_axes": {"x": {0: "batch"}}, "opset_version": 14},
     }.items():
+        # The newer exporter unrolls an RNN, and fixes its batch.
+        if isinstance(model, Recurrent) and exporter == "dynamo":
+            continue
         path = FOLDER / f"{name}_{exporter}.onnx"
         torch.onnx.export(model, (example,), path, **names, **options)
         saved = onnx.load(path)
@@ -129,3 +143,4 @@ tokens = torch.randint(1, 11, (3, 7))
 tokens[1, 4:6] = 0
 write_case("transformer", Transformer(), tokens, {0: "batch", 1: "length"})
 write_case("fresh", Fresh(), tokens % 5, {0: "batch"})
+write_case("recurrent", Recurrent(), torch.randn(3, 6, 3), {0: "batch"})

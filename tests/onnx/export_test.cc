@@ -1,9 +1,11 @@
 // What is exported is read back here. check_exports.py has ONNX Runtime read it.
 
 #include "reel/core/base/files/file.h"
+#include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/core/tensor/visit_dtype.h"
-#include "reel/graph/interpret.h"
+#include "reel/graph/call.h"
+#include "reel/graph/dimensions.h"
 #include "reel/graph/onnx/model.h"
 #include "reel/onnx.h"
 #include "tests/onnx/exported_cases.h"
@@ -27,9 +29,11 @@ TEST(OnnxExport, EveryOpSurvives) {
 }
 
 // A runtime that gives other results than Reel wherever ONNX's standard lets it.
-internal::Tensors apply_unkindly(const internal::Op& op, std::span<const Tensor> inputs,
-                                 const internal::Attributes& attributes, Device device) {
+internal::Tensors apply_unkindly(const internal::Node& node, std::span<const Tensor> inputs,
+                                 Device device) {
   using namespace internal;
+  const Op& op = *node.op;
+  const Attributes& attributes = node.attributes;
   Tensors operands(inputs.begin(), inputs.end());
   const bool of_floats = !inputs.empty() && is_floating(inputs[0].dtype());
   if (&op == &kMax || &op == &kMin || &op == &kMaxPool || &op == &kTopIndices)
@@ -55,7 +59,10 @@ internal::Tensors apply_unkindly(const internal::Op& op, std::span<const Tensor>
 }
 
 Tensor run_elsewhere(const Graph& graph, const std::vector<Tensor>& inputs) {
-  return internal::interpret(internal::data_of(round_trip(graph)), inputs, apply_unkindly)[0];
+  using namespace internal;
+  const Graph again = round_trip(graph);
+  return call_graph(at_sizes(data_of(again), bind_dimensions(data_of(again), inputs)), inputs,
+                    apply_unkindly)[0];
 }
 
 TEST(OnnxExport, ACastSaturatesInAnyRuntime) {
@@ -95,16 +102,44 @@ TEST(OnnxExport, KeepsNamesAndWhatIsTrainable) {
   EXPECT_TRUE(state(again).contains("1.running_var"));
 }
 
-TEST(OnnxExport, AnImageIsNeverTransposed) {
-  const nn::Sequential model{nn::Conv2d(1, 2, 3), nn::Relu(), nn::MaxPool2d(2),
-                             nn::Conv2d(2, 2, 2, {.stride = 2})};
+// How many nodes of each type the exported graph has, outside any subgraph.
+std::map<std::string, int> exported_types(const Graph& graph) {
   const std::filesystem::path path = temp_path("model.onnx");
-  save_onnx(trace(model, {{"x", {"batch", 1, 12, 12}}}), path);
+  save_onnx(graph, path);
   std::ifstream file = internal::open_file(path);
   std::map<std::string, int> counts;
   for (const auto& node : internal::onnx::read_model(file, path).nodes) ++counts[node.type];
+  return counts;
+}
+
+TEST(OnnxExport, AnImageIsNeverTransposed) {
+  const nn::Sequential model{nn::Conv2d(1, 2, 3), nn::Relu(), nn::MaxPool2d(2),
+                             nn::Conv2d(2, 2, 2, {.stride = 2, .groups = 2}), nn::AvgPool2d(2)};
+  std::map<std::string, int> counts = exported_types(trace(model, {{"x", {"batch", 1, 12, 12}}}));
   EXPECT_EQ(counts["Conv"], 2);
+  EXPECT_EQ(counts["AveragePool"], 1);
   EXPECT_EQ(counts["Transpose"], 0);
+}
+
+TEST(OnnxExport, LoopsAndRecurrentLayersAreOnnxsOwn) {
+  const nn::LSTM lstm(2, 2);
+  const nn::GRU gru(2, 2);
+  const nn::RNN rnn(2, 2);
+  const auto f = [&](const Tensor& x) {
+    const auto turn = [](const Tensor& h, const Tensor& row) { return std::pair(h * row, h); };
+    const Tensor h = scan(turn, ones({2}), rnn(gru(lstm(x).output).output).output).first;
+    return cond(h[0] > 0, exp, sin, while_loop([](const Tensor& y) { return y[0] > 1; }, sqrt, h));
+  };
+  std::map<std::string, int> counts = exported_types(trace(f, {{"x", {5, 2}}}));
+  for (const char* type : {"LSTM", "GRU", "RNN", "Scan", "Loop", "If"})
+    EXPECT_EQ(counts[type], 1) << type;
+}
+
+TEST(OnnxExport, ASizeOutOfRangeStaysAnError) {
+  const Graph again =
+      round_trip(trace([](const Tensor& x) { return x.size() < 3 ? -x : 2 * x; }, {{"x", {"n"}}}));
+  EXPECT_TRUE(near(again(ones({3}))[0], {2, 2, 2}));
+  EXPECT_THROW(values(again(ones({2}))[0]), Error);
 }
 
 TEST(OnnxExport, RefusesWhatOnnxCannotHoldAndKeepsTheEarlierFile) {

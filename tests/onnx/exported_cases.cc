@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "reel/core/base/fail.h"
+#include "reel/core/ir/function.h"
 #include "reel/core/tensor/visit_dtype.h"
-#include "reel/graph/graph_data.h"
 #include "tests/op_table/op_cases.h"
 
 namespace reel::test {
@@ -135,6 +135,32 @@ std::vector<ExportedCase> exported_cases() {
   add("attention",
       [](const Tensor& x) { return scaled_dot_product_attention(x, x, x, {.is_causal = true}); },
       {"batch", 2, "length", 4}, {3, 2, 5, 4});
+  const nn::Sequential separable{nn::Conv2d(2, 4, 3, {.stride = 2, .padding = 1}), nn::MaxPool2d(2),
+                                 nn::Conv2d(4, 4, 3, {.padding = 1, .groups = 4}),
+                                 nn::AvgPool2d(3, {.stride = 1, .padding = 1})};
+  const nn::ConvTranspose2d up(4, 2, 4, {.stride = 4});
+  add("any_resolution", separable, {"batch", 2, "height", "width"}, {2, 2, 13, 10});
+  add("skip_connection", [&](const Tensor& x) { return concat({x, up(separable(x))}, 1); },
+      {"batch", 2, "height", "width"}, {2, 2, 12, 8});
+  const auto add_recurrent = [&](const char* name, const auto& layer) {
+    // The lengths are from 0 to 2.
+    const auto f = [&](const Tensor& x) {
+      const Tensor lengths = sum(cast(slice(select(x, 2, 0), 1, 0, 2) > 0, DType::kI32), 1);
+      return layer(x).output + layer(x, {}, lengths).output;
+    };
+    add(name, f, {"batch", "length", 3}, {8, 5, 3});
+  };
+  add_recurrent("lstm_layers", nn::LSTM(3, 2, {.layers = 2, .bidirectional = true}));
+  add_recurrent("gru_layers", nn::GRU(3, 2, {.bidirectional = true}));
+  add_recurrent("rnn_layers", nn::RNN(3, 2, {.relu = true}));
+  add("scan_of_any_length",
+      [](const Tensor& xs) {
+        const auto turn = [](const Tensor& h, const Tensor& x) {
+          return std::pair(cond(sum(x) > 0, tanh, sin, h + x), h);
+        };
+        return scan(turn, mean(xs, 0), xs, {.reverse = true}).second;
+      },
+      {"length", "width"}, {6, 3});
   add("sizes",
       [](const Tensor& x) { return flatten(x - mean(x, 0)) + arange(x.size(), DType::kF32); },
       {"rows", "columns", 2}, {3, 4, 2});

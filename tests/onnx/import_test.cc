@@ -50,14 +50,24 @@ TEST_P(FromPyTorch, FineTunesAsPyTorchDoes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, FromPyTorch,
-                         testing::Values("cnn_dynamo", "cnn_script", "transformer_dynamo",
-                                         "transformer_script"),
+                         testing::Values("cnn_dynamo", "cnn_script", "recurrent_script",
+                                         "transformer_dynamo", "transformer_script"),
                          [](const auto& file) { return file.param; });
+
+TEST(OnnxImport, QuantisedModelsGiveWhatOnnxRuntimeDoes) {
+  for (const std::string name :
+       {"quantized_operators", "quantized_pairs", "quantized_dynamically"}) {
+    const Graph model = load_onnx(kModels / (name + ".onnx"));
+    const TensorMap expected = load_tensors(kModels / (name + ".safetensors"));
+    EXPECT_TRUE(matches(model(expected.at("x"))[0], expected.at("y"), 1e-5)) << name;
+    EXPECT_TRUE(matches(compile(model)(expected.at("x"))[0], expected.at("y"), 1e-5)) << name;
+  }
+}
 
 TEST(OnnxImport, TheDocsListEveryOperator) {
   const std::string page = read_text("docs/onnx.md");
   for (const auto& known : internal::onnx::all_operators()) {
-    const std::string word = ' ' + std::string(known.type);
+    const std::string word = ' ' + std::string(known.type.substr(known.type.rfind('.') + 1));
     EXPECT_NE(std::min(page.find(word + ','), page.find(word + " |")), std::string::npos) << word;
   }
 }
@@ -224,16 +234,32 @@ TEST(OnnxImport, SymbolicDimensionsAreNamedOrFixed) {
   EXPECT_NO_THROW(load(x_of("n-1 n+1") + node("Relu", "x", "y"))(ones({2, 4})));
 
   const std::string all_but_one = replaced(last, "[-1]", "[1]");
-  EXPECT_ERROR(load(all_but_one), kFile, "only multiples of \"seq_len\"", "--size");
+  EXPECT_TRUE(near(load(all_but_one)(reshape(arange(6.0), {2, 3}))[0], {1, 2, 4, 5}));
   EXPECT_EQ(load(all_but_one, 18, {.sizes = {{"seq_len", 4}}}).outputs()[0].shape,
             (std::vector<Extent>{"batch", 3}));
   EXPECT_EQ(load(all_but_one, 18, {.examples = {{"x", ones({2, 5})}}}).outputs()[0].shape,
             (std::vector<Extent>{2, 4}));
-  EXPECT_ERROR(load(replaced(last, "[-1]", "[-8]")), kFile, "at size 1", "--size");
+  EXPECT_EQ(load(replaced(last, "[-1]", "[-8]"))(ones({1, 3}))[0].size(), 3);
+}
 
+TEST(OnnxImport, ASliceCutsANamedDimensionAtAnySize) {
+  const Graph graph = load(x_of("samples") + integers("start", {0}) + integers("end", {160'000}) +
+                           node("Slice", "x start end", "y"));
+  EXPECT_EQ(graph(ones({200'000}))[0].size(), 160'000);
+  EXPECT_EQ(graph(ones({5}))[0].size(), 5);
+}
+
+TEST(OnnxImport, ASqueezeWithNoAxesDropsANamedDimensionThatIsOne) {
   const std::string squeezed =
       x_of("batch 1") + node("Squeeze", "x", "y") + declare("output", "y", "batch");
+  const Graph graph = load(squeezed);
+  EXPECT_EQ(graph(ones({3, 1}))[0].shape(), Shape{3});
+  EXPECT_EQ(graph(ones({1, 1}))[0].rank(), 0);
+  EXPECT_EQ(compile(graph)(ones({1, 1}))[0].rank(), 0);
   EXPECT_EQ(load(squeezed, 18, {.sizes = {{"batch", 1}}})(ones({1, 1}))[0].rank(), 0);
+  // A saved graph holds one case, and refuses the other.
+  save_graph(graph, temp_path("graph.json"));
+  EXPECT_ERROR(load_graph(temp_path("graph.json"))(ones({1, 1})), kShape, "batch", "from 2");
 }
 
 TEST(OnnxImport, AClampOnASizeIsNotLost) {
@@ -242,7 +268,9 @@ TEST(OnnxImport, AClampOnASizeIsNotLost) {
       node("Sub", "eight n", "lack") + node("Max", "lack zero", "after") +
       node("Concat", "zero after", "pads", "attribute { name: 'axis' type: INT i: 0 }") +
       node("Pad", "x pads", "y");
-  EXPECT_ERROR(load(padded_to_eight), kFile, "(Pad)", "another rule at small sizes");
+  const Graph graph = load(padded_to_eight);
+  EXPECT_EQ(graph(ones({3}))[0].size(), 8);
+  EXPECT_EQ(graph(ones({11}))[0].size(), 11);
   EXPECT_EQ(load(padded_to_eight, 18, {.sizes = {{"length", 3}}})(ones({3}))[0].size(), 8);
 }
 
@@ -253,7 +281,7 @@ TEST(OnnxImport, ATableOfPositionsServesAnyLengthThatItHas) {
       node("Add", "x part", "y"));
   EXPECT_TRUE(near(graph(ones({2}))[0], {2, 3}));
   EXPECT_TRUE(near(graph(ones({3}))[0], {2, 3, 4}));
-  EXPECT_ERROR(values(graph(ones({4}))[0]), kIndex, "index 3");
+  EXPECT_ERROR(graph(ones({4})), kShape, "length = 4");
 }
 
 std::string resize(const std::string& from, const std::string& to,
@@ -287,7 +315,7 @@ TEST(OnnxImport, RefusesWorkThatIsOutOfProportionToTheFile) {
                     node("Cast", "peak", "count", "attribute { name: 'to' type: INT i: 7 }") +
                     node("Tile", "x count", "y")),
                kFile, "(Tile)", "depends on a max_pool");
-  std::string resizes = x_of("8192") + scale_of("2");
+  std::string resizes = x_of("8192") + scale_of("1.5");
   for (int i = 0; i < 100; ++i) resizes += resize("x", "y" + std::to_string(i));
   EXPECT_ERROR(load(resizes), kFile, "(Resize)", "4194304 elements");
 }

@@ -21,9 +21,10 @@ Tensor as_image(const Tensor& x) { return reshape(x, {1, 1, -1}); }
 
 class OnnxOperator : public BothModes {
  protected:
-  // The last output of a model of one node. It must have the dtype of the first input.
+  // The last output of a model of one node. Its dtype is that of the first input, unless given.
   static Tensor run(const std::string& type, const std::vector<Tensor>& inputs,
-                    const AttributeMap& attributes = {}, int outputs = 1) {
+                    const AttributeMap& attributes = {}, int outputs = 1,
+                    std::optional<DType> dtype = {}) {
     internal::onnx::Model model{.opset = 23, .nodes = {{.type = type, .attributes = attributes}}};
     internal::onnx::ModelNode& node = model.nodes[0];
     OnnxOptions options;
@@ -33,7 +34,7 @@ class OnnxOperator : public BothModes {
       options.examples[node.inputs.back()] = input;
     }
     for (int i = 0; i < outputs; ++i) node.outputs.push_back("y" + std::to_string(i));
-    model.outputs = {{node.outputs.back(), inputs[0].dtype()}};
+    model.outputs = {{node.outputs.back(), dtype.value_or(inputs[0].dtype())}};
     internal::onnx::write_model(model, temp_path("model.onnx"));
 
     const Graph graph = load_onnx(temp_path("model.onnx"), options);
@@ -53,6 +54,22 @@ TEST_P(OnnxOperator, TheMeanOfIntegersIsExactAndTruncated) {
   EXPECT_EQ(run("ReduceMean", {longs({kHighest, kHighest - 3})}).item<int64_t>(), kHighest - 2);
   const Tensor rows = tensor<int>({{4, -1}, {-4, 1}, {-1, -2}, {1, 1}, {1, -2}});
   EXPECT_TRUE(near(run("ReduceMean", {rows, longs({1})}), {1, -1, -1, 1, 0}));
+}
+
+TEST_P(OnnxOperator, AQuantisedProductSaturates) {
+  const auto bytes = [](const Tensor& x) { return cast(x, DType::kI8); };
+  const Tensor a = tensor<int>({{81, 109, -127, 111}, {-124, 87, -128, -98}});
+  const Tensor b = tensor<int>({{25, -76, 117}, {-67, -101, -128}, {-127, 0, 119}, {0, 127, 120}});
+  EXPECT_TRUE(near(run("QLinearMatMul",
+                       {bytes(a), floats({0.0066}), bytes(ints({-14})), bytes(b), floats({0.00705}),
+                        bytes(ints({-13})), floats({0.0107}), bytes(ints({-9}))}),
+                   {41, -12, -9, 1, -75, -128}));
+}
+
+TEST_P(OnnxOperator, AProductOfBytesIsExactHoweverLong) {
+  const Tensor row = full({1, 1001}, 255, DType::kU8);
+  const Tensor product = run("MatMulInteger", {row, transpose(row)}, {}, 1, DType::kI32);
+  EXPECT_TRUE(near(product, {255.0 * 255 * 1001}));
 }
 
 TEST_P(OnnxOperator, SumsOfBytesKeepTheirDtype) {

@@ -31,6 +31,13 @@ std::string declare(const std::string& role, const std::string& name, const std:
                 " } } } } ");
 }
 
+std::string untyped(const std::string& role, const std::string& names) {
+  std::string text;
+  for (const std::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty()))
+    text += StrCat(role, " { name: '", name, "' } ");
+  return text;
+}
+
 std::string node(const std::string& type, const std::string& inputs, const std::string& outputs,
                  const std::string& attributes) {
   return StrCat("node { op_type: '", type, "' ", each_word("input", inputs),
@@ -42,12 +49,14 @@ std::string integers(const std::string& name, const Shape& values) {
                 " int64_data: [", absl::StrJoin(values, ", "), "] } ");
 }
 
-std::filesystem::path write_model(const std::string& graph, const std::vector<int>& opsets) {
-  const bool has_output = graph.find("output { name") != std::string::npos;
+std::filesystem::path write_model(const std::string& graph, const std::vector<int>& opsets,
+                                  const std::string& others) {
+  const bool has_output = graph.find("output { name: 'y' type") != std::string::npos;
   const std::string text =
       StrCat("opset_import { version: ", absl::StrJoin(opsets, " } opset_import { version: "),
              " } graph { ", graph,
-             has_output ? "" : "output { name: 'y' type { tensor_type { elem_type: 1 } } }", " }");
+             has_output ? "" : "output { name: 'y' type { tensor_type { elem_type: 1 } } }", " } ",
+             others);
   internal::onnx::proto::ModelProto model;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &model)) << text;
   return write_text("model.onnx", model.SerializeAsString());

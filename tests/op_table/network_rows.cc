@@ -37,7 +37,8 @@ Tensor on_moved(const internal::Op& op, std::int64_t place, std::vector<Tensor> 
 
 Tensor weight_gradient(const Tensor& x, const Tensor& y) {
   const std::vector<Tensor> images = {moveaxis(x, 1, 3), moveaxis(y, 1, 3)};
-  const internal::Attributes windows = {Shape{2, 3}, Shape{2, 1}, Shape{1, 0}, Shape{1, 1}};
+  const internal::Attributes windows = {Shape{2, 3}, Shape{2, 1}, Shape{1, 0}, Shape{1, 1},
+                                        std::int64_t{1}};
   return transpose(internal::apply_all(internal::kConvolutionWeight, images, windows)[0],
                    {3, 2, 0, 1});
 }
@@ -71,8 +72,16 @@ OpCases network_rows() {
        {{2, 9}, {2, 9}, {2, 9}, {2, 1}, {1, 9}},
        OP(adamw(internal::kAdamWOuter, {a, b, c}, {d, e})),
        "3 * adamw(a, b, c, d * e)",
-       kPositive},
+       kPositive | kPlanOnly},
 
+      {"windows",
+       {{2, 7}},
+       OP(internal::apply(internal::kWindows, {a}, {1L, 2L, 3L, 2L})),
+       "a[:, [[0, 3], [2, 5]]]"},
+      {"overlap_add",
+       {{2, 2}},
+       OP(internal::apply(internal::kOverlapAdd, {a}, {0L, 3L, 1L, 1L})),
+       "np.array([a[0, 0], a[0, 1] + a[1, 0], a[1, 1]])"},
       {"conv1d", {{2, 2, 6}, {3, 2, 3}, {3}}, OP(conv1d(a, b, c)), "F.conv1d(a, b, c)", kComplex},
       {"conv1d_one_signal",
        {{4, 9}, {2, 2, 2}},

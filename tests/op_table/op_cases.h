@@ -15,6 +15,7 @@ enum Traits : std::uint8_t {
   kComplex = 4,       // It takes the complex ones too.
   kNoHalves = 8,      // It takes neither f16 nor bf16.
   kWidensBytes = 16,  // It gives 32-bit results for 8-bit integers.
+  kPlanOnly = 32,     // It uses an op that only a pass makes, and that no file may hold.
   kNumbers = kIntegers | kComplex,
   kTotals = kNumbers | kWidensBytes,
 };
@@ -57,5 +58,6 @@ OpCases reduction_rows();
 OpCases shaping_rows();
 OpCases product_rows();
 OpCases network_rows();
+OpCases control_rows();
 
 }  // namespace reel::test

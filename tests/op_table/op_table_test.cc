@@ -3,8 +3,7 @@
 #include <set>
 
 #include "reel/core/dispatch/apply.h"
-#include "reel/core/dispatch/backend.h"
-#include "reel/graph/graph_data.h"
+#include "reel/core/ir/function.h"
 #include "tests/op_table/op_cases.h"
 #include "tests/support.h"
 
@@ -249,7 +248,11 @@ TEST_P(OpTable, StaysOnTheDeviceOfItsInputs) {
 TEST_P(OpTable, SurvivesJson) {
   for_each_dtype([](const List& inputs, double) {
     save_graph(record(call, inputs), temp_path("graph.json"));
-    EXPECT_TRUE(matches(load_graph(temp_path("graph.json"))(inputs)[0], call(inputs)));
+    if ((GetParam().traits & kPlanOnly) != 0) {
+      EXPECT_ERROR(load_graph(temp_path("graph.json")), kFile, "unknown op");
+    } else {
+      EXPECT_TRUE(matches(load_graph(temp_path("graph.json"))(inputs)[0], call(inputs)));
+    }
   });
 }
 
@@ -257,18 +260,18 @@ INSTANTIATE_TEST_SUITE_P(, OpTable, testing::ValuesIn(op_cases()),
                          testing::PrintToStringParamName());
 
 TEST(OpTableCoverage, EveryPrimitiveHasARow) {
-  // These two have no input to differentiate, and random_test.cc covers them.
-  std::set<std::string_view> covered = {"rand", "randn"};
+  // The first two have no input to differentiate, and random_test.cc covers them. The third needs a
+  // Variable, and bodies_test.cc covers it.
+  std::set<std::string_view> covered = {"rand", "randn", "assigned"};
   for (const OpCase& row : op_cases()) {
-    const Graph graph = record(row, row.inputs(DType::kF64));
-    for (const internal::Node& node : internal::data_of(graph).nodes) covered.insert(node.op->name);
+    for (const DType dtype : row.reference_dtypes()) {
+      const Graph graph = record(row, row.inputs(dtype));
+      for (const internal::Node& node : internal::data_of(graph).nodes)
+        covered.insert(node.op->name);
+    }
   }
-  for (const internal::Op* op : internal::Op::all()) {
-    // Where a device has no kernel for it, a row records the decomposition.
-    const bool is_recorded =
-        op->decompose == nullptr || internal::backend_for(default_device()).has_kernel(*op);
-    EXPECT_EQ(covered.contains(op->name), is_recorded) << op->name;
-  }
+  for (const internal::Op* op : internal::Op::all())
+    EXPECT_TRUE(covered.contains(op->name)) << op->name;
 }
 
 TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
@@ -276,7 +279,7 @@ TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
   for (const OpCase& row : op_cases()) {
     const List inputs = row.inputs(DType::kF64);
     const Graph graph = record(row, inputs);
-    const internal::GraphData& data = internal::data_of(graph);
+    const internal::Function& data = internal::data_of(graph);
     List known(data.values.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) known[data.inputs[i].value] = inputs[i];
     for (const auto& [value, tensor] : data.constants) known[value] = tensor;

@@ -57,7 +57,8 @@ OpCases product_rows() {
   rows.push_back({"matmul_add",
                   {{3, 4}, {4, 9}, {9}},
                   OP(internal::apply(internal::kMatmulAdd, {a, b, c}, {false, false})),
-                  "a @ b + c"});
+                  "a @ b + c",
+                  kPlanOnly});
   return rows;
 }
 

@@ -23,7 +23,7 @@ OpCases rearranging() {
       {"slice_nothing", {{3, 4}}, OP(slice(a, 1, 1, 3, -1)), "a[:, 1:3:-1]"},
       {"unslice",
        {{2, 2}},
-       OP(internal::apply(internal::kUnslice, {a}, {1L, 1L, 4L, 2L})),
+       OP(internal::apply(internal::kUnslice, {a}, {1L, 1L, 4L, 2L, 4L})),
        "np.insert(a, [0, 1], 0, 1)"},
       {"select", {{2, 3, 4}}, OP(select(a[1], 1, -2)), "a[1, :, -2]"},
       {"flip", {{2, 3, 4}}, OP(flip(a, {0, -1})), "np.flip(a, (0, -1))"},

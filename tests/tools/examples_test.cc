@@ -29,6 +29,18 @@ TEST(Examples, ThePhysicsInformedNetworkFindsTheExactSolution) {
   EXPECT_LT(figure(run_command({"examples/physics_informed"}), "largest error"), 0.01);
 }
 
+TEST(Examples, TheNeuralOdeLearnsTheFlowWithStepsOfItsOwnChoosing) {
+  const CommandResult result = run_command({"examples/neural_ode"});
+  EXPECT_LT(figure(result, "mean error"), 0.02);  // Predicting no movement gives 0.7.
+  EXPECT_LT(figure(result, "fewest steps"), figure(result, "most steps"));
+}
+
+TEST(Examples, TheNewtonSolveRecoversTheEccentricity) {
+  const CommandResult result = run_command({"examples/newton_solve"});
+  EXPECT_LT(figure(result, "largest residual"), 1e-12);
+  EXPECT_NEAR(figure(result, "eccentricity"), 0.6, 1e-5);
+}
+
 TEST(Examples, PerSampleClippingWithstandsOutliers) {
   const CommandResult result = run_command({"examples/per_sample_clipping"});
   EXPECT_LT(figure(result, "clipped"), 0.05);

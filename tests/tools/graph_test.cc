@@ -1,6 +1,8 @@
 // reel graph show, run and convert.
 
+#include <csignal>
 #include <regex>
+#include <thread>
 
 #include "tests/tools/command.h"
 
@@ -61,6 +63,40 @@ TEST_F(GraphCommand, APictureHasAFrameForEachModule) {
       << plain;
   const std::string fused = graph({"show", "model.json", "--dot", "--fused"});
   EXPECT_TRUE(shows(fused, R"("matmul_add\nweight [3,32]\nbias [3])")) << fused;
+}
+
+// A graph whose loop never ends for an input of 1.
+void save_endless_loop() {
+  const auto f = [](const Tensor& x) {
+    const auto turn = [](const Tensor& y) { return cond(y > 9, exp, sqrt, y); };
+    return while_loop([](const Tensor& y) { return y > 0; }, turn,
+                      x + repeat_n(1LL << 50, sin, scalar(0.0F)));
+  };
+  save_graph(trace(f, {{"x", {}}}), temp_path("endless.json"));
+}
+
+TEST_F(GraphCommand, ShowsBodiesAndRunsNone) {
+  save_endless_loop();
+  const std::string out = graph({"show", "endless.json"});
+  for (const char* text : {"while", "cond", "scan", "sqrt", "sin"})
+    EXPECT_TRUE(shows(out, text)) << text << '\n' << out;
+  for (const Words& flags : {Words{"--dot"}, Words{"--dot", "--fused"}}) {
+    const std::string picture = graph(Words{"show", "endless.json"} + flags);
+    for (const char* text : {"if_true", "if_false", "sqrt"})
+      EXPECT_TRUE(shows(picture, text)) << text << '\n' << picture;
+  }
+}
+
+TEST_F(GraphCommand, AnEndlessLoopCanBeInterrupted) {
+  save_endless_loop();
+  save_npy(scalar(1.0F), temp_path("one.npy"));
+  const Command run(
+      reel_command({"graph", "run", "endless.json", "--input", "x=one.npy", "--out", "out"}));
+  // The folder is made just before the first step.
+  while (!fs::exists(temp_path("out"))) std::this_thread::yield();
+  run.signal(SIGINT);
+  EXPECT_NE(run.wait().status, 0);
+  EXPECT_TRUE(fs::is_empty(temp_path("out")));
 }
 
 TEST_F(GraphCommand, NamesStayText) {

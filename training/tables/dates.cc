@@ -103,13 +103,16 @@ DateReadings::DateReadings(std::string_view cell) {
 
   const std::string joined = absl::StrJoin(parts, "-");
   std::string format;
-  std::optional<double> midnight;
+  std::optional<double> day;
   for (const DateOrder order : kDateOrders) {
     if (const std::string next = format_of(parts, order); next != format) {
       format = next;
-      midnight = format.empty() ? std::nullopt : seconds_of(format, joined);
+      day.reset();
+      if (format.empty()) continue;
+      if (const std::optional<double> midnight = seconds_of(format, joined))
+        day = (*midnight + seconds) / kSecondsInDay;
     }
-    if (midnight) days[static_cast<int>(order)] = (*midnight + seconds) / kSecondsInDay;
+    if (day) days[static_cast<int>(order)] = *day;
   }
   const bool has_short_year =
       parts.size() == 3 && parts[2].size() == 2 && (parts[0].size() != 4 || is_word(parts[0]));

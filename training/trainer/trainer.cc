@@ -2,8 +2,8 @@
 
 #include "reel/core/base/fail.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ir/function.h"
 #include "reel/core/tensor/flag.h"
-#include "reel/graph/graph_data.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
 #include "reel/training/trainer/trainer_state.h"
@@ -98,7 +98,7 @@ Graph Trainer::graph() const {
          "Trainer: there is no graph until a step has run with .compile = true, in a group of one");
   }
   // The loss's divisor, if it has one, is an output for `fit` alone.
-  GraphData step = data_of(state_->compiled_step.graph());
+  Function step = data_of(state_->compiled_step.graph());
   step.outputs.resize(2);
   prune(step);
   return make_graph(std::move(step));

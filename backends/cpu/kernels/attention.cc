@@ -21,7 +21,8 @@ HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-static_assert(2 * kMostAttentionKeys * sizeof(double) <= kScratchBytes);
+// Two rows of scores have to fit the scratch memory.
+constexpr std::int64_t kMostKeys = kScratchBytes / 2 / sizeof(double);
 
 template <typename T>
 class Attention {
@@ -189,8 +190,9 @@ bool has_dense_depth(std::size_t /*input*/, const Layout& layout) {
 }  // namespace
 
 void add_attention(KernelTable& table) {
-  table[kAttention] = {make_attention<false>, has_dense_depth};
-  table[kAttentionBackward] = {make_attention<true>, has_dense_depth};
+  const auto supports = [](const Call& call) { return call.shape(1)[1] <= kMostKeys; };
+  table[kAttention] = {make_attention<false>, has_dense_depth, supports};
+  table[kAttentionBackward] = {make_attention<true>, has_dense_depth, supports};
 }
 
 }  // namespace reel::internal::cpu::HWY_NAMESPACE

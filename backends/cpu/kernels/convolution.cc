@@ -249,8 +249,9 @@ Ref<Kernel> make_convolution(const KernelCall& call) {
 }  // namespace
 
 void add_convolutions(KernelTable& table) {
+  const auto has_one_group = [](const Call& call) { return call.attributes.integer(4) == 1; };
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
-    table[*op] = {make_convolution, KernelMaker::accepts_dense};
+    table[*op] = {make_convolution, KernelMaker::accepts_dense, has_one_group};
 }
 
 }  // namespace reel::internal::cpu::HWY_NAMESPACE

@@ -45,9 +45,8 @@ Ref<Kernel> make_concat(const KernelCall& call) {
 
 Ref<Kernel> make_unslice(const KernelCall& call) {
   const Attributes& a = call.attributes;
-  const std::int64_t count = call.input(0).shape[a.integer(0)];
-  const Placement part(call.input(0),
-                       call.result().sliced(a.integer(0), a.integer(1), count, a.integer(3)));
+  const auto [first, count, step] = SlicePositions(a, a.integer(4));
+  const Placement part(call.input(0), call.result().sliced(a.integer(0), first, count, step));
   return make_kernel({1, 2 * part.work().nanoseconds},
                      [part, bytes = call.result().bytes()](Buffers buffers, const Work&) {
                        std::memset(buffers[1], 0, bytes);

@@ -68,17 +68,23 @@ void make_normal(Block<T>& values) {
 Ref<Kernel> make_draw(const KernelCall& call) {
   const std::int64_t count = call.result().count();
   const bool normal = &call.op == &kNormal;
+  // Each position serves a part of the result, and a block may straddle several.
+  const std::int64_t part = count / (call.input(0).count() / 4);
   return visit_float(call.result().dtype, [&]<typename T>() {
     constexpr std::int64_t kPerBlock = Block<T>().size();
     const Work work{divide_up(count, kPerBlock),
                     (normal ? 12.0 : 3.0) * static_cast<double>(count)};
     return make_range_kernel(work, [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t block = begin; block < end; ++block) {
-        Block<T> values = uniform_block<T>(as<std::uint32_t>(buffers[0]), block);
-        if (normal) make_normal<T>(values);
-        const std::int64_t start = block * kPerBlock;
-        std::copy_n(values.begin(), std::min(count - start, std::int64_t{kPerBlock}),
-                    as<T>(buffers[1]) + start);
+      const std::int64_t last = std::min(end * kPerBlock, count);
+      for (std::int64_t at = begin * kPerBlock; at < last;) {
+        const std::uint32_t* position = as<std::uint32_t>(buffers[0]) + 4 * (at / part);
+        for (const std::int64_t stop = std::min((at / part + 1) * part, last); at < stop;) {
+          Block<T> values = uniform_block<T>(position, at / kPerBlock);
+          if (normal) make_normal<T>(values);
+          const std::int64_t taken = std::min(stop - at, kPerBlock - at % kPerBlock);
+          std::copy_n(values.begin() + at % kPerBlock, taken, as<T>(buffers[1]) + at);
+          at += taken;
+        }
       }
     });
   });
@@ -89,8 +95,8 @@ Ref<Kernel> make_draw(const KernelCall& call) {
 void add_source_kernels(KernelTable& table) {
   table[kScalar] = {make_scalar};
   table[kIota] = {make_iota};
-  table[kUniform] = {make_draw};
-  table[kNormal] = {make_draw};
+  table[kUniform] = {make_draw, KernelMaker::accepts_dense};
+  table[kNormal] = {make_draw, KernelMaker::accepts_dense};
 }
 
 }  // namespace reel::internal::cpu

@@ -40,8 +40,11 @@ class CpuBackend final : public Backend {
   int instruction_set() const override { return static_cast<int>(active_isa()); }
   void limit_instruction_set(int most) const override { limit_isa(static_cast<Isa>(most)); }
 
-  bool has_kernel(const Op& op) const override {
-    return is_loop(op.kind) || kernel_maker(op) != nullptr;
+  bool supports(const Call& call) const override {
+    if (call.needs_other_dtypes()) return false;
+    if (is_loop(call.op.kind)) return true;
+    const KernelMaker* maker = kernel_maker(call.op);
+    return maker != nullptr && (maker->supports == nullptr || maker->supports(call));
   }
 
   bool accepts(const Op& op, std::size_t input, const Layout& layout) const override {

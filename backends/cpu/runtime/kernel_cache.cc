@@ -53,6 +53,7 @@ class Key {
     *next++ = std::ssize(list);
     for (const std::int64_t entry : list) *next++ = entry;
   }
+  static void write(const Body& /*body*/, std::int64_t*& /*next*/) {}  // No kernel has one.
   static void write(double value, std::int64_t*& next) {
     *next++ = std::bit_cast<std::int64_t>(value);
   }

@@ -4,6 +4,9 @@
 #include <limits>
 #include <map>
 
+#include "reel/core/base/map_each.h"
+#include "reel/graph/plan/dependencies.h"
+
 namespace reel::internal::cpu {
 namespace {
 
@@ -20,37 +23,12 @@ constexpr double kMostSpreadingLoss = 20'000;
 // And one that is not must first gather, at this cost a byte, an input that was spread.
 constexpr double kGatheringLoss = 0.05;
 
-// Each step's direct predecessors, and the steps by level: the length of the longest path to each.
-struct Dependencies {
-  std::vector<SmallVector<int, 4>> predecessors;
-  std::vector<std::vector<int>> levels;
-  std::size_t first_safe_level = 0;  // No step from here on can fail.
-
-  explicit Dependencies(const Plan& plan) : predecessors(plan.steps.size()) {
-    std::vector<int> writers(plan.buffers.size(), -1);
-    std::vector<std::vector<int>> readers(plan.buffers.size());
-    std::vector<std::size_t> level_of(plan.steps.size());
-    for (int index = 0; index < std::ssize(plan.steps); ++index) {
-      const Step& step = plan.steps[index];
-      auto& before = predecessors[index];
-      std::size_t& level = level_of[index];
-      for (const Operand& input : step.inputs) {
-        if (writers[input.buffer] >= 0) before.push_back(writers[input.buffer]);
-      }
-      for (const Operand& result : step.results) {
-        before.append(readers[result.buffer].begin(), readers[result.buffer].end());
-        readers[result.buffer].clear();
-        writers[result.buffer] = index;
-        if (plan.buffers[result.buffer].kind == Buffer::Kind::kVariable) level = first_safe_level;
-      }
-      for (const Operand& input : step.inputs) readers[input.buffer].push_back(index);
-      for (const int other : before) level = std::max(level, level_of[other] + 1);
-      if (step.op->can_fail) first_safe_level = std::max(first_safe_level, level + 1);
-      levels.resize(std::max(levels.size(), level + 1));
-      levels[level].push_back(index);
-    }
-  }
-};
+Task task_of(const Step& step) {
+  Task task{{}, {}, step.can_fail()};
+  for (const Operand& input : step.inputs) task.reads.push_back(input.buffer);
+  for (const Operand& result : step.results) task.writes.push_back(result.buffer);
+  return task;
+}
 
 // A run of levels, and the groups into which dependencies within the run connect their steps.
 class Window {
@@ -257,7 +235,7 @@ std::size_t end_of_stage(const Dependencies& dependencies, Window& window, std::
 }  // namespace
 
 std::vector<Stage> schedule(const Plan& plan, std::span<const Work> work, int threads) {
-  const Dependencies dependencies(plan);
+  const Dependencies dependencies(map_each(plan.steps, task_of), plan.buffers);
   Window window(dependencies, work, threads);
   Scheduler scheduler(plan, work, threads);
   for (std::size_t first = 0, end = 0; first < dependencies.levels.size(); first = end) {

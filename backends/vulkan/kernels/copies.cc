@@ -40,11 +40,9 @@ Shader along_axis(LaunchList& list, const Step& step) {
 std::int64_t step_between(std::int64_t count, std::int64_t step) { return count > 1 ? step : 1; }
 
 void add_unslice(LaunchList& list, const Step& step) {
-  const Attributes& a = step.attributes;
-  const std::int64_t stride = step_between(step.inputs[0].layout.shape[a.integer(0)], a.integer(3));
+  const SlicePositions at(step.attributes, step.attributes.integer(4));
   Shader shader = along_axis(list, step);
-  shader.integers(
-      {{"start", a.integer(1) + (a.integer(3) < 0 ? a.integer(2) : 0)}, {"stride", stride}});
+  shader.integers({{"start", at.first}, {"stride", step_between(at.count, at.step)}});
   std::move(shader).launch_each(step.results[0].layout.count(), R"(
     PLACE
     int k = (position - start) / stride;

@@ -36,10 +36,12 @@ void add_draw(LaunchList& list, const Step& step) {
   Shader shader(list, result.dtype);
   shader.input("position", step.inputs[0]);
   shader.output("result", step.results[0]);
+  shader.integer("part", result.count() / (step.inputs[0].layout.count() / 4));
   shader.declare(R"(
 uvec4 philox(int i) {
-  uvec4 counter = uvec4(uint(i / (IS_WIDE ? 2 : 4)), 0u, position(2), position(3));
-  uvec2 key = uvec2(position(0), position(1));
+  int at = i / part * 4;
+  uvec4 counter = uvec4(uint(i / (IS_WIDE ? 2 : 4)), 0u, position(at + 2), position(at + 3));
+  uvec2 key = uvec2(position(at), position(at + 1));
   for (int turn = 0; turn < 10; ++turn, key += uvec2(0x9E3779B9u, 0xBB67AE85u)) {
     uvec2 high, low;
     umulExtended(uvec2(0xD2511F53u, 0xCD9E8D57u), counter.xz, high, low);

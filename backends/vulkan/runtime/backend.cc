@@ -62,7 +62,9 @@ class VulkanBackend final : public Backend {
     gpu.raise_eager_fault();
   }
 
-  bool has_kernel(const Op& op) const override { return vulkan::has_kernel(op); }
+  bool supports(const Call& call) const override {
+    return has_kernel(call.op) && !call.needs_other_dtypes();
+  }
 
   bool accepts(const Op& /*op*/, std::size_t /*input*/, const Layout& /*layout*/) const override {
     return true;

@@ -175,4 +175,11 @@ void Gpu::download(const TensorData& from, void* to) {
   }
 }
 
+bool Gpu::download_flag(Block& block, std::int64_t offset) {
+  const std::optional<Stream::Ticket> report = request_fault();
+  const Stream::Ticket flag = stream.request(block, offset, 1);
+  if (report) raise(*report);
+  return *stream.collect(flag) != std::byte{0};
+}
+
 }  // namespace reel::internal::vulkan

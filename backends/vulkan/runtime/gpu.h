@@ -51,6 +51,9 @@ class Gpu {
   // Waits for a dense tensor. Throws kIndex, once, if any earlier command met a bad index.
   void download(const TensorData& from, void* to);
 
+  // The same for one bool.
+  bool download_flag(Block& block, std::int64_t offset);
+
   const Adapter& adapter;
   VkDevice device;
   Memory memory;

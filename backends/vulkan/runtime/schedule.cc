@@ -4,8 +4,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/graph/fused/matmul_add.h"
+#include "reel/graph/plan/dependencies.h"
 
 namespace reel::internal::vulkan {
 namespace {
@@ -30,74 +32,61 @@ void defer_copies(const Plan& plan, LaunchList& list) {
   }
 }
 
-bool writes_variable(const Launch& launch, const std::vector<Buffer>& buffers) {
-  return std::ranges::any_of(launch.accesses, [&](const Access& access) {
-    return access.writes && buffers[access.buffer].kind == Buffer::Kind::kVariable;
-  });
+void add_control_launch(LaunchList& list, const Step& step, std::int64_t scratch_bytes) {
+  Launch launch{.can_fail = step.can_fail()};
+  for (const Operand& input : step.inputs)
+    launch.accesses.push_back({input.buffer, 0, /*writes=*/false});
+  for (const Operand& result : step.results)
+    launch.accesses.push_back({result.buffer, 0, /*writes=*/true});
+  launch.accesses.push_back(
+      {list.scratch({DType::kU8, {scratch_bytes}}).buffer, 0, /*writes=*/true});
+  list.launches.push_back(std::move(launch));
 }
 
-// The earliest stage for each launch. Two that write one buffer write different parts of it.
-std::vector<int> earliest_stages(const std::vector<Launch>& launches,
-                                 const std::vector<Buffer>& buffers) {
-  std::vector<int> stages;
-  // The first stage that may read each buffer, that may write it, and that knows of any bad index.
-  std::vector<int> readable(buffers.size());
-  std::vector<int> writable(buffers.size());
-  int checked = 0;
-  for (const Launch& launch : launches) {
-    int stage = writes_variable(launch, buffers) ? checked : 0;
-    for (const Access& access : launch.accesses) {
-      stage = std::max(stage, (access.writes ? writable : readable)[access.buffer]);
-    }
-    for (const Access& access : launch.accesses) {
-      int& other = (access.writes ? readable : writable)[access.buffer];
-      other = std::max(other, stage + 1);
-    }
-    if (launch.can_fail) checked = std::max(checked, stage + 1);
-    stages.push_back(stage);
+Task task_of(const Launch& launch) {
+  Task task{{}, {}, launch.can_fail};
+  for (const Access& access : launch.accesses)
+    access.writes ? task.writes.push_back(access.buffer) : task.reads.push_back(access.buffer);
+  return task;
+}
+
+// The earliest stage for each launch. But one that writes a Variable goes as late as it can, where
+// those meet and share dispatches.
+std::vector<int> choose_stages(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
+  const Dependencies dependencies(tasks, buffers);
+  std::vector<int> stages = dependencies.level_of;
+  std::vector<int> latest(tasks.size(), std::ranges::max(stages));
+  for (std::size_t i = tasks.size(); i-- > 0;) {
+    if (tasks[i].writes_variable(buffers)) stages[i] = latest[i];
+    for (const int earlier : dependencies.predecessors[i])
+      latest[earlier] = std::min(latest[earlier], stages[i] - 1);
   }
   return stages;
 }
 
-// Moves each launch that writes a Variable as late as it can go, where they meet and share
-// dispatches.
-void delay_updates(const std::vector<Launch>& launches, const std::vector<Buffer>& buffers,
-                   std::vector<int>& stages) {
-  const int last = std::ranges::max(stages);
-  // The last stage that may read each buffer, and that may write it.
-  std::vector<int> readable(buffers.size(), last);
-  std::vector<int> writable(buffers.size(), last);
-  for (std::size_t i = launches.size(); i-- > 0;) {
-    if (writes_variable(launches[i], buffers)) {
-      stages[i] = last;
-      for (const Access& access : launches[i].accesses) {
-        stages[i] = std::min(stages[i], (access.writes ? writable : readable)[access.buffer]);
-      }
-    }
-    for (const Access& access : launches[i].accesses) {
-      int& other = (access.writes ? readable : writable)[access.buffer];
-      other = std::min(other, stages[i] - 1);
-    }
-  }
-}
-
 }  // namespace
 
-Schedule::Schedule(const Plan& plan, const Features& features) : buffers(plan.buffers) {
+Schedule::Schedule(const Plan& plan, const Features& features,
+                   const std::map<int, std::int64_t>& control_bytes)
+    : buffers(plan.buffers) {
   LaunchList list(plan.device, features, static_cast<int>(buffers.size()));
   defer_copies(plan, list);
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const Step& step = plan.steps[index];
     const std::size_t first = list.launches.size();
-    if (!list.deferred.contains(step.results[0].buffer)) add_launches(list, step);
+    if (!step.bodies.empty()) {
+      add_control_launch(list, step, control_bytes.at(index));
+    } else if (!list.deferred.contains(step.results[0].buffer)) {
+      add_launches(list, step);
+    }
     for (Launch& launch : std::span(list.launches).subspan(first)) launch.step = index;
   }
+  arena.offsets.resize(buffers.size());
   if (list.launches.empty()) return;
   for (const std::int64_t bytes : list.scratch_bytes)
     buffers.push_back({Buffer::Kind::kTemporary, bytes});
-  std::vector<int> stage_of = earliest_stages(list.launches, buffers);
-  delay_updates(list.launches, buffers, stage_of);
-
+  const std::vector<Task> tasks = map_each(list.launches, task_of);
+  const std::vector<int> stage_of = choose_stages(tasks, buffers);
   stages.resize(std::ranges::max(stage_of) + 1);
   std::vector<Lifetime> lifetimes(buffers.size());
   absl::flat_hash_map<std::pair<int, std::string>, std::size_t> batches;
@@ -111,7 +100,7 @@ Schedule::Schedule(const Plan& plan, const Features& features) : buffers(plan.bu
               std::max(life.last, stage)};
     }
     can_fail |= launch.can_fail;
-    launch.record[Launch::kIsGuarded] = writes_variable(launch, buffers) ? 1 : 0;
+    launch.record[Launch::kIsGuarded] = tasks[i].writes_variable(buffers) ? 1 : 0;
     const auto [batch, is_new] = batches.try_emplace({stage, launch.source}, stages[stage].size());
     if (is_new) stages[stage].emplace_back();
     stages[stage][batch->second].push_back(std::move(launch));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "reel/backends/vulkan/codegen/launch.h"
@@ -14,7 +15,10 @@ struct Schedule {
   using Group = std::vector<Launch>;
   using Stage = std::vector<Group>;
 
-  Schedule(const Plan& plan, const Features& features);
+  // A step that has bodies becomes one launch with no source, whose last access is to the scratch
+  // memory that `control_bytes` gives it, by its index.
+  Schedule(const Plan& plan, const Features& features,
+           const std::map<int, std::int64_t>& control_bytes = {});
 
   std::vector<Buffer> buffers;  // The plan's, and then its kernels' scratch.
   Arena arena;                  // With an offset for each buffer, which counts for the temporaries.

@@ -154,8 +154,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   }
   const DType dtype = product_dtype("linear", x, weight);
   if (bias.defined()) check_same_dtype("linear", dtype, bias.dtype());
-  if (!is_half(dtype)) return rows_times(x, weight, /*transposed=*/true, bias);
-  return cast(linear(widened(x), widened(weight), bias.defined() ? widened(bias) : bias), dtype);
+  if (!is_half(dtype) || !bias.defined()) return rows_times(x, weight, /*transposed=*/true, bias);
+  // Halves are rounded once, after the bias.
+  return cast(linear(widened(x), widened(weight), widened(bias)), dtype);
 }
 
 Tensor dot(const Tensor& a, const Tensor& b) {

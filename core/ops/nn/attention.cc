@@ -69,8 +69,6 @@ TensorType attended_type(const Call& call) {
   const std::int64_t keys = call.shape(1)[1];
   call.expect_shape(1, "key", with_extent(query, 1, keys));
   call.expect_shape(2, "value", with_extent(call.shape(1), 3, call.shape(2)[3]));
-  if (keys > kMostAttentionKeys)
-    call.fail(ErrorKind::kShape, "there are ", keys, " keys, and at most ", kMostAttentionKeys);
   if (query[3] == 0) call.fail(ErrorKind::kShape, query, " has no depth");
   return {call.common_dtype(), with_extent(query, 3, call.shape(2)[3])};
 }
@@ -95,8 +93,7 @@ Tensor fused_attention(const Shape& batch, Tensors operands, const Attributes& a
           : Shape{element_count(sub_shape(batch, 0, std::ssize(batch) - 1)), batch.back()};
   for (Tensor& x : operands) {
     const Shape matrix = {x.size(-2), x.size(-1)};
-    x = swap_heads(
-        reshape(broadcast_to(widened(x), joined({batch, matrix})), joined({two_axes, matrix})));
+    x = swap_heads(reshape(broadcast_to(x, joined({batch, matrix})), joined({two_axes, matrix})));
   }
   const Tensor result = swap_heads(apply_all(kAttention, operands, attributes)[0]);
   return reshape(result, joined({batch, {result.size(-2), result.size(-1)}}));
@@ -144,11 +141,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Shape batch = check_operands(query, key, value, mask);
   const double depth = static_cast<double>(std::max<std::int64_t>(query.size(-1), 1));
   const double scale = options.scale.value_or(1 / std::sqrt(depth));
-  if (!mask.defined() && options.dropout == 0 && key.size(-2) <= kMostAttentionKeys &&
-      key.size(-1) > 0) {
-    return narrowed(fused_attention(batch, {query, key, value}, {scale, options.is_causal}),
-                    query.dtype());
-  }
+  if (!mask.defined() && options.dropout == 0 && key.size(-1) > 0)
+    return fused_attention(batch, {query, key, value}, {scale, options.is_causal});
 
   Tensor scores = scores_of(widened(query), widened(key), scale, options.is_causal);
   const auto attend = [&](const Tensor& logits) {

@@ -69,12 +69,17 @@ struct Shapes {
                                 &call.op == &kConvolutionTranspose ? 0 : 1);
     const Shape& a = call.shape(0);
     const Shape& b = call.shape(1);
+    const std::int64_t groups =
+        per_axis(call.op.name, "number of groups", call.attributes.integer(4), 1, 1)[0];
     const auto image = [&](std::int64_t channels) { return joined({{a[0]}, size, {channels}}); };
-    x = &call.op == &kConvolutionTranspose ? image(b[2]) : a;
-    weight = &call.op == &kConvolutionWeight ? joined({size, {a[3], b[3]}}) : b;
+    x = &call.op == &kConvolutionTranspose ? image(element_count({b[2], groups})) : a;
+    weight = &call.op == &kConvolutionWeight ? joined({size, {a[3] / groups, b[3]}}) : b;
     y = &call.op == &kConvolution ? image(b[3]) : (&call.op == &kConvolutionWeight ? b : a);
-    if (x[0] != y[0] || x[3] != weight[2] || y[3] != weight[3])
-      call.fail(ErrorKind::kShape, "the batches or the channels of ", a, " and ", b, " differ");
+    if (x[0] != y[0] || x[3] != element_count({weight[2], groups}) || y[3] != weight[3] ||
+        y[3] % groups != 0) {
+      call.fail(ErrorKind::kShape, "the batches or the channels of ", a, " and ", b, " differ, in ",
+                groups, " groups");
+    }
     windows_for(call.op, call.attributes, weight);
     const std::int64_t taps = weight[0] * weight[1];
     if (taps > kMostTaps || std::max(weight[2], weight[3]) > kLongestPatch / taps) {
@@ -88,16 +93,21 @@ struct Shapes {
   Shape y;
 };
 
+std::vector<Size> convolution_sizes(const SizedCall& call) {
+  return window_counts(call, call.extent(1, 0), call.extent(1, 1));
+}
+
 template <Shape Shapes::* kResult>
 OpSpec convolution_spec(std::string_view name, decltype(OpSpec::decompose) formula) {
   return {.name = name,
           .arity = 2,
-          .attributes = image_attribute_specs(),
+          .attributes = image_attribute_specs({{"groups", AttributeSpec::kInteger}}),
           .domain = Domain::kFloats,
           .linearity = Linearity::kEach,
           .infer = [](const Call& call) -> Types {
             return {{call.common_dtype(), Shapes(call).*kResult}};
           },
+          .sizes = kResult == &Shapes::y ? convolution_sizes : nullptr,
           .decompose = formula,
           .terms =
               [](const Call& call) {
@@ -112,26 +122,30 @@ using Formula = Tensor (*)(const Tensor& x, const Tensor& weight, std::int64_t g
 
 // `op` for an image and a weight as the primitives take them, by its formula.
 template <const Op& op, Formula formula>
-Tensors by_formula(const Attributes& attributes, std::span<const Tensor> in,
-                   std::int64_t groups = 1) {
-  return {channels_last(formula(channels_first(in[0]), weight_for_formulas(in[1]), groups,
-                                windows_for(op, attributes, in[1].shape()),
+Tensors by_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  return {channels_last(formula(channels_first(in[0]), weight_for_formulas(in[1]),
+                                attributes.integer(4), windows_for(op, attributes, in[1].shape()),
                                 per_axis(op.name, "size", attributes.integers(0), 2, 0)))};
 }
 
 Tensors weight_formula(const Attributes& attributes, std::span<const Tensor> in) {
   const Windows windows(kConvolutionWeight, attributes, attributes.integers(0));
+  const std::int64_t groups = attributes.integer(4);
   const Tensor patches =
-      windows_of(channels_first(in[0]), 1, windows, sub_shape(in[1].shape(), 1, 3));
-  return {contract(squeeze(patches, 1), {.free = {2, 4, 1}, .summed = {0, 3, 5}}, in[1],
-                   {.free = {3}, .summed = {0, 1, 2}})};
+      windows_of(channels_first(in[0]), groups, windows, sub_shape(in[1].shape(), 1, 3));
+  // [group, kernel..., channel, out]
+  const Tensor sums =
+      contract(patches, {.shared = {1}, .free = {3, 5, 2}, .summed = {0, 4, 6}},
+               in_groups(in[1], 3, groups), {.shared = {3}, .free = {4}, .summed = {0, 1, 2}});
+  return {flatten(moveaxis(sums, 0, 3), 3)};
 }
 
 // What both kinds share: the checks, the batch and the bias. `in_axis` is where the weight has its
 // input channels, and `size_for` gives the result's extents from the windows and the input's.
-template <const Op& op, Formula formula, typename Options, typename Size>
-Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const Tensor& weight,
-                const Tensor& bias, const Options& options, std::int64_t in_axis, Size size_for) {
+template <typename Options, typename SizeRule>
+Tensor convolve(const Op& op, std::string_view name, std::int64_t rank, const Tensor& x,
+                const Tensor& weight, const Tensor& bias, const Options& options,
+                std::int64_t in_axis, SizeRule size_for) {
   check_image(name, x, rank);
   check_domain(name, Domain::kFloats, product_dtype(name, x, weight), /*takes_complex=*/true);
   const std::int64_t groups = options.groups;
@@ -145,15 +159,15 @@ Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const
   }
   const Windows windows(name, rank, sub_shape(weight.shape(), 2, rank + 2), options.stride,
                         options.padding, options.dilation);
-  const Attributes attributes =
+  Attributes attributes =
       windows.image_attributes(size_for(windows, sub_shape(x.shape(), x.rank() - rank, x.rank())));
+  attributes.push_back(groups);
+  // Halves are rounded once, after any bias.
+  const auto operand = [&](const Tensor& t) { return bias.defined() ? widened(t) : t; };
   const Tensor kernels =
-      weight_for_primitives(widened(rank == 1 ? expand_dims(weight, 2) : weight));
-
-  Tensor result = on_image(widened(x), rank, [&](const Tensor& image) {
-    const Tensors in = {image, kernels};
-    return groups == 1 ? apply_all(op, in, attributes)[0]
-                       : by_formula<op, formula>(attributes, in, groups)[0];
+      weight_for_primitives(operand(rank == 1 ? expand_dims(weight, 2) : weight));
+  Tensor result = on_image(operand(x), rank, [&](const Tensor& image) {
+    return apply(op, {image, kernels}, attributes);
   });
   if (bias.defined()) {
     check_same_dtype(name, x.dtype(), bias.dtype());
@@ -168,8 +182,8 @@ Tensor convolve(std::string_view name, std::int64_t rank, const Tensor& x, const
 
 Tensor convolve_forwards(std::string_view name, std::int64_t rank, const Tensor& x,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
-  return convolve<kConvolution, correlate>(name, rank, x, weight, bias, options, /*in_axis=*/1,
-                                           std::mem_fn(&Windows::counts));
+  return convolve(kConvolution, name, rank, x, weight, bias, options, /*in_axis=*/1,
+                  std::mem_fn(&Windows::counts));
 }
 
 Tensor convolve_transposed(std::string_view name, std::int64_t rank, const Tensor& x,
@@ -190,21 +204,17 @@ Tensor convolve_transposed(std::string_view name, std::int64_t rank, const Tenso
     }
     return size;
   };
-  return convolve<kConvolutionTranspose, spread>(name, rank, x, weight, bias, options,
-                                                 /*in_axis=*/0, size_for);
+  return convolve(kConvolutionTranspose, name, rank, x, weight, bias, options,
+                  /*in_axis=*/0, size_for);
 }
 
 }  // namespace
 
-REEL_EARLY const Op kConvolution(convolution_spec<&Shapes::y>(
-    "convolution", [](const Attributes& attributes, std::span<const Tensor> in) {
-      return by_formula<kConvolution, correlate>(attributes, in);
-    }));
+REEL_EARLY const Op kConvolution(convolution_spec<&Shapes::y>("convolution",
+                                                              by_formula<kConvolution, correlate>));
 
 REEL_EARLY const Op kConvolutionTranspose(convolution_spec<&Shapes::x>(
-    "convolution_transpose", [](const Attributes& attributes, std::span<const Tensor> in) {
-      return by_formula<kConvolutionTranspose, spread>(attributes, in);
-    }));
+    "convolution_transpose", by_formula<kConvolutionTranspose, spread>));
 
 REEL_EARLY const Op kConvolutionWeight(convolution_spec<&Shapes::weight>("convolution_weight",
                                                                          weight_formula));

@@ -31,10 +31,9 @@ Tensor max_pool(std::string_view name, std::int64_t rank, const Tensor& x, const
   const Windows windows =
       pool_windows(name, rank, x, kernel, options.stride, options.padding, options.dilation);
   windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
-  return of_floats(name, x, [&](const Tensor& t) {
-    return on_image(t, rank, [&](const Tensor& image) {
-      return apply(kMaxPool, {image}, windows.image_attributes(windows.size));
-    });
+  check_domain(name, Domain::kFloats, x.dtype());
+  return on_image(x, rank, [&](const Tensor& image) {
+    return apply(kMaxPool, {image}, windows.image_attributes(windows.size));
   });
 }
 
@@ -70,13 +69,27 @@ TensorType pooled_type(const Call& call) {
 Tensor avg_pool(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
                 const AvgPoolOptions& options) {
   const Windows windows = pool_windows(name, rank, x, kernel, options.stride, options.padding, 1);
-  const auto totals = [&](const Tensor& t) {
-    return sum(windows.of(t, 0), windows.axes_within(t.rank() - rank));
+  windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
+  check_domain(name, Domain::kFloats, x.dtype());
+  Attributes attributes = windows.image_attributes(windows.size);
+  attributes.push_back(options.count_include_pad);
+  return on_image(x, rank,
+                  [&](const Tensor& image) { return apply(kAvgPool, {image}, attributes); });
+}
+
+Tensors avg_pool_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  const Windows windows(kAvgPool, attributes, attributes.integers(0));
+  const auto totals = [&](const Tensor& x) {
+    return sum(windows.of(x, 0), windows.axes_within(x.rank() - 2));
   };
-  return of_floats(name, x, [&](const Tensor& t) {
-    if (options.count_include_pad) return totals(t) / element_count(windows.size);
-    return totals(t) / totals(filled(name, sub_shape(t.shape(), t.rank() - rank, t.rank()), 1, t));
-  });
+  const Tensor sums = totals(channels_first(in[0]));
+  if (attributes.flag(4)) return {channels_last(sums / element_count(windows.size))};
+  return {
+      channels_last(sums / totals(filled(windows.name, sub_shape(in[0].shape(), 1, 3), 1, sums)))};
+}
+
+std::vector<Size> pooled_sizes(const SizedCall& call) {
+  return window_counts(call, call.integer(0, 0), call.integer(0, -1));
 }
 
 }  // namespace
@@ -86,10 +99,21 @@ REEL_EARLY const Op internal::kMaxPool({
     .attributes = image_attribute_specs(),
     .domain = Domain::kFloats,
     .infer = [](const Call& call) -> Types { return {pooled_type(call)}; },
+    .sizes = pooled_sizes,
     .decompose = [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
       const Winners winners(attributes, in[0]);
       return {channels_last(squeeze(take_along_axis(winners.rows, winners.places, -1), -1))};
     },
+});
+
+REEL_EARLY const Op internal::kAvgPool({
+    .name = "avg_pool",
+    .attributes = image_attribute_specs({{"counts_padding", AttributeSpec::kFlag}}),
+    .domain = Domain::kFloats,
+    .linearity = Linearity::kJoint,
+    .infer = [](const Call& call) -> Types { return {pooled_type(call)}; },
+    .sizes = pooled_sizes,
+    .decompose = avg_pool_formula,
 });
 
 REEL_EARLY const Op internal::kMaxPoolBackward({

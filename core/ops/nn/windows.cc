@@ -26,6 +26,10 @@ std::int64_t window_count(const Call& call, std::int64_t extent, std::int64_t si
   return (extent - 1 - (size - 1) * dilation) / stride + 1;
 }
 
+Size count_of(const Size& extent, const Size& size, std::int64_t stride, std::int64_t dilation) {
+  return (extent - (size - 1) * dilation - 1 + stride).over(stride);
+}
+
 std::vector<AttributeSpec> window_attributes(std::string_view length) {
   constexpr auto kInteger = AttributeSpec::kInteger;
   return {{"axis", kInteger}, {length, kInteger}, {"stride", kInteger}, {"dilation", kInteger}};
@@ -57,6 +61,12 @@ REEL_EARLY const Op kWindows({
           return std::optional(Layout{{input.dtype, result}, strides, input.offset});
         },
     .batch = batch_shifting_axes,
+    .sizes =
+        [](const SizedCall& call) {
+          const Attributes& a = call.attributes();
+          return std::vector{
+              count_of(call.extent(0, a.integer(0)), call.integer(1), a.integer(2), a.integer(3))};
+        },
 });
 
 REEL_EARLY const Op kOverlapAdd({
@@ -169,10 +179,21 @@ Tensor resized(Tensor x, const Shape& extents) {
   return pad(x, widths);
 }
 
-std::vector<AttributeSpec> image_attribute_specs() {
+std::vector<AttributeSpec> image_attribute_specs(std::optional<AttributeSpec> last) {
   constexpr auto kIntegers = AttributeSpec::kIntegers;
-  return {
+  std::vector<AttributeSpec> specs = {
       {"size", kIntegers}, {"stride", kIntegers}, {"padding", kIntegers}, {"dilation", kIntegers}};
+  if (last) specs.push_back(*last);
+  return specs;
+}
+
+std::vector<Size> window_counts(const SizedCall& call, const Size& height, const Size& width) {
+  const Windows windows(kMaxPool, call.attributes(), {1, 1});
+  const auto along = [&](std::int64_t i, const Size& size) {
+    return count_of(call.extent(0, 1 + i) + 2 * windows.padding[i], size, windows.stride[i],
+                    windows.dilation[i]);
+  };
+  return {along(0, height), along(1, width)};
 }
 
 void check_four_axes(const Call& call) {

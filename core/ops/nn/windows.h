@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "reel/core/ir/op.h"
+#include "reel/core/ir/sized_call.h"
 #include "reel/core/ops/shaping.h"
 #include "reel/core/tensor/tensor.h"
 
@@ -58,16 +60,19 @@ Shape per_axis(std::string_view op, std::string_view role, const Axes& values, s
 Tensor resized(Tensor x, const Shape& extents);
 
 // Of the primitives on images: their attributes, and the check that each input has four axes.
-std::vector<AttributeSpec> image_attribute_specs();
+std::vector<AttributeSpec> image_attribute_specs(std::optional<AttributeSpec> last = {});
 void check_four_axes(const Call& call);
+
+// The height and the width of the result of such a primitive, whose kernel has these two sizes.
+std::vector<Size> window_counts(const SizedCall& call, const Size& height, const Size& width);
 
 // Between `[batch, channels, height, width]` and their `[batch, height, width, channels]`.
 Tensor channels_last(const Tensor& x);
 Tensor channels_first(const Tensor& x);
 
 // `op` on `x` as such an image, given with `rank` axes after its channels and perhaps no batch.
-template <typename Function>
-Tensor on_image(const Tensor& x, std::int64_t rank, Function op) {
+template <typename Callable>
+Tensor on_image(const Tensor& x, std::int64_t rank, Callable op) {
   if (x.rank() == rank + 1) return squeeze(on_image(expand_dims(x, 0), rank, op), 0);
   if (rank == 1) return squeeze(on_image(expand_dims(x, 2), 2, op), 2);
   return channels_first(op(channels_last(x)));

@@ -10,8 +10,13 @@ namespace internal {
 namespace {
 
 Types infer_draw(const Call& call) {
-  if (call.type(0) != TensorType{DType::kU32, {4}}) {
-    call.fail(ErrorKind::kInvalidArgument, "the position is ", call.type(0), ", expected u32[4]");
+  const Shape& position = call.shape(0);
+  const Shape& shape = call.attributes.integers(0);
+  if (call.dtype(0) != DType::kU32 || position.empty() || position.back() != 4 ||
+      position.size() > shape.size() + 1 ||
+      !std::equal(position.begin(), position.end() - 1, shape.begin())) {
+    call.fail(ErrorKind::kInvalidArgument, "the position is ", call.type(0),
+              ", expected u32[4], perhaps after the first axes of ", shape);
   }
   const DType dtype = call.attributes.dtype(1);
   if (!is_floating(dtype) || is_half(dtype)) {
@@ -24,13 +29,10 @@ OpSpec distribution(std::string_view name) {
   return {.name = name,
           .attributes = {{"shape", AttributeSpec::kIntegers}, {"dtype", AttributeSpec::kDType}},
           .infer = infer_draw,
-          .batch =
-              [](const BatchCall& call) {
-                if (call.varies(0)) fail(ErrorKind::kTrace, "vmap: a draw has one position");
-                return apply_all(call.op, call.examples,
-                                 {call.batched(call.results[0].shape), call.attributes[1]});
-              },
-          .draws = true};
+          .batch = [](const BatchCall& call) {
+            return apply_all(call.op, call.batches(),
+                             {call.batched(call.results[0].shape), call.attributes[1]});
+          }};
 }
 
 Tensor draw(const Op& op, const Shape& shape, const Generator* generator, DType dtype,

@@ -1,22 +1,25 @@
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/files/json.h"
 #include "reel/core/dispatch/context.h"
-#include "reel/graph/modules.h"
+#include "reel/graph/call.h"
+#include "reel/graph/dimensions.h"
 #include "reel/graph/onnx/export/emitter.h"
 #include "reel/graph/onnx/export/formulas.h"
 #include "reel/graph/onnx/export/guards.h"
 #include "reel/graph/onnx/export/translations.h"
 #include "reel/graph/onnx/onnx.h"
+#include "reel/graph/trace/named_trace.h"
 
 namespace reel {
 namespace internal::onnx {
 namespace {
 
-void check_is_inference(const GraphData& graph) {
+void check_is_inference(const Function& graph) {
   const auto refuse = [](const auto&... cause) {
     fail(ErrorKind::kInvalidArgument, "save_onnx: the graph ", cause...,
          "; ONNX holds inference alone, so trace the model after eval()");
@@ -28,27 +31,33 @@ void check_is_inference(const GraphData& graph) {
   if (graph.outputs.empty()) refuse("has no outputs");
 }
 
-void check_ops(const GraphData& graph) {
+void check_ops(const Function& graph) {
   std::set<std::string_view> lacking;
-  for (const Node& node : graph.nodes) {
+  any_node(graph, [&](const Function&, const Node& node) {
     if (find_translation(*node.op) == nullptr) lacking.insert(node.op->name);
-  }
+    return false;
+  });
   if (!lacking.empty())
     fail(ErrorKind::kInvalidArgument, "save_onnx: ONNX has nothing for ",
          absl::StrJoin(lacking, ", "));
 }
 
-Model model_of(const GraphData& graph) {
-  check_ops(graph);
-  Emitter out(graph);
-  const std::vector<std::string_view> modules = find_modules(graph);
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    out.begin(graph.nodes[i], modules[i]);
-    // Runtimes differ on what their operators do with no elements.
-    out.end(out.result_type().count() == 0 ? out.empty_result()
-                                           : (*find_translation(*graph.nodes[i].op))(out));
+// The graph in ops that have translations. Tracing finds how their integers follow the dimensions.
+Function in_plain_ops(const Graph& graph) {
+  const Function& original = data_of(graph);
+  Function plain = data_of(retrace(graph, {}, [&](const Leaves& arguments) {
+    const Sizes sizes = bind_dimensions(original, arguments.tensors);
+    // Formulas bring in ops that need guards, and guards ops that need formulas.
+    return leaves_of(call_graph(
+        with_formulas(with_guards(with_formulas(at_sizes(original, sizes)))), arguments.tensors));
+  }));
+  for (Dimension& found : plain.dimensions) {
+    const Dimension& known = *std::ranges::find(original.dimensions, found.name, &Dimension::name);
+    found.least = std::max(found.least, known.least);
+    found.most = std::min(found.most, known.most);
+    found.step = std::lcm(found.step, known.step);
   }
-  return std::move(out).finish();
+  return plain;
 }
 
 }  // namespace
@@ -59,9 +68,9 @@ void save_onnx(const Graph& graph, const std::filesystem::path& path) {
   forbid_while_tracing("save a graph");
   const RecorderScope unrecorded(nullptr);
   onnx::check_is_inference(data_of(graph));
-  // Formulas bring in ops that need guards, and guards ops that need formulas.
-  const Graph plain = onnx::with_formulas(onnx::with_guards(onnx::with_formulas(graph)));
-  onnx::write_model(onnx::model_of(data_of(plain)), path);
+  const Function plain = onnx::in_plain_ops(graph);
+  onnx::check_ops(plain);
+  onnx::write_model(onnx::Emitter::model_of(plain), path);
 }
 
 }  // namespace reel

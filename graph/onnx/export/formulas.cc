@@ -5,10 +5,10 @@
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/control/operands.h"
 #include "reel/core/tensor/visit_dtype.h"
-#include "reel/graph/interpret.h"
+#include "reel/graph/onnx/export/replacing.h"
 #include "reel/graph/onnx/export/translations.h"
-#include "reel/graph/trace/retrace.h"
 
 namespace reel::internal::onnx {
 namespace {
@@ -45,9 +45,9 @@ Tensors overlap_add_formula(const Attributes& a, In in) {
 }
 
 Tensors unslice_formula(const Attributes& a, In in) {
-  const std::int64_t axis = a.integer(0);
-  return {among_zeros(in[0], steps(in[0].size(axis), a.integer(3), in[0]) + a.integer(1), axis,
-                      a.integer(2))};
+  const Tensor positions =
+      slice(steps(a.integer(4), 1, in[0]), 0, a.integer(1), a.integer(2), a.integer(3));
+  return {among_zeros(in[0], positions, a.integer(0), a.integer(4))};
 }
 
 // These two keep their digits near 0, since the quotient cancels the rounding of `u`.
@@ -117,7 +117,10 @@ Formula formula_of_i64(const Op& op) {
   };
 }
 
-Formula formula_for(const Op& op, DType dtype) {
+Formula formula_for(const Op& op, const Attributes& attributes, DType dtype) {
+  // ONNX Runtime has these for f32 alone, and no Scan of no turns.
+  if ((&op == &kRecurrence || &op == &kAvgPool) && dtype != DType::kF32) return op.decompose;
+  if (&op == &kScan && Loop(op, attributes).turns == 0) return op.decompose;
   if (const Formula own = dtype == DType::kI64 ? formula_of_i64(op) : nullptr) return own;
   if (&op == &kWindows) return windows_formula;
   if (&op == &kOverlapAdd) return overlap_add_formula;
@@ -151,8 +154,10 @@ std::size_t chief_input(const Op& op) { return &op == &kWhere ? 1 : 0; }
 
 Tensors apply_or_replace(const Op& op, In inputs, const Attributes& attributes, Device device) {
   if (inputs.empty()) return apply_all(op, inputs, attributes, device);
+  if (needs_other_dtypes(op, inputs)) return apply_simpler(op, inputs, attributes);
   const DType dtype = inputs[chief_input(op)].dtype();
-  if (const Formula formula = formula_for(op, dtype)) return formula(attributes, inputs);
+  if (const Formula formula = formula_for(op, attributes, dtype))
+    return formula(attributes, inputs);
   if (computed_in(op, dtype) == dtype) return apply_all(op, inputs, attributes);
 
   Tensors wide(inputs.begin(), inputs.end());
@@ -164,20 +169,21 @@ Tensors apply_or_replace(const Op& op, In inputs, const Attributes& attributes, 
   return {cast(apply_all(op, wide, attributes)[0], op.result_types(attributes, types)[0].dtype)};
 }
 
-bool has_more_to_replace(const GraphData& graph) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    if (node.inputs.empty() || node.op->draws) return false;
-    const DType dtype = graph.type(node.inputs[chief_input(*node.op)]).dtype;
-    return formula_for(*node.op, dtype) != nullptr || computed_in(*node.op, dtype) != dtype;
-  });
+bool needs_replacing(const Function& owner, const Node& node) {
+  if (node.inputs.empty()) return false;
+  const DType dtype = owner.type(node.inputs[chief_input(*node.op)]).dtype;
+  return Call{*node.op, node.attributes, owner.types_of(node.inputs)}.needs_other_dtypes() ||
+         formula_for(*node.op, node.attributes, dtype) != nullptr ||
+         computed_in(*node.op, dtype) != dtype;
 }
 
 }  // namespace
 
 // A formula may be made of ops that need one too.
-Graph with_formulas(Graph graph) {
-  while (has_more_to_replace(data_of(graph))) graph = retrace(graph, {}, apply_or_replace);
-  return graph;
+Function with_formulas(const Function& graph) {
+  Function plain = with_each_op_replaced(graph, apply_or_replace);
+  while (any_node(plain, needs_replacing)) plain = with_each_op_replaced(plain, apply_or_replace);
+  return plain;
 }
 
 }  // namespace reel::internal::onnx

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "reel/graph/graph.h"
+#include "reel/core/ir/function.h"
 
 namespace reel::internal::onnx {
 
 // The same computation, with each op that ONNX lacks replaced by a formula where there is one.
-Graph with_formulas(Graph graph);
+Function with_formulas(const Function& graph);
 
 }  // namespace reel::internal::onnx

@@ -7,8 +7,7 @@
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/nn/windows.h"
 #include "reel/core/tensor/visit_dtype.h"
-#include "reel/graph/interpret.h"
-#include "reel/graph/trace/retrace.h"
+#include "reel/graph/onnx/export/replacing.h"
 
 namespace reel::internal::onnx {
 namespace {
@@ -96,13 +95,6 @@ Tensors apply_guarded(const Op& op, In inputs, const Attributes& attributes, Dev
 
 }  // namespace
 
-Graph with_guards(const Graph& graph) {
-  const GraphData& data = data_of(graph);
-  const auto needs_guard = [&](const Node& node) {
-    return !node.inputs.empty() &&
-           guard_for(*node.op, node.attributes, data.type(node.inputs[0]).dtype) != nullptr;
-  };
-  return std::ranges::any_of(data.nodes, needs_guard) ? retrace(graph, {}, apply_guarded) : graph;
-}
+Function with_guards(const Function& graph) { return with_each_op_replaced(graph, apply_guarded); }
 
 }  // namespace reel::internal::onnx

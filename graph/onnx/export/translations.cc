@@ -25,12 +25,14 @@ string is_negative(Emitter& out, const string& x) {
 
 string scalar(Emitter& out) {
   const DType dtype = out.result_type().dtype;
-  if (out.depends_on_dimensions()) return out.cast(as_scalar(out, out.attribute_integer(0)), dtype);
+  if (std::holds_alternative<int64_t>(out.attributes()[0]) && !out.attribute_size(0).is_number())
+    return out.cast(as_scalar(out, out.integer(out.attribute_size(0))), dtype);
   return out.number(out.attributes().number(0), dtype);
 }
 
 string iota(Emitter& out) {
-  const Names bounds = {out.number(0, DType::kI64), as_scalar(out, out.attribute_integer(0)),
+  const Names bounds = {out.number(0, DType::kI64),
+                        as_scalar(out, out.integer(out.attribute_size(0))),
                         out.number(1, DType::kI64)};
   return out.cast(out.add("Range", bounds), out.result_type().dtype);
 }
@@ -73,15 +75,14 @@ Translation reduction(const char* type) {
 }
 
 string slice(Emitter& out) {
-  const string start = out.attribute_integer(1);
-  const string step = out.attribute_integer(3);
-  const string end = out.add("Add", {start, out.add("Mul", {out.attribute_integer(2), step})});
-  return out.add("Slice", {out.input(0), start, end, out.attribute_integer(0), step});
+  const auto setting = [&](int i) { return out.integer(out.attribute_size(i)); };
+  return out.add("Slice", {out.input(0), setting(1), setting(2), setting(0), setting(3)});
 }
 
 string top_indices(Emitter& out) {
   const AttributeMap order = {{"largest", int64_t{out.attributes().flag(1)}}};
-  return out.cast(out.add("TopK", {out.input(0), out.attribute_integer(0)}, order, /*outputs=*/2),
+  return out.cast(out.add_all("TopK", {out.input(0), out.integer(out.attribute_size(0))}, order,
+                              /*outputs=*/2)[1],
                   DType::kI32);
 }
 
@@ -130,55 +131,84 @@ string image(Emitter& out) { return out.transpose(out.input(0), {0, 3, 1, 2}); }
 string kernels(Emitter& out) { return out.transpose(out.input(1), {3, 2, 0, 1}); }
 
 string on_image(Emitter& out, const string& type, const Names& inputs, const Windows& windows,
-                const Shape& after) {
-  return out.add(type, inputs,
-                 {{"kernel_shape", windows.size},
-                  {"strides", windows.stride},
-                  {"dilations", windows.dilation},
-                  {"pads", joined({windows.padding, after})}});
+                const Shape& pads, AttributeMap more = {}) {
+  more.insert({{"kernel_shape", windows.size},
+               {"strides", windows.stride},
+               {"dilations", windows.dilation},
+               {"pads", pads}});
+  return out.add(type, inputs, std::move(more));
 }
 
-// Reel's convolutions are told the size of their result, and ONNX's work it out. `excess` is what
-// the end of each axis then has too much, or too little.
-string cut_to_size(Emitter& out, string y, const Shape& excess) {
-  if (excess != Shape{0, 0})
-    y = out.add("Pad", {y, out.integers({0, 0, 0, 0, 0, 0, -excess[0], -excess[1]})});
-  return out.transpose(y, {0, 2, 3, 1});
+string as_channels_last(Emitter& out, const string& y) { return out.transpose(y, {0, 2, 3, 1}); }
+
+// Adds zeros at the ends of the height and the width, or for a negative number crops them.
+string padded_by(Emitter& out, const string& x, const Size& height, const Size& width) {
+  if (height.text() == "0" && width.text() == "0") return x;
+  const Names pads = {out.integers(repeated(6, 0)), out.integer(height), out.integer(width)};
+  return out.add("Pad", {x, out.add("Concat", pads, {{"axis", int64_t{0}}})});
 }
 
+// The extent that `count` windows cover, without the padding before it.
+Size covered(const Windows& windows, int axis, const Size& count) {
+  return (count - 1) * windows.stride[axis] + (windows.span(axis) - windows.padding[axis]);
+}
+
+// Reel's convolutions are told the size of their result, and ONNX's work it out. In a gradient the
+// two may differ, and the image is then padded or cropped to suit.
 string convolution(Emitter& out) {
   const Windows windows(kConvolution, out.attributes(), sub_shape(out.input_type(1).shape, 0, 2));
-  const Shape& size = out.attributes().integers(0);
-  Shape after = windows.padding;
-  Shape excess = repeated(2, 0);
-  for (const int64_t i : {0, 1}) {
-    const int64_t spare = out.input_type(0).shape[1 + i] - windows.extents(size)[i];
-    after[i] += std::max<int64_t>(-spare, 0);
-    excess[i] = std::max<int64_t>(spare, 0) / windows.stride[i];
-  }
-  return cut_to_size(out, on_image(out, "Conv", {image(out), kernels(out)}, windows, after),
-                     excess);
+  const AttributeMap groups = {{"group", out.attributes().integer(4)}};
+  const auto is_usual = [&](int axis) {
+    const Size room = out.input_extent(0, 1 + axis) +
+                      (2 * windows.padding[axis] - windows.span(axis) + windows.stride[axis]);
+    return room.over(windows.stride[axis]).text() == out.attribute_size(axis).text();
+  };
+  if (is_usual(0) && is_usual(1))
+    return as_channels_last(out, on_image(out, "Conv", {image(out), kernels(out)}, windows,
+                                          joined({windows.padding, windows.padding}), groups));
+  const auto lacking = [&](int axis) {
+    return covered(windows, axis, out.attribute_size(axis)) - out.input_extent(0, 1 + axis);
+  };
+  const string x = padded_by(out, image(out), lacking(0), lacking(1));
+  return as_channels_last(out, on_image(out, "Conv", {x, kernels(out)}, windows,
+                                        joined({windows.padding, {0, 0}}), groups));
 }
 
 string convolution_transpose(Emitter& out) {
   const Windows windows(kConvolutionTranspose, out.attributes(),
                         sub_shape(out.input_type(1).shape, 0, 2));
-  Shape excess = windows.extents(sub_shape(out.input_type(0).shape, 1, 3));
-  for (const int64_t i : {0, 1}) excess[i] += windows.padding[i] - out.attributes().integers(0)[i];
-  return cut_to_size(
-      out, on_image(out, "ConvTranspose", {image(out), kernels(out)}, windows, {0, 0}), excess);
+  const string y =
+      on_image(out, "ConvTranspose", {image(out), kernels(out)}, windows,
+               joined({windows.padding, {0, 0}}), {{"group", out.attributes().integer(4)}});
+  const auto lacking = [&](int axis) {
+    return out.attribute_size(axis) - covered(windows, axis, out.input_extent(0, 1 + axis));
+  };
+  return as_channels_last(out, padded_by(out, y, lacking(0), lacking(1)));
 }
 
-string max_pool(Emitter& out) {
+string pool(Emitter& out, const char* type, AttributeMap more) {
+  for (int i = 0; i < 2; ++i) {
+    if (!out.attribute_size(i).is_number())
+      fail(ErrorKind::kInvalidArgument,
+           "save_onnx: the window of a pool cannot depend on a dimension; use max() or mean()");
+  }
   const Windows windows(kMaxPool, out.attributes(), out.attributes().integers(0));
-  return cut_to_size(out, on_image(out, "MaxPool", {image(out)}, windows, windows.padding), {0, 0});
+  return as_channels_last(
+      out, on_image(out, type, {image(out)}, windows, joined({windows.padding, windows.padding}),
+                    std::move(more)));
 }
 
 OpTable<Translation> make_table() {
   const std::pair<const Op&, Translation> rows[] = {
       {kAbs, as("Abs")},
       {kAdd, as("Add")},
+      {kAssigned, unchanged},
       {kAtan2, angle},
+      {kAvgPool,
+       [](Emitter& out) {
+         return pool(out, "AveragePool",
+                     {{"count_include_pad", int64_t{out.attributes().flag(4)}}});
+       }},
       {kBitwiseAnd,
        [](Emitter& out) {
          return out.add(is_integer(out.result_type().dtype) ? "BitwiseAnd" : "And", out.inputs());
@@ -210,7 +240,7 @@ OpTable<Translation> make_table() {
       {kMatmul, product},
       {kMax, reduction("ReduceMax")},
       {kMaximum, as("Max")},
-      {kMaxPool, max_pool},
+      {kMaxPool, [](Emitter& out) { return pool(out, "MaxPool", {}); }},
       {kMin, reduction("ReduceMin")},
       {kMinimum, as("Min")},
       {kMultiply, as("Mul")},
@@ -247,6 +277,7 @@ OpTable<Translation> make_table() {
   };
   OpTable<Translation> table;
   for (const auto& [op, translation] : rows) table[op] = translation;
+  add_control_translations(table);
   return table;
 }
 

@@ -14,6 +14,8 @@ using proto::AttributeProto;
 
 constexpr int kIrVersion = 9;  // The one that came with opset 20.
 
+void store(const Model& model, const std::string& name, proto::GraphProto& graph);
+
 void store(const AttributeValue& value, AttributeProto& stored) {
   const absl::Overload fill{
       [&](std::int64_t integer) { return stored.set_i(integer), AttributeProto::INT; },
@@ -27,6 +29,12 @@ void store(const AttributeValue& value, AttributeProto& stored) {
       },
       [&](const Tensor& tensor) {
         return onnx::store(tensor, *stored.mutable_t()), AttributeProto::TENSOR;
+      },
+      [&](const Names& list) {
+        return stored.mutable_strings()->Assign(list.begin(), list.end()), AttributeProto::STRINGS;
+      },
+      [&](const Subgraph& graph) {
+        return store(*graph, stored.name(), *stored.mutable_g()), AttributeProto::GRAPH;
       },
       [](OtherAttribute) { return AttributeProto::UNDEFINED; }};
   stored.set_type(std::visit(fill, value));
@@ -51,11 +59,9 @@ void store(const Declaration& declared, proto::ValueInfoProto& stored) {
   if (!declared.shape) return;
   proto::TensorShapeProto& shape = *type.mutable_shape();
   for (const Extent& extent : *declared.shape) {
-    if (extent.name.empty()) {
-      shape.add_dim()->set_dim_value(extent.size);
-    } else {
-      shape.add_dim()->set_dim_param(extent.name);
-    }
+    proto::TensorShapeProto::Dimension& dimension = *shape.add_dim();
+    if (extent.size >= 0) dimension.set_dim_value(extent.size);
+    if (!extent.name.empty()) dimension.set_dim_param(extent.name);
   }
 }
 
@@ -64,6 +70,15 @@ void store(const Initializer& initializer, proto::TensorProto& stored) {
   if (initializer.trainable)
     stored.set_doc_string(*initializer.trainable ? kTrainableNote : kFrozenNote);
   onnx::store(initializer.value, stored);
+}
+
+void store(const Model& model, const std::string& name, proto::GraphProto& graph) {
+  graph.set_name(name);
+  for (const Declaration& input : model.inputs) store(input, *graph.add_input());
+  for (const Initializer& initializer : model.initializers)
+    store(initializer, *graph.add_initializer());
+  for (const ModelNode& node : model.nodes) store(node, *graph.add_node());
+  for (const Declaration& output : model.outputs) store(output, *graph.add_output());
 }
 
 void check_bytes(std::size_t bytes, const std::filesystem::path& path) {
@@ -84,13 +99,7 @@ void write_model(const Model& model, const std::filesystem::path& path) {
   stored.set_ir_version(kIrVersion);
   stored.set_producer_name("Reel");
   stored.add_opset_import()->set_version(model.opset);
-  proto::GraphProto& graph = *stored.mutable_graph();
-  graph.set_name("main");
-  for (const Declaration& input : model.inputs) store(input, *graph.add_input());
-  for (const Initializer& initializer : model.initializers)
-    store(initializer, *graph.add_initializer());
-  for (const ModelNode& node : model.nodes) store(node, *graph.add_node());
-  for (const Declaration& output : model.outputs) store(output, *graph.add_output());
+  store(model, "main", *stored.mutable_graph());
   check_bytes(stored.ByteSizeLong(), path);
   write_file(path, stored.SerializeAsString());
 }

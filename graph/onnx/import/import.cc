@@ -1,6 +1,7 @@
 // A model becomes a graph by being traced, as any function is.
 
 #include <algorithm>
+#include <set>
 
 #include <absl/strings/str_join.h>
 
@@ -11,34 +12,20 @@
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/graph/as_input.h"
 #include "reel/graph/dimensions.h"
-#include "reel/graph/interpret.h"
 #include "reel/graph/limits.h"
 #include "reel/graph/onnx/import/pass.h"
 #include "reel/graph/onnx/import/sharing.h"
 #include "reel/graph/onnx/import/signature.h"
 #include "reel/graph/onnx/import/weights.h"
 #include "reel/graph/onnx/onnx.h"
-#include "reel/graph/trace/retrace.h"
-#include "reel/graph/trace/trace.h"
+#include "reel/graph/trace/named_trace.h"
 
 namespace reel {
 namespace internal::onnx {
 namespace {
 
-// Each costs two traces.
+// Each costs some twenty traces.
 constexpr std::size_t kMostDimensions = 16;
-
-// No model's fixed extent is likely to be a multiple of this, or of the sizes just above it.
-constexpr std::int64_t kOddSize = 1009;
-
-// What a number comes to at size 1, from what it is at kOddSize and at the next size. Nothing if
-// it is no multiple of a power of the size.
-std::optional<std::int64_t> at_size_one(std::int64_t here, std::int64_t next) {
-  for (; here != next; here /= kOddSize, next /= kOddSize + 1) {
-    if (here % kOddSize != 0 || next % (kOddSize + 1) != 0) return std::nullopt;
-  }
-  return here;
-}
 
 class Importer {
  public:
@@ -56,68 +43,44 @@ class Importer {
     }
   }
 
-  GraphData import() {
-    const Sizes ones = all_at(1);
-    check_dimension_count(ones.size(), kMostDimensions);
-    GraphData graph;
-    try {
-      graph = trace(ones);
-      if (!ones.empty()) graph = for_any_size(/*at_one=*/std::exchange(settings_, {}));
-    } catch (const Error& error) {
-      if (ones.empty()) throw;
-      fail(error.kind(), error.what(), "; Reel tries ",
-           absl::StrJoin(map_each(ones, &Sizes::value_type::first), " and "),
-           " at 1 and at over 1000, so if the model takes only some sizes, give one (--size, or "
-           "OnnxOptions::sizes)");
+  ProbedGraph import() {
+    std::set<std::string> names;
+    for (const TensorSpec& input : inputs_) {
+      for (const Extent& extent : input.shape) names.insert(extent.name);
     }
-    make_constants(graph);
-    return graph;
+    names.erase("");
+    check_dimension_count(names.size(), kMostDimensions);
+
+    const auto body = [&](const Leaves& arguments) { return leaves_of(run(arguments.tensors)); };
+    ProbedGraph traced;
+    try {
+      traced = trace_named(body, inputs_, map_each(model_.outputs, &Declaration::name));
+    } catch (const Error& error) {
+      if (names.empty()) throw;
+      fail(error.kind(), error.what(), "; if the model takes only some sizes of ",
+           absl::StrJoin(names, " and "), ", give one (--size, or OnnxOptions::sizes)");
+    }
+    make_constants(traced.graph);
+    const Sizes smallest = smallest_sizes(traced.graph);
+    try {
+      check_sizes(traced.graph, smallest);
+    } catch (const Error&) {
+      // A trace at those sizes can name the node.
+      trace_named(body, with_sizes(inputs_, smallest), {});
+      throw;
+    }
+    return traced;
   }
 
  private:
-  Sizes all_at(std::int64_t size) const {
-    Sizes sizes;
-    for (const TensorSpec& input : inputs_) {
-      for (const Extent& extent : input.shape) {
-        if (!extent.name.empty()) sizes[extent.name] = size;
-      }
-    }
-    return sizes;
-  }
-
-  // A trace sees only large sizes, and so would miss the clamp in max(8 - length, 0).
-  GraphData for_any_size(const std::vector<Shape>& at_one) {
-    GraphData graph = trace({});
-    trace(all_at(kOddSize));
-    const std::vector<Shape> at_odd = std::exchange(settings_, {});
-    trace(all_at(kOddSize + 1));
-    for (std::size_t node = 0; node < at_one.size(); ++node) {
-      const std::size_t count =
-          std::min({at_one[node].size(), at_odd[node].size(), settings_[node].size()});
-      for (std::size_t i = 0; i < count; ++i) {
-        if (at_size_one(at_odd[node][i], settings_[node][i]).value_or(at_one[node][i]) !=
-            at_one[node][i])
-          refuse(label_of(model_.nodes[node]), ": its settings follow another rule at small sizes");
-      }
-    }
-    with_context([] { return "at size 1"; }, [&] { retrace(make_graph(graph), all_at(1)); });
-    return graph;
-  }
-
-  GraphData trace(const Sizes& sizes) {
-    const auto body = [&](const Leaves& arguments) { return leaves_of(run(arguments.tensors)); };
-    return data_of(trace_graph(body, inputs_.size(), with_sizes(inputs_, sizes),
-                               map_each(model_.outputs, &Declaration::name), kOddSize));
+  static void check_sizes(const Function& function, const Sizes& smallest) {
+    for (const Value& value : function.values) check_size(value, smallest);
+    for (const Node& node : function.nodes)
+      for_each_body(node.attributes, [&](const Body& body) { check_sizes(*body, smallest); });
   }
 
   std::vector<Tensor> run(std::span<const Tensor> arguments) {
-    Sizes sizes;
-    for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      for (std::int64_t axis = 0; axis < arguments[i].rank(); ++axis)
-        sizes[inputs_[i].shape[axis].name] = arguments[i].size(axis);
-    }
-    sizes.erase("");
-    Pass pass(model_, map_each(sizes, &Sizes::value_type::second), fixed_);
+    Pass pass(model_, fixed_);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       pass.define(inputs_[i].name, arguments[i], examples_[inputs_[i].name]);
     for (const auto& [name, value, trainable, origin] : model_.initializers) {
@@ -127,13 +90,11 @@ class Importer {
         pass.define(name, value);
       }
     }
-    std::vector<Tensor> outputs = pass.run();
-    settings_ = pass.settings();
-    return outputs;
+    return pass.run();
   }
 
   // Of the inputs and Variables whose values the trace relied on.
-  void make_constants(GraphData& graph) const {
+  void make_constants(Function& graph) const {
     const auto becomes_constant = [&](const std::string& name, ValueId value) {
       const auto found = fixed_.find(name);
       if (found != fixed_.end()) graph.constants.push_back({value, found->second});
@@ -152,14 +113,44 @@ class Importer {
   std::map<std::string, Variable> variables_;
   TensorMap examples_;
   TensorMap fixed_;
-  std::vector<Shape> settings_;  // Of the latest pass.
 };
 
-GraphData moved_to(Device device, GraphData graph) {
-  for (Value& value : graph.values) value.device = device;
-  for (Constant& constant : graph.constants) constant.tensor = constant.tensor.to(device);
-  for (const VariableSlot& slot : graph.variables) slot.variable.to(device);
-  return graph;
+void move_to(Device device, Function& function) {
+  for (Value& value : function.values) value.device = device;
+  for (Constant& constant : function.constants) constant.tensor = constant.tensor.to(device);
+  for (const VariableSlot& slot : function.variables) slot.variable.to(device);
+  for (Node& node : function.nodes) {
+    for_each_body(node.attributes, [&](Body& body) {
+      Function moved = *body;
+      move_to(device, moved);
+      body = as_body(std::move(moved));
+    });
+  }
+}
+
+ProbedGraph import_model(const Model& model, const OnnxOptions& options) {
+  const RecorderScope unrecorded(nullptr);
+  const NoGrad no_grad;
+  const ScopedValue unobserved(context.observer, nullptr);
+  ProbedGraph imported = Importer(model, options).import();
+  move_to(options.device, imported.graph);
+  return imported;
+}
+
+// Some operators mean something else at some sizes, as a Squeeze with no axes does at 1. A call at
+// those imports the model again.
+OtherSizes importer_of(Model model, const OnnxOptions& options, const std::filesystem::path& path) {
+  return [shared = std::make_shared<const Model>(std::move(model)), options,
+          path](const Sizes& sizes) {
+    OnnxOptions fixed = options;
+    fixed.sizes.insert(sizes.begin(), sizes.end());
+    try {
+      return import_model(*shared, fixed).graph;
+    } catch (const Error& error) {
+      fail(error.kind() == ErrorKind::kFile ? ErrorKind::kShape : error.kind(), path.string(),
+           " cannot run with ", sizes_text(sizes), ": ", error.what());
+    }
+  };
 }
 
 void check_trainable(const Graph& graph, const OnnxOptions& options) {
@@ -185,8 +176,10 @@ Graph load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   return in_file(path, [&] {
     onnx::Model model = onnx::read_model(file, path);
     if (!options.keep_sharing) onnx::restore_sharing(model);
+    auto [function, has_other_cases] = onnx::import_model(model, options);
     Graph graph =
-        make_graph(onnx::moved_to(options.device, onnx::Importer(model, options).import()));
+        make_graph(std::move(function),
+                   has_other_cases ? onnx::importer_of(model, options, path) : OtherSizes());
     onnx::check_outputs(model, graph.outputs());
     onnx::check_trainable(graph, options);
     return graph;

@@ -7,7 +7,7 @@
 #include "reel/core/base/files/json.h"
 #include "reel/core/dispatch/context.h"
 #include "reel/core/ops/conversion.h"
-#include "reel/graph/onnx/import/evaluator.h"
+#include "reel/graph/onnx/import/pass.h"
 
 namespace reel::internal::onnx {
 namespace {
@@ -28,6 +28,13 @@ auto only(const List& list, std::size_t i) {
 
 }  // namespace
 
+NodeCall::NodeCall(const ModelNode& node, std::vector<Tensor> inputs, Pass& pass)
+    : node_(node),
+      opset_(pass.opset()),
+      inputs_(std::move(inputs)),
+      pass_(pass),
+      is_read_(inputs_.size()) {}
+
 Tensor NodeCall::operator[](std::size_t i) {
   if (!has(i)) refuse("its input ", i, " is missing");
   is_read_[i] = true;
@@ -43,10 +50,8 @@ std::vector<Tensor> NodeCall::inputs() {
 template <typename T>
 std::vector<T> NodeCall::elements(std::size_t i) {
   check_length((*this)[i].size());
-  const Tensor known = evaluator_.evaluate((*this)[i]);
+  const Tensor known = pass_.evaluator().evaluate((*this)[i]);
   const RecorderScope untraced(nullptr);
-  const std::vector<std::int64_t> whole = cast(known, DType::kI64).to_vector<std::int64_t>();
-  settings_.append(whole.begin(), whole.end());
   return cast(known, dtype_of<T>).template to_vector<T>();
 }
 
@@ -64,13 +69,22 @@ Scalar NodeCall::number(std::size_t i) {
   return is_integer((*this)[i].dtype()) ? Scalar(integer(i)) : Scalar(only(reals(i), i));
 }
 
-bool NodeCall::is_symbolic(std::int64_t extent) const {
-  return extent > 0 && std::ranges::any_of(sizes_, [&](std::int64_t size) {
-           return size > 1 && extent % size == 0;
-         });
+bool NodeCall::is_static(const Tensor& x) const { return pass_.evaluator().is_static(x); }
+
+bool NodeCall::truth_of(const Tensor& x) {
+  const Tensor known = pass_.evaluator().evaluate(x);
+  const RecorderScope untraced(nullptr);
+  return known.item<bool>();
 }
 
-void NodeCall::spend(std::int64_t elements) { evaluator_.spend(elements); }
+std::vector<Tensor> NodeCall::run_subgraph(std::string_view name,
+                                           std::span<const Tensor> arguments) {
+  const Subgraph& subgraph = attribute<Subgraph>(name);
+  return with_context([&] { return name; },
+                      [&] { return pass_.run_subgraph(*subgraph, arguments); });
+}
+
+void NodeCall::spend(std::int64_t elements) { pass_.evaluator().spend(elements); }
 
 const AttributeValue& NodeCall::read(std::string_view name) {
   const auto found = node_.attributes.find(name);

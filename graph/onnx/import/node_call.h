@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <optional>
 #include <set>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,25 +14,22 @@
 
 namespace reel::internal::onnx {
 
-class Evaluator;
+class Pass;
 
 // A node as its operator sees it. It notes what was read, so that nothing is ever ignored.
 class NodeCall {
  public:
-  // An input that is left out is undefined. `sizes` are those of the symbolic dimensions.
-  NodeCall(const ModelNode& node, std::int64_t opset, std::vector<Tensor> inputs,
-           Evaluator& evaluator, const Shape& sizes)
-      : node_(node),
-        opset_(opset),
-        inputs_(std::move(inputs)),
-        evaluator_(evaluator),
-        sizes_(sizes),
-        is_read_(inputs_.size()) {}
+  // An input that is left out is undefined.
+  NodeCall(const ModelNode& node, std::vector<Tensor> inputs, Pass& pass);
 
   std::int64_t opset() const { return opset_; }
   std::string_view type() const { return node_.type; }
   std::int64_t output_count() const { return std::ssize(node_.outputs); }
 
+  bool has_output(std::size_t i) const {
+    return i < node_.outputs.size() && !node_.outputs[i].empty();
+  }
+  std::size_t input_count() const { return inputs_.size(); }
   bool has(std::size_t i) const { return i < inputs_.size() && inputs_[i].defined(); }
   Tensor operator[](std::size_t i);
   Tensor optional(std::size_t i) { return has(i) ? (*this)[i] : Tensor(); }
@@ -43,11 +41,12 @@ class NodeCall {
   Scalar number(std::size_t i);
   std::int64_t integer(std::size_t i);
 
-  // All that those have given, as integers.
-  const Shape& settings() const { return settings_; }
-
-  // Whether an extent is a multiple of a symbolic dimension, at a size where that shows.
-  bool is_symbolic(std::int64_t extent) const;
+  // Whether a tensor follows from constants and shapes alone, and the value of a bool that is
+  // known.
+  bool is_static(const Tensor& x) const;
+  bool truth_of(const Tensor& x);
+  // The outputs of the subgraph that an attribute holds.
+  std::vector<Tensor> run_subgraph(std::string_view name, std::span<const Tensor> arguments = {});
 
   // Counts a table that the operator is about to make toward the model's limit.
   void spend(std::int64_t elements);
@@ -85,9 +84,7 @@ class NodeCall {
   const ModelNode& node_;
   std::int64_t opset_;
   std::vector<Tensor> inputs_;
-  Evaluator& evaluator_;
-  const Shape& sizes_;
-  Shape settings_;
+  Pass& pass_;
   std::vector<bool> is_read_;
   std::set<std::string_view> attributes_read_;
 };

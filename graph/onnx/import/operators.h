@@ -34,10 +34,14 @@ const Operators& all_operators();
 const Operator* find_operator(std::string_view type);
 
 // One for each file of operators/.
+Operators attention_operators();
+Operators control_operators();
 Operators elementwise_operators();
 Operators image_operators();
 Operators indexing_operators();
 Operators layer_operators();
+Operators quantized_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shaping_operators();

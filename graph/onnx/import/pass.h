@@ -1,12 +1,12 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 
-#include "reel/core/dispatch/context.h"
 #include "reel/graph/onnx/import/evaluator.h"
 #include "reel/graph/onnx/model.h"
 
@@ -15,32 +15,34 @@ namespace reel::internal::onnx {
 // One pass through a model's nodes, inside a trace.
 class Pass {
  public:
-  // `sizes` are those that the symbolic dimensions have in this trace. The inputs and Variables
-  // whose values it relies on are added to `fixed`.
-  Pass(const Model& model, Shape sizes, TensorMap& fixed)
-      : model_(model), sizes_(std::move(sizes)), evaluator_(builder_, fixed) {}
+  // The inputs and Variables whose values it relies on are added to `fixed`.
+  Pass(const Model& model, TensorMap& fixed);
 
   void define(const std::string& name, const Tensor& value);
-
   // For an input or a Variable. `known` may be undefined.
   void define(const std::string& name, const Tensor& traced, const Tensor& known);
 
   // Returns the model's outputs.
-  std::vector<Tensor> run();
+  std::vector<Tensor> run() { return run_nodes(model_); }
 
-  // For each node, the numbers that it read from its inputs.
-  const std::vector<Shape>& settings() const { return settings_; }
+  // Returns the outputs of a subgraph of the present node.
+  std::vector<Tensor> run_subgraph(const Model& subgraph, std::span<const Tensor> arguments);
+
+  std::int64_t opset() const { return model_.opset; }
+  Evaluator& evaluator() { return evaluator_; }
 
  private:
   Tensor lookup(const std::string& name) const;
-  void run(const ModelNode& node);
+  std::vector<Tensor> run_nodes(const Model& graph);
+  void trace(const ModelNode& node);
+  std::vector<Tensor> apply(const ModelNode& node, std::vector<Tensor> inputs);
 
   const Model& model_;
-  Shape sizes_;
-  const GraphBuilder& builder_ = dynamic_cast<const GraphBuilder&>(*context.recorder);
   Evaluator evaluator_;
-  absl::flat_hash_map<std::string_view, Tensor> values_;
-  std::vector<Shape> settings_;
+  // The values of the model's graph, and then of each subgraph that is running.
+  std::vector<absl::flat_hash_map<std::string_view, Tensor>> scopes_{1};
+  std::int64_t most_nodes_;
+  std::int64_t nodes_run_ = 0;
 };
 
 }  // namespace reel::internal::onnx

@@ -77,9 +77,9 @@ UniqueNames names_in(const Model& model) {
   UniqueNames names;
   for (const Declaration& input : model.inputs) names.claim(input.name);
   for (const Initializer& initializer : model.initializers) names.claim(initializer.name);
-  for (const ModelNode& node : model.nodes) {
+  for_each_node(model, [&](const ModelNode& node) {
     for (const std::string& output : node.outputs) names.claim(output);
-  }
+  });
   return names;
 }
 

@@ -4,33 +4,37 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "reel/core/base/map_each.h"
+
 namespace reel::internal::onnx {
 namespace {
 
-bool reads_only_the_type(const ModelNode& node, std::size_t input) {
-  return is_one_of(node, {"EyeLike", "Shape", "Size"}) || (node.type == "CastLike" && input == 1);
-}
-
 bool is_factor(const ModelNode& node, std::size_t input) {
-  return node.type == "Einsum" ||
+  return node.type == "Einsum" || (input < 3 && is_one_of(node, {"GRU", "LSTM", "RNN"})) ||
          (input < 2 && is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"}));
 }
 
-// For each node, whether its results depend on the values of the model's inputs.
-std::vector<bool> reached_by_inputs(const Model& model) {
+// For each node, whether its results depend on the values of the inputs of the model or of a
+// subgraph.
+std::vector<bool> reached_by_inputs(const Model& model,
+                                    const std::vector<const ModelNode*>& nodes) {
   absl::flat_hash_set<std::string_view> reached;
-  for (const Declaration& input : model.inputs) reached.insert(input.name);
-  for (const Initializer& initializer : model.initializers) reached.erase(initializer.name);
-  std::vector<bool> nodes;
-  for (const ModelNode& node : model.nodes) {
+  const auto add_inputs = [&](const Model& graph) {
+    for (const Declaration& input : graph.inputs) reached.insert(input.name);
+    for (const Initializer& initializer : graph.initializers) reached.erase(initializer.name);
+  };
+  add_inputs(model);
+  for (const ModelNode* node : nodes) for_each_subgraph(*node, add_inputs);
+
+  return map_each(nodes, [&](const ModelNode* node) {
     bool is_reached = false;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i)
-      is_reached |= reached.contains(node.inputs[i]) && !reads_only_the_type(node, i);
-    if (is_reached) reached.insert(node.outputs.begin(), node.outputs.end());
+    for_each_subgraph(*node, [&](const Model&) { is_reached = true; });
+    for (std::size_t i = 0; i < node->inputs.size(); ++i)
+      is_reached |= reached.contains(node->inputs[i]) && !reads_only_the_type(*node, i);
+    if (is_reached) reached.insert(node->outputs.begin(), node->outputs.end());
     reached.erase("");
-    nodes.push_back(is_reached);
-  }
-  return nodes;
+    return is_reached;
+  });
 }
 
 void add(Uses& uses, const Uses& more) {
@@ -46,8 +50,13 @@ bool is_one_of(const ModelNode& node, std::initializer_list<std::string_view> ty
   return std::ranges::count(types, node.type) > 0;
 }
 
+bool reads_only_the_type(const ModelNode& node, std::size_t input) {
+  return is_one_of(node, {"EyeLike", "Shape", "Size"}) || (node.type == "CastLike" && input == 1);
+}
+
 bool may_be_weight(const ModelNode& node, std::size_t input) {
   if (node.type == "BatchNormalization") return input < 3;
+  if (is_one_of(node, {"GRU", "LSTM", "RNN"})) return input < 4 || input == 7;
   if (is_one_of(node, {"Add", "Concat", "Conv", "ConvTranspose", "Einsum", "Gemm",
                        "GroupNormalization", "InstanceNormalization", "LayerNormalization",
                        "MatMul", "Mean", "Mul", "PRelu", "RMSNormalization", "Sum"}))
@@ -59,12 +68,20 @@ bool may_be_weight(const ModelNode& node, std::size_t input) {
 }
 
 UseMap find_uses(const Model& model) {
-  const std::vector<bool> is_reached = reached_by_inputs(model);
+  std::vector<const ModelNode*> nodes;
+  for_each_node(model, [&](const ModelNode& node) { nodes.push_back(&node); });
+  const std::vector<bool> is_reached = reached_by_inputs(model, nodes);
   UseMap all;
-  for (const Declaration& output : model.outputs)
-    all[output.name] = {.as_weight = true, .readers = 1};
-  for (std::size_t index = model.nodes.size(); index-- > 0;) {
-    const ModelNode& node = model.nodes[index];
+  const auto add_outputs = [&](const Model& graph) {
+    for (const Declaration& output : graph.outputs) {
+      all[output.name].as_weight = true;
+      ++all[output.name].readers;
+    }
+  };
+  add_outputs(model);
+  for (std::size_t index = nodes.size(); index-- > 0;) {
+    const ModelNode& node = *nodes[index];
+    for_each_subgraph(node, add_outputs);
     Uses onward;
     if (is_reached[index]) {
       onward = {.as_weight = true, .as_table = node.type == "Gather"};

@@ -28,6 +28,9 @@ using UseMap = absl::flat_hash_map<std::string, Uses>;
 
 UseMap find_uses(const Model& model);
 
+// Whether the node needs only the shape and the dtype of this input.
+bool reads_only_the_type(const ModelNode& node, std::size_t input);
+
 // Whether a weight may be this input of the node, as a bound or a divisor may not.
 bool may_be_weight(const ModelNode& node, std::size_t input);
 

@@ -5,8 +5,8 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
-#include "reel/graph/interpret.h"
-#include "reel/graph/trace/retrace.h"
+#include "reel/core/ir/interpreter.h"
+#include "reel/graph/trace/named_trace.h"
 #include "reel/tools/cli/common/paths.h"
 
 namespace reel::cli {

@@ -56,14 +56,16 @@ const char* colour_of(const Op& op) {
 
 class Picture {
  public:
-  Picture(const GraphData& graph, bool is_fused)
+  // `prefix` begins the id of each box and frame.
+  Picture(const Function& graph, bool is_fused, std::string prefix = "")
       : graph_(graph),
+        prefix_(std::move(prefix)),
         is_fused_(is_fused),
         modules_(find_modules(graph)),
         origins_(graph.values.size()) {
     for (const Port& input : graph.inputs) {
-      origins_[input.value].box = StrCat("input", input.value);
-      add_port(origins_[input.value].box, input);
+      origins_[input.value].box = StrCat(prefix_, "input", input.value);
+      add_port(origins_[input.value].box, input, "input", &input - graph.inputs.data());
     }
     for (const VariableSlot& slot : graph.variables) {
       origins_[slot.before] = {.note = slot.name, .is_variable = true};
@@ -81,9 +83,10 @@ class Picture {
     for (std::size_t i = 0; i < roots.size(); ++i) add_node(graph.nodes[i], roots[i]);
 
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-      add_port(StrCat("output", i), graph.outputs[i]);
+      add_port(StrCat(prefix_, "output", i), graph.outputs[i], "output",
+               static_cast<std::ptrdiff_t>(i));
       if (const std::string& from = origins_[graph.outputs[i].value].box; !from.empty())
-        arrows_.emplace_back(from, StrCat("output", i));
+        arrows_.emplace_back(from, StrCat(prefix_, "output", i));
     }
   }
 
@@ -94,14 +97,15 @@ class Picture {
       for (const std::string_view name : absl::StrSplit(modules_[root], '.', absl::SkipEmpty()))
         frame = &frame->enter(name);
       frame->is_in_child = false;
-      StrAppend(&frame->boxes, "op", root, " [label=", quoted(label_of(root, box)), " fillcolor=\"",
-                colour_of(*graph_.nodes[root].op), "\"]\n");
+      StrAppend(&frame->boxes, prefix_, "op", root, " [label=", quoted(label_of(root, box)),
+                " fillcolor=\"", colour_of(*graph_.nodes[root].op), "\"]\n");
     }
-    std::string dot = StrCat(kHeader, ports_, top.boxes);
+    std::string dot = StrCat(ports_, top.boxes);
     int frames = 0;
     for (const Frame& frame : top.children) draw(frame, frame.name, 0, frames, dot);
     for (const auto& [from, to] : arrows_) StrAppend(&dot, from, " -> ", to, "\n");
-    return dot + "}\n";
+    for (const auto& [root, box] : boxes_) dot += bodies_of(root);
+    return dot;
   }
 
  private:
@@ -135,8 +139,11 @@ class Picture {
     bool is_in_child = false;
   };
 
-  void add_port(const std::string& id, const Port& port) {
-    StrAppend(&ports_, id, " [label=", quoted({port.name, type_text(graph_, port.value)}),
+  void add_port(const std::string& id, const Port& port, std::string_view role,
+                std::ptrdiff_t index) {
+    StrAppend(&ports_, id, " [label=",
+              quoted({port.name.empty() ? StrCat(role, " ", index) : port.name,
+                      type_text(graph_, port.value)}),
               " shape=ellipse fillcolor=\"#c8ebc9\"]\n");
   }
 
@@ -156,18 +163,17 @@ class Picture {
 
   void add_node(const Node& node, int root) {
     if (node.op == &kScalar) {
-      const Extent size = to_extent(graph_, node.dimension_uses, 0,
-                                    node.dimension_uses.empty() ? 0 : node.attributes.integer(0));
       origins_[node.results[0]].note =
-          size.name.empty() ? to_text(node.attributes.number(0)) : size.name;
+          node.sizes.empty() ? to_text(node.attributes.number(0)) : node.sizes[0].size.text();
       return;
     }
     // In a plan, a view is only a way to read its input.
-    if (node.op->kind == OpKind::kView && (is_fused_ || origins_[node.inputs[0]].box.empty())) {
+    if (node.op->kind == OpKind::kView && node.op != &kCustomVjp &&
+        (is_fused_ || origins_[node.inputs[0]].box.empty())) {
       origins_[node.results[0]] = origins_[node.inputs[0]];
       return;
     }
-    const std::string id = StrCat("op", root);
+    const std::string id = StrCat(prefix_, "op", root);
     Box& box = boxes_[root];
     box.ops.emplace_back(node.op->name);
     for (const ValueId input : node.inputs) {
@@ -201,15 +207,34 @@ class Picture {
     return lines;
   }
 
+  // A frame for each body of a node, from whose first output a dashed arrow leads to the node's
+  // box.
+  std::string bodies_of(int root) const {
+    const Node& node = graph_.nodes[root];
+    std::string dot;
+    for (std::size_t i = 0; i < node.attributes.size(); ++i) {
+      if (node.op->attributes[i].kind != AttributeSpec::kBody ||
+          node.attributes.body(i).outputs.empty())
+        continue;
+      const std::string inner = StrCat(prefix_, "op", root, "_", i, "_");
+      StrAppend(&dot, "subgraph cluster_", inner,
+                " {\nlabel=", quoted({StrCat(node.op->name, ": ", node.op->attributes[i].name)}),
+                " style=\"rounded,dashed\" color=\"#6b7480\"\n",
+                Picture(node.attributes.body(i), is_fused_, inner).text(), "}\n");
+      StrAppend(&dot, inner, "output0 -> ", prefix_, "op", root, " [style=dashed]\n");
+    }
+    return dot;
+  }
+
   // A module that holds nothing but another shares its frame.
-  static void draw(const Frame& frame, const std::string& path, int depth, int& frames,
-                   std::string& dot) {
+  void draw(const Frame& frame, const std::string& path, int depth, int& frames,
+            std::string& dot) const {
     const auto draw_children = [&](int inner) {
       for (const Frame& child : frame.children)
         draw(child, StrCat(path, ".", child.name), inner, frames, dot);
     };
     if (frame.boxes.empty() && frame.children.size() == 1) return draw_children(depth);
-    StrAppend(&dot, "subgraph cluster", frames++,
+    StrAppend(&dot, "subgraph cluster", prefix_, frames++,
               " {\nlabel=", quoted({depth > 0 && frame.children.empty() ? frame.name : path}),
               " style=\"filled,rounded\" color=\"#b9c0c9\" fillcolor=\"",
               depth % 2 == 0 ? "#f1f3f6" : "#fbfcfd", "\"\n", frame.boxes);
@@ -217,7 +242,8 @@ class Picture {
     dot += "}\n";
   }
 
-  const GraphData& graph_;
+  const Function& graph_;
+  std::string prefix_;
   bool is_fused_;
   std::vector<std::string_view> modules_;
   std::vector<int> uses_ = count_uses(graph_);
@@ -230,8 +256,8 @@ class Picture {
 
 }  // namespace
 
-std::string picture_of(const GraphData& graph, bool is_fused) {
-  return Picture(graph, is_fused).text();
+std::string picture_of(const Function& graph, bool is_fused) {
+  return StrCat(kHeader, Picture(graph, is_fused).text(), "}\n");
 }
 
 }  // namespace reel::cli

@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "reel/core/dispatch/backend.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/graph/fused/routing.h"
@@ -96,8 +95,7 @@ Tensor MixtureOfExperts::load_balancing_loss(const Tensor& x) const {
 }
 
 Tensor MixtureOfExperts::operator()(const Tensor& x) const {
-  const bool is_sparse = std::ssize(experts_) >= kSparseRatio * top_k_ &&
-                         internal::backend_for(x.device()).has_kernel(internal::kRoutedMatmul);
+  const bool is_sparse = std::ssize(experts_) >= kSparseRatio * top_k_;
   return is_sparse ? by_chosen_experts(x) : by_every_expert(x);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "reel/training/nn/module.h"
@@ -9,7 +10,6 @@
 namespace reel {
 namespace nn {
 
-// For LSTM and GRU.
 struct RecurrentOptions {
   std::int64_t layers = 1;
   bool bias = true;
@@ -17,27 +17,45 @@ struct RecurrentOptions {
   bool bidirectional = false;
 };
 
+struct RNNOptions {
+  std::int64_t layers = 1;
+  bool bias = true;
+  double dropout = 0;  // Between layers, in training mode.
+  bool bidirectional = false;
+  bool relu = false;  // Whether the hidden state goes through `relu` in place of `tanh`.
+};
+
+struct CellOptions {
+  bool bias = true;
+};
+
+struct RNNCellOptions {
+  bool bias = true;
+  bool relu = false;  // Whether the hidden state goes through `relu` in place of `tanh`.
+};
+
 }  // namespace nn
 
 namespace internal {
 
-// What LSTM and GRU share: the weights, and the walk over layers, directions and time.
+enum class Cell : std::uint8_t;
+
+// What the recurrent layers and cells share: their weights, and the walk over layers and
+// directions.
 class Recurrent : public nn::Module {
  protected:
-  using State = std::vector<Tensor>;  // The hidden state comes first.
+  // The hidden state comes first. An undefined tensor stands for zeros.
+  using State = std::vector<Tensor>;
 
-  struct Cell {
-    const char* name;
-    std::int64_t gates;
-    // The next state, from what the input and the hidden state each give to the gates.
-    State (*advance)(const Tensor& from_input, const Tensor& from_hidden, const State& state);
-  };
-
-  Recurrent(const Cell& cell, std::int64_t inputs, std::int64_t hidden,
+  // A layer, and a lone cell, whose parameters' names have no suffix.
+  Recurrent(const char* name, Cell cell, std::int64_t inputs, std::int64_t hidden,
             const nn::RecurrentOptions& options);
+  Recurrent(const char* name, Cell cell, std::int64_t inputs, std::int64_t hidden, bool bias);
 
-  // Returns the output, and replaces `state`, whose undefined tensors stand for zeros.
-  Tensor run(const Tensor& x, State& state) const;
+  // Returns the output for all of time, and replaces `state`.
+  Tensor run(const Tensor& x, State& state, const Tensor& lengths) const;
+  // The state after one time step.
+  State step(const Tensor& x, State state) const;
 
  private:
   struct Weights {
@@ -47,8 +65,11 @@ class Recurrent : public nn::Module {
     std::optional<Variable> hidden_bias;
   };
 
-  Tensor sweep(const Tensor& x, const Weights& weights, bool backwards, State& state) const;
+  void add_weights(const std::string& suffix, std::int64_t inputs, std::int64_t hidden);
+  void fill_state(State& state, const Shape& shape, const Tensor& x) const;
+  Tensor run_batch(const Tensor& x, State& state, const Tensor& lengths) const;
 
+  const char* name_;
   Cell cell_;
   std::vector<Weights> weights_;  // By layer, and then by direction.
   nn::RecurrentOptions options_;
@@ -56,9 +77,12 @@ class Recurrent : public nn::Module {
 
 }  // namespace internal
 
-// Both layers take `[batch, time, inputs]` and give `[batch, time, directions * hidden]`. A state
-// is `[layers * directions, batch, hidden]`, and zeros unless given. The batch may be left out of
-// all three. A compiled function holds a copy of the cell for each time step.
+// The layers take `[batch, time, inputs]` and give `[batch, time, directions * hidden]`. A state is
+// `[layers * directions, batch, hidden]`, and zeros unless given. The batch may be left out of all
+// three. `lengths` has an integer for each sequence, after which it is padding: there the output is
+// zero, and the state does not change.
+//
+// The cells take one time step, from `[..., inputs]` and a state of `[..., hidden]`.
 namespace nn {
 
 // What an LSTM carries from one time step to the next.
@@ -67,7 +91,7 @@ struct LSTMState {
   Tensor cell = {};
 };
 
-// Each time step's output, and the last state.
+// Each time step's output of an LSTM, and its last state.
 struct LSTMResult {
   Tensor output;
   LSTMState state;
@@ -77,26 +101,59 @@ struct LSTMResult {
 class LSTM : public internal::Recurrent {
  public:
   LSTM(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& options = {});
-
-  LSTMResult operator()(const Tensor& x, const LSTMState& state = {}) const;
-
+  LSTMResult operator()(const Tensor& x, const LSTMState& state = {},
+                        const Tensor& lengths = {}) const;
   LSTM clone() const { return nn::clone(*this); }
 };
 
-// Each time step's output, and the last state.
+class LSTMCell : public internal::Recurrent {
+ public:
+  LSTMCell(std::int64_t inputs, std::int64_t hidden, const CellOptions& options = {});
+  LSTMState operator()(const Tensor& x, const LSTMState& state = {}) const;
+  LSTMCell clone() const { return nn::clone(*this); }
+};
+
+// Each time step's output of a GRU or an RNN, and its last state.
 struct GRUResult {
   Tensor output;
   Tensor hidden;
 };
+using RNNResult = GRUResult;
 
 // Gated recurrent units.
 class GRU : public internal::Recurrent {
  public:
   GRU(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& options = {});
-
-  GRUResult operator()(const Tensor& x, const Tensor& hidden = {}) const;
-
+  GRUResult operator()(const Tensor& x, const Tensor& hidden = {},
+                       const Tensor& lengths = {}) const;
   GRU clone() const { return nn::clone(*this); }
+};
+
+class GRUCell : public internal::Recurrent {
+ public:
+  GRUCell(std::int64_t inputs, std::int64_t hidden, const CellOptions& options = {});
+  Tensor operator()(const Tensor& x, const Tensor& hidden = {}) const {
+    return step(x, {hidden})[0];
+  }
+  GRUCell clone() const { return nn::clone(*this); }
+};
+
+// Elman's plain recurrent network.
+class RNN : public internal::Recurrent {
+ public:
+  RNN(std::int64_t inputs, std::int64_t hidden, const RNNOptions& options = {});
+  RNNResult operator()(const Tensor& x, const Tensor& hidden = {},
+                       const Tensor& lengths = {}) const;
+  RNN clone() const { return nn::clone(*this); }
+};
+
+class RNNCell : public internal::Recurrent {
+ public:
+  RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options = {});
+  Tensor operator()(const Tensor& x, const Tensor& hidden = {}) const {
+    return step(x, {hidden})[0];
+  }
+  RNNCell clone() const { return nn::clone(*this); }
 };
 
 }  // namespace nn

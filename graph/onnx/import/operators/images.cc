@@ -1,5 +1,7 @@
 // Convolution and pooling, of `[batch, channels, ...]`.
 
+#include "reel/graph/onnx/import/operators/images.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,8 +27,8 @@ std::string_view padding_rule(NodeCall& call) {
 
 // The attributes that these operators share. Unlike Reel's, their padding may be uneven.
 struct Geometry {
-  Geometry(NodeCall& call, const Shape& kernel)
-      : image(call[0]),
+  Geometry(NodeCall& call, Tensor input, const Shape& kernel)
+      : image(std::move(input)),
         extents(extents_of(image)),
         rank(std::ssize(extents)),
         windows(call.type(), rank, list(call, "kernel_shape", kernel),
@@ -91,27 +93,18 @@ Tensor padded(const Tensor& image, const Shape& before, const Shape& after, doub
   return pad(image, widths, fill);
 }
 
-Geometry of_convolution(NodeCall& call) {
-  const Shape kernel = extents_of(call[1]);
-  Geometry geometry(call, kernel);
+Geometry of_convolution(NodeCall& call, const Tensor& x, const Tensor& weight) {
+  const Shape kernel = extents_of(weight);
+  Geometry geometry(call, x, kernel);
   if (geometry.rank > 2) refuse("Reel has no convolution over ", geometry.rank, " axes");
   if (geometry.windows.size != kernel)
-    refuse("\"kernel_shape\" is not that of the weight ", call[1].shape());
+    refuse("\"kernel_shape\" is not that of the weight ", weight.shape());
   return geometry;
-}
-
-Tensor convolved(NodeCall& call) {
-  const Geometry g = of_convolution(call).with_auto_pad(/*slack=*/1);
-  const bool is_even = g.before == g.after;
-  return (g.rank == 1 ? conv1d : conv2d)(is_even ? g.image : padded(g.image, g.before, g.after, 0),
-                                         call[1], call.optional(2),
-                                         {g.windows.stride, is_even ? Axes(g.before) : Axes(0),
-                                          g.windows.dilation, call.integer_or("group", 1)});
 }
 
 // The whole result is made, and then cut to size.
 Tensor convolved_transposed(NodeCall& call) {
-  Geometry g = of_convolution(call);
+  Geometry g = of_convolution(call, call[0], call[1]);
   Tensor y =
       (g.rank == 1 ? conv_transpose1d : conv_transpose2d)(call[0], call[1], {},
                                                           {.stride = g.windows.stride,
@@ -138,7 +131,7 @@ Tensor convolved_transposed(NodeCall& call) {
 }
 
 struct Pooling : Geometry {
-  explicit Pooling(NodeCall& call) : Geometry(call, {}), overhang(repeated(rank, 0)) {
+  Pooling(NodeCall& call, const Tensor& x) : Geometry(call, x, {}), overhang(repeated(rank, 0)) {
     with_auto_pad(/*slack=*/0);
     if (!call.flag("ceil_mode") || is_same()) return;
     if (rule == "VALID") refuse("ONNX and its runtimes differ on \"ceil_mode\" with \"auto_pad\"");
@@ -161,7 +154,7 @@ struct Pooling : Geometry {
 
 Tensor max_pooled(NodeCall& call) {
   call.flag("storage_order");  // It bears only on the indices, which are refused.
-  const Pooling p(call);
+  const Pooling p(call, call[0]);
   const DType dtype = p.image.dtype();
   if (!is_floating(dtype) && item_size(dtype) > 1)
     refuse("its input is ", dtype, ", expected floats or 8-bit integers");
@@ -183,8 +176,26 @@ Tensor max_pooled(NodeCall& call) {
       dtype);
 }
 
-Tensor average_pooled(NodeCall& call) {
-  const Pooling p(call);
+auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, Bool keepdims)) {
+  return [reduce](NodeCall& call) {
+    const std::int64_t rank = 2 + std::ssize(extents_of(call[0]));
+    return reduce(call[0], axes_from(2, rank), /*keepdims=*/true);
+  };
+}
+
+}  // namespace
+
+Tensor convolution_of(NodeCall& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Geometry g = of_convolution(call, x, weight).with_auto_pad(/*slack=*/1);
+  const bool is_even = g.before == g.after;
+  return (g.rank == 1 ? conv1d : conv2d)(is_even ? g.image : padded(g.image, g.before, g.after, 0),
+                                         weight, bias,
+                                         {g.windows.stride, is_even ? Axes(g.before) : Axes(0),
+                                          g.windows.dilation, call.integer_or("group", 1)});
+}
+
+Tensor average_pool_of(NodeCall& call, const Tensor& image) {
+  const Pooling p(call, image);
   // Scaling by a power of two is exact, and keeps a window's sum from overflowing.
   const double unit = std::ldexp(0.5, -std::ilogb(element_count(p.windows.size)));
   const double margin = call.flag("count_include_pad") ? unit : 0;
@@ -195,20 +206,15 @@ Tensor average_pooled(NodeCall& call) {
   });
 }
 
-auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, Bool keepdims)) {
-  return [reduce](NodeCall& call) {
-    const std::int64_t rank = 2 + std::ssize(extents_of(call[0]));
-    return reduce(call[0], axes_from(2, rank), /*keepdims=*/true);
-  };
-}
-
-}  // namespace
-
 Operators image_operators() {
   return {
-      {"AveragePool", 1, average_pooled},         {"Conv", 1, convolved},
-      {"ConvTranspose", 1, convolved_transposed}, {"GlobalAveragePool", 1, over_image(mean)},
-      {"GlobalMaxPool", 1, over_image(max)},      {"MaxPool", 1, max_pooled},
+      {"AveragePool", 1, [](NodeCall& call) { return average_pool_of(call, call[0]); }},
+      {"Conv", 1,
+       [](NodeCall& call) { return convolution_of(call, call[0], call[1], call.optional(2)); }},
+      {"ConvTranspose", 1, convolved_transposed},
+      {"GlobalAveragePool", 1, over_image(mean)},
+      {"GlobalMaxPool", 1, over_image(max)},
+      {"MaxPool", 1, max_pooled},
   };
 }
 

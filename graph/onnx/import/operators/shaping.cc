@@ -77,16 +77,10 @@ Outputs parts(NodeCall& call) {
   return outputs;
 }
 
-Tensor slice_along(const NodeCall& call, const Tensor& x, std::int64_t axis, std::int64_t start,
-                   std::int64_t end, std::int64_t step) {
-  const std::int64_t extent = x.size(axis);
-  // The start of a table of positions, which is shorter than the sizes that a trace tries.
-  if (start == 0 && step == 1 && call.is_symbolic(end) && !call.is_symbolic(extent))
-    return take(x, arange(end, DType::kI32, x.device()), axis);
-  if (start < -extent) return slice(x, axis, 0, end, step);
-  // The last few are counted from the end, which holds at any size of a named dimension.
-  if (start < 0 && step == 1 && end >= extent) return flip(slice(x, axis, {}, start - 1, -1), axis);
-  return slice(x, axis, start, end, step);
+// Going backwards, ONNX takes a start before the axis for its first position, and Python for none.
+Tensor slice_along(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t end,
+                   std::int64_t step) {
+  return slice(x, axis, step < 0 && start < -x.size(axis) ? 0 : start, end, step);
 }
 
 Tensor sliced(NodeCall& call) {
@@ -100,7 +94,7 @@ Tensor sliced(NodeCall& call) {
   Tensor x = call[0];
   resolve_axes(call.type(), axes, x.rank());
   for (std::int64_t i = 0; i < std::ssize(axes); ++i)
-    x = slice_along(call, x, axes[i], starts[i], ends[i], steps[i]);
+    x = slice_along(x, axes[i], starts[i], ends[i], steps[i]);
   return x;
 }
 

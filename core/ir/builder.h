@@ -5,8 +5,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "reel/core/ir/function.h"
 #include "reel/core/ir/recorder.h"
-#include "reel/graph/graph_data.h"
 
 namespace reel::internal {
 
@@ -15,16 +15,16 @@ struct FlagValue {
   bool value;
 };
 
-// Makes a graph of what it sees, for a Tape and for tracing alike.
-class GraphBuilder : public Recorder {
+// Makes a Function of what it sees, for a Tape, for `compile` and for the body of an op alike.
+class Builder : public Recorder {
  public:
   enum class Mode : std::uint8_t { kEager, kTracing };
 
-  explicit GraphBuilder(Mode mode) : mode_(mode) {}
+  explicit Builder(Mode mode) : mode_(mode) {}
 
   bool is_tracing() const override { return mode_ == Mode::kTracing; }
   void record(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,
-              std::span<const Tensor> results) override;
+              std::span<const Tensor> results, bool passes_gradient) override;
   Tensor read(const Variable& variable) override;
   void assign(const Variable& variable, const Tensor& value) override;
   bool read(const Flag& flag) override;
@@ -37,30 +37,47 @@ class GraphBuilder : public Recorder {
   bool has_seen(const Tensor& tensor) const { return values_.contains(&data_of(tensor)); }
 
   // All that has been seen so far, and the value in it of a tensor that has.
-  const GraphData& recorded() const { return graph_; }
+  const Function& recorded() const { return function_; }
+  const Tensor& tensor_of(ValueId value) const { return tensors_[value]; }
   ValueId id_of(const Tensor& tensor) const { return values_.at(&data_of(tensor)); }
 
-  // The pruned graph from `inputs` to `outputs`. Any other tensor that was not made here is a
-  // constant.
-  GraphData finish(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  // The value of any tensor. One that was not made here is captured.
+  ValueId value_of(const Tensor& tensor, std::string_view user);
+  ValueIds values_of(std::span<const Tensor> tensors, std::string_view user);
+
+  // The pruned Function from `inputs` to `outputs`, with the Variables and the draws that it saw.
+  Function finish(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
 
   // The flags that were read before being set, and the last value of each that was set.
   const std::vector<FlagValue>& flags_read() const { return flags_read_; }
   const std::vector<FlagValue>& flags_set() const { return flags_set_; }
 
  protected:
-  // A tensor that has not been seen before becomes a constant.
-  ValueId value_of(const Tensor& tensor, std::string_view user);
+  // Gives a tensor from outside a value. Here it becomes a constant.
+  virtual ValueId capture(const Tensor& tensor, std::string_view user);
+
+  // Gives each Variable the value that it started with, as if nothing had been assigned.
+  void forget_assignments();
 
  private:
+  // What reading a Variable gives, and the assignment that it reflects.
+  struct Visible {
+    ValueId value;
+    ValueId assigned = kNoValue;
+  };
+
   ValueId define(const Tensor& tensor);
-  VariableSlot& slot_of(const Variable& variable);
+  // A tensor of its own with the elements of `data`, or with their type while tracing.
+  Tensor twin_of(const TensorData& data) const;
+  ValueId add_view(const Op& op, const ValueIds& inputs);
+  std::size_t slot_of(const Variable& variable);
 
   Mode mode_;
-  GraphData graph_;
+  Function function_;
   std::vector<Tensor> tensors_;  // One to a value. Keeping them keeps their addresses distinct.
   absl::flat_hash_map<const TensorData*, ValueId> values_;
   absl::flat_hash_map<const VariableState*, std::size_t> slots_;
+  std::vector<Visible> visible_;  // One to a slot.
   std::vector<FlagValue> flags_read_;
   std::vector<FlagValue> flags_set_;
 };

@@ -161,6 +161,10 @@ std::vector<ExportedCase> exported_cases() {
         return scan(turn, mean(xs, 0), xs, {.reverse = true}).second;
       },
       {"length", "width"}, {6, 3});
+  // Both have parts that are empty at only some sizes.
+  add("padded_to_a_multiple", [](const Tensor& x) { return pad(x, {{0, (8 - x.size() % 8) % 8}}); },
+      {"n"}, {11});
+  add("far_tail", [](const Tensor& x) { return exp(slice(x, 0, 2000)); }, {"n"}, {2003});
   add("sizes",
       [](const Tensor& x) { return flatten(x - mean(x, 0)) + arange(x.size(), DType::kF32); },
       {"rows", "columns", 2}, {3, 4, 2});

@@ -121,8 +121,8 @@ void Program::replay(const Sequence& sequence, Buffers bases, const auto& after_
 
 void Program::run(Buffers bases) const {
   for (const std::vector<Sequence>& lanes : stages_) {
-    parallel_for(static_cast<int>(lanes.size()),
-                 [&](int lane) { replay(lanes[lane], bases, [](int /*step*/) {}); });
+    const auto run_lane = [&](int lane) { replay(lanes[lane], bases, [](int /*step*/) {}); };
+    lanes.size() == 1 ? run_lane(0) : parallel_for(static_cast<int>(lanes.size()), run_lane);
   }
 }
 

@@ -133,6 +133,13 @@ Tensors weight_formula(const Attributes& attributes, std::span<const Tensor> in)
   const std::int64_t groups = attributes.integer(4);
   const Tensor patches =
       windows_of(channels_first(in[0]), groups, windows, sub_shape(in[1].shape(), 1, 3));
+  if (groups > 1) {
+    // These are the matrices of `correlate`, so a plan makes them once.
+    const Tensor columns = flatten(flatten(transpose(patches, {1, 2, 3, 5, 0, 4, 6}), 4), 1, 3);
+    const Tensor rows = in_groups(transpose(flatten(in[1], 0, 2)), 0, groups);
+    const Shape shape = joined({{in[1].size(3), patches.size(2)}, windows.size});
+    return {weight_for_primitives(reshape(product(rows, false, columns, true), shape))};
+  }
   // [group, kernel..., channel, out]
   const Tensor sums =
       contract(patches, {.shared = {1}, .free = {3, 5, 2}, .summed = {0, 4, 6}},

@@ -99,7 +99,9 @@ Names Emitter::write_nodes() {
     const Node& node = function.nodes[index];
     scope_.node = &node;
     if (&function == &graph_) prefix_ = modules[index].empty() ? "" : to_text(modules[index], '/');
-    const auto is_empty = [&](ValueId result) { return function.type(result).count() == 0; };
+    const auto is_empty = [&](ValueId result) {
+      return std::ranges::count(extents_of(function, result), Extent(0)) > 0;
+    };
     Names results = std::ranges::all_of(node.results, is_empty)
                         ? Names(node.results.size())
                         : (*find_translation(*node.op))(*this);

@@ -34,6 +34,10 @@ inline constexpr bool kIsVector<SmallVector<T, kInline>> = true;
 template <typename T>
 concept TupleLike = requires { std::tuple_size<T>::value; };
 
+// An aggregate whose `leaves()` ties all its members, in order.
+template <typename T>
+concept HasLeaves = requires(const T& value) { value.leaves(); };
+
 template <typename T>
 void take_apart(const T& value, Leaves& leaves) {
   if constexpr (std::is_same_v<T, Tensor>) {
@@ -47,6 +51,8 @@ void take_apart(const T& value, Leaves& leaves) {
   } else if constexpr (kIsVector<T> || std::is_same_v<T, Gradients>) {
     take_apart(value.size(), leaves);
     for (const auto& element : value) take_apart(element, leaves);
+  } else if constexpr (HasLeaves<T>) {
+    take_apart(value.leaves(), leaves);
   } else {
     static_assert(TupleLike<T>,
                   "A compiled or transformed function takes and returns Tensors, Variables, "
@@ -82,6 +88,10 @@ class Assembler {
       for (auto left = next<std::size_t>(); left > 0; --left)
         list.push_back(next<typename T::value_type>());
       return list;
+    } else if constexpr (HasLeaves<T>) {
+      return std::apply(
+          [&](const auto&... like) { return T{next<std::decay_t<decltype(like)>>()...}; },
+          T().leaves());
     } else if constexpr (TupleLike<T>) {
       // Braces evaluate from left to right.
       return [&]<std::size_t... I>(std::index_sequence<I...>) {

@@ -42,7 +42,7 @@ Function for_sizes(const GraphState& graph, const Sizes& sizes) {
     if (graph.other_sizes) return with_variables_of(graph.data, graph.other_sizes(sizes));
     fail(ErrorKind::kShape, "the graph cannot run with ", dimension.name, " = ",
          sizes.at(dimension.name), ": it is known to be right only for ", range_text(dimension),
-         "; trace it again at this size");
+         "; trace its function, or convert its model, with this size fixed");
   }
   try {
     return at_sizes(graph.data, sizes);

@@ -130,6 +130,7 @@ extern const Op kAssigned;
 // that the op which reads it fails, eagerly or in a graph, with a message that names the cause.
 inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::min() + 1;
 inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
+inline constexpr std::int32_t kOtherCase = kNegativeRow + 2;
 
 // `cast`, for the code below ops/, which defines it.
 Tensor converted(const Tensor& x, DType dtype);

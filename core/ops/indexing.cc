@@ -138,6 +138,11 @@ void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
     fail(ErrorKind::kIndex, "categorical: a row of logits has a NaN, or nothing but -inf, so it ",
          "gives no probabilities");
   }
+  if (index == kOtherCase) {
+    fail(ErrorKind::kShape,
+         "at these sizes the model takes another branch than its graph holds; load or ",
+         "convert it with the sizes fixed");
+  }
   if (&op == &kOneHot)
     fail(ErrorKind::kIndex, "one_hot: label ", index, " is not one of ", extent, " classes");
   fail(ErrorKind::kIndex, op.name, ": index ", index, " is out of range for an axis of extent ",

@@ -6,6 +6,8 @@
 #include <map>
 #include <optional>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "reel/core/dispatch/context.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/graph/compare.h"
@@ -29,6 +31,12 @@ constexpr std::int64_t kTopSize = 1 << 30;
 // Above this, the end of a range is found only to a factor of two.
 constexpr std::int64_t kLargestExactEnd = 1 << 20;
 constexpr int kMostRefits = 16;
+
+// Code tends to branch on small sizes, so each of those is probed: as many as make about this many
+// nodes in all, within these bounds.
+constexpr std::int64_t kNodesProbedInTurn = 100'000;
+constexpr std::int64_t kFewestInTurn = 16;
+constexpr std::int64_t kMostInTurn = 256;
 
 // Takes out of each join the parts that are empty at every size, as most of those of a `pad` are.
 void drop_empty_parts(Function& graph) {
@@ -59,6 +67,7 @@ class Prober {
     for (Dimension& dimension : dimensions) {
       dimension.least = find_least(dimension);
       dimension.most = find_most(dimension);
+      exclude_exceptions(dimension);
     }
     graph_.dimensions = std::move(dimensions);
     check_smallest_together();
@@ -212,6 +221,10 @@ class Prober {
   }
 
   Outcome outcome_at(const Sizes& sizes) {
+    // These traces are too many to keep.
+    const absl::Cleanup forget = [&, is_new = !trials_.contains(sizes)] {
+      if (is_new) trials_.erase(sizes);
+    };
     const std::optional<Function>& traced = trial(sizes).graph;
     std::optional<Function> predicted;
     try {
@@ -273,6 +286,27 @@ class Prober {
     return Dimension::kUnbounded;
   }
 
+  // A function may do something else in a band of sizes, or at every tenth. Each exception has the
+  // search go on to three times its size, and the range is what lies between those nearest the
+  // example.
+  void exclude_exceptions(Dimension& dimension) {
+    std::int64_t nodes = 1;
+    any_node(graph_, [&](const Function&, const Node&) { return ++nodes < 0; });
+    const std::int64_t step = dimension.step;
+    std::int64_t last = step * std::clamp(kNodesProbedInTurn / nodes / std::ssize(examples_),
+                                          kFewestInTurn, kMostInTurn);
+    for (std::int64_t size = std::max(dimension.least, step);
+         size <= std::min(last, dimension.most); size += step) {
+      if (outcome_at(with(dimension.name, size)) != Outcome::kDiffer) continue;
+      if (size > dimension.example) {
+        dimension.most = size - step;
+      } else {
+        dimension.least = size + step;
+      }
+      last = std::max(last, 3 * size);
+    }
+  }
+
   // Each range was found with the other dimensions large, and a branch may depend on several.
   void check_smallest_together() {
     const auto takes_another_way = [&](const Sizes& sizes) {
@@ -298,6 +332,15 @@ ProbedGraph probe_dimensions(const std::function<Function(const Sizes&)>& trace_
   if (names.empty()) return {trace_at({})};
   const ScopedValue probing(context.is_probing, true);
   return Prober(trace_at).run(names, examples);
+}
+
+void check_ranges_are_of_use(std::string_view caller, const Function& graph) {
+  for (const Dimension& dimension : graph.dimensions) {
+    if (dimension.most / 2 > dimension.least) continue;
+    fail(ErrorKind::kTrace, caller, ": the ops depend on \"", dimension.name,
+         "\", and are the same only for ", range_text(dimension),
+         ", which are sizes that trace tries; give it a fixed size");
+  }
 }
 
 }  // namespace reel::internal

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "reel/core/ir/function.h"
@@ -20,5 +21,8 @@ struct ProbedGraph {
 // `examples`, if any.
 ProbedGraph probe_dimensions(const std::function<Function(const Sizes&)>& trace_at,
                              const std::vector<std::string>& names, const Sizes& examples = {});
+
+// Throws kTrace, in the name of `caller`, for a range that only surrounds its example.
+void check_ranges_are_of_use(std::string_view caller, const Function& graph);
 
 }  // namespace reel::internal

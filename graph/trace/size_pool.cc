@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "reel/core/base/error.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal {
 namespace {
@@ -19,8 +20,7 @@ __extension__ using Wide = __int128;
 constexpr std::size_t kMostFactors = 5;
 constexpr std::size_t kMostTried = 256;
 constexpr std::size_t kMostPaired = 32;
-
-constexpr std::int64_t kLargestRemainder = 1 << 16;
+constexpr std::int64_t kLargestFactor = 100;
 
 bool fits(Wide number) { return number == static_cast<std::int64_t>(number); }
 
@@ -45,6 +45,9 @@ std::optional<std::pair<std::int64_t, std::int64_t>> line_through(const std::vec
   }
   return std::pair(slope, offset);
 }
+
+Wide lesser(Wide a, Wide b) { return std::min(a, b); }
+Size lesser(const Size& a, const Size& b) { return a.at_most(b); }
 
 void keep_shorter(std::optional<Size>& best, Size other) {
   if (!best || other.text().size() < best->text().size()) best = std::move(other);
@@ -107,8 +110,12 @@ std::optional<Size> SizePool::explain(const Samples& samples, std::span<const Si
     return known_[found->second].size;
   std::optional<Size> size = as_multiple(samples);
   if (!size) size = from_pair(samples);
-  if (!size) size = as_quotient(samples);
+  if (!size) size = as_quotient(samples, 1);
+  if (!size) size = as_quotient(samples, -1);
+  if (!size) size = as_rounded(samples);
   if (!size) size = as_remainder(samples);
+  for (std::int64_t factor = 2; !size && factor <= kLargestFactor; ++factor)
+    size = as_quotient(samples, factor);
   if (size) add(*size);
   return size;
 }
@@ -138,31 +145,33 @@ std::optional<Size> SizePool::from_pair(const Samples& samples) const {
       attempt(std::plus());
       attempt(std::minus());
       attempt(std::multiplies());
+      attempt([](const auto& a, const auto& b) { return lesser(a, b); });
     }
   }
   return best;
 }
 
-// floor((x + offset) / divisor), where each sample narrows the offsets that could be.
-std::optional<Size> SizePool::as_quotient(const Samples& samples) {
+// floor((factor * x + offset) / divisor), where each sample narrows the offsets that could be.
+std::optional<Size> SizePool::as_quotient(const Samples& samples, std::int64_t factor) {
   std::optional<Size> best;
   bool is_guess = false;
-  for (const std::size_t index : tried(kMostTried)) {
+  for (const std::size_t index : tried(std::abs(factor) == 1 ? kMostTried : kMostPaired)) {
     const auto& [size, basis] = known_[index];
     const std::size_t far = furthest(basis);
-    const long double ratio = (static_cast<long double>(basis[far]) - basis[0]) /
+    const long double ratio = factor * (static_cast<long double>(basis[far]) - basis[0]) /
                               (static_cast<long double>(samples[far]) - samples[0]);
     if (!(ratio > 1.5 && ratio < std::numeric_limits<std::int32_t>::max())) continue;
     const std::int64_t divisor = std::llround(ratio);
     Wide least = std::numeric_limits<std::int32_t>::min();
     Wide most = std::numeric_limits<std::int32_t>::max();
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      least = std::max(least, Wide{samples[i]} * divisor - basis[i]);
-      most = std::min(most, Wide{samples[i]} * divisor - basis[i] + divisor - 1);
+      const Wide offset = Wide{samples[i]} * divisor - Wide{basis[i]} * factor;
+      least = std::max(least, offset);
+      most = std::min(most, offset + divisor - 1);
     }
     if (least > most) continue;
     const auto offset = static_cast<std::int64_t>(least <= 0 && most >= 0 ? 0 : (least + most) / 2);
-    const Size quotient = (size + offset).over(divisor);
+    const Size quotient = (factor * size + offset).over(divisor);
     keep_shorter(best, quotient);
     if (best->text() == quotient.text()) is_guess = least < most;
   }
@@ -170,25 +179,36 @@ std::optional<Size> SizePool::as_quotient(const Samples& samples) {
   return best;
 }
 
+// A multiple of a quotient, plus a number.
+std::optional<Size> SizePool::as_rounded(const Samples& samples) {
+  std::int64_t multiple = 0;
+  for (const std::int64_t sample : samples) {
+    if (!fits(Wide{sample} * 4)) return std::nullopt;
+    multiple = std::gcd(multiple, sample - samples[0]);
+  }
+  if (multiple < 2) return std::nullopt;
+  const std::int64_t rest = samples[0] % multiple;
+  const Samples quotients =
+      map_each(samples, [&](std::int64_t sample) { return (sample - rest) / multiple; });
+  for (const std::int64_t factor : {1, -1}) {
+    if (const std::optional<Size> quotient = as_quotient(quotients, factor))
+      return multiple * *quotient + rest;
+  }
+  return std::nullopt;
+}
+
 // A remainder, added to its dividend or taken from it, leaves a multiple of a quotient.
 std::optional<Size> SizePool::as_remainder(const Samples& samples) {
-  if (std::ranges::any_of(
-          samples, [](std::int64_t x) { return x < -kLargestRemainder || x > kLargestRemainder; }))
-    return std::nullopt;
   for (const std::size_t index : tried(kMostPaired)) {
-    const auto& [size, basis] = known_[index];
-    if (!std::ranges::all_of(basis, [](std::int64_t x) { return fits(Wide{x} * 4); })) continue;
     for (const std::int64_t sign : {1, -1}) {
-      const auto rounded = [&](std::size_t i) { return basis[i] + sign * samples[i]; };
-      std::int64_t divisor = 0;
-      for (std::size_t i = 0; i < samples.size(); ++i)
-        divisor = std::gcd(divisor, rounded(i) - rounded(0));
-      if (divisor < 2) continue;
-      Samples quotients;
-      for (std::size_t i = 0; i < samples.size(); ++i)
-        quotients.push_back((rounded(i) - rounded(0) % divisor) / divisor);
-      if (const std::optional<Size> quotient = as_quotient(quotients))
-        return sign * (divisor * *quotient + rounded(0) % divisor - size);
+      Samples rounded;
+      for (std::size_t i = 0; i < samples.size(); ++i) {
+        const Wide sum = known_[index].samples[i] + sign * Wide{samples[i]};
+        if (!fits(sum)) return std::nullopt;
+        rounded.push_back(static_cast<std::int64_t>(sum));
+      }
+      if (const std::optional<Size> size = as_rounded(rounded))
+        return sign * (*size - known_[index].size);
     }
   }
   return std::nullopt;

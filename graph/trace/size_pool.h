@@ -43,7 +43,8 @@ class SizePool {
   // latest extents, which their products would crowd out.
   std::vector<std::size_t> tried(std::size_t most) const;
   std::optional<Size> as_multiple(const Samples& samples) const;
-  std::optional<Size> as_quotient(const Samples& samples);
+  std::optional<Size> as_quotient(const Samples& samples, std::int64_t factor);
+  std::optional<Size> as_rounded(const Samples& samples);
   std::optional<Size> as_remainder(const Samples& samples);
   std::optional<Size> from_pair(const Samples& samples) const;
 

@@ -37,7 +37,9 @@ Graph trace_graph(const FlatFunction& f, std::size_t arity, const std::vector<Te
     fail(ErrorKind::kInvalidArgument, "trace: ", inputs.size(),
          " inputs are described, for a function of ", arity);
   }
-  return make_graph(trace_named(f, inputs, output_names).graph);
+  Function graph = trace_named(f, inputs, output_names).graph;
+  check_ranges_are_of_use("trace", graph);
+  return make_graph(std::move(graph));
 }
 
 Graph retrace(const Graph& graph, const Sizes& sizes, const FlatFunction& f) {

@@ -69,6 +69,18 @@ TEST(NamedDimensions, FollowWhatTheProgramComputed) {
   expect_free_length(grad([](In x) { return mean(square(slice(x, 0, -5))); }), "n");
 }
 
+TEST(NamedDimensions, FollowFractionsAndRounding) {
+  const Unary functions[] = {
+      [](In x) { return slice(x, 0, 0, x.size() / 7 * 7); },
+      [](In x) { return slice(x, 0, x.size() * 4 / 5); },
+      [](In x) { return roll(x, x.size() / 2, 0); },
+      [](In x) { return concat({x, ones({x.size() % 16})}); },
+      [](In x) { return flatten(nn::AdaptiveAvgPool2d(7)(reshape(x, {1, 1, 1, -1}))); }};
+  for (const Unary& f : functions) expect_right_at(f, saved(f, {"n"}), {{9}, {14}, {301}, {4999}});
+  const Unary square_part = [](In x) { return slice(x, 1, 0, std::min(x.size(0), x.size(1))); };
+  expect_right_at(square_part, saved(square_part, {"rows", "columns"}), {{3, 5}, {5, 3}});
+}
+
 TEST(NamedDimensions, AResNetTakesAnyResolution) {
   const nn::Sequential stem{nn::Conv2d(3, 4, 7, {.stride = 2, .padding = 3}), nn::BatchNorm2d(4),
                             nn::Relu(), nn::MaxPool2d(3, {.stride = 2, .padding = 1})};
@@ -132,6 +144,21 @@ TEST(NamedDimensions, ABranchOnASizeEndsTheRange) {
   const Graph large = saved([](In x) { return x.size() > 5000 ? sum(x) : mean(x); }, {"n"});
   EXPECT_TRUE(near(large(ones({5000}))[0], {1}));
   EXPECT_ERROR(compile(large)(ones({5001})), kShape, "5001", "5000");
+}
+
+TEST(NamedDimensions, ABandOrAPeriodIsNeverMissed) {
+  const Graph band =
+      saved([](In x) { return x.size() >= 90 && x.size() <= 110 ? 2 * x : x; }, {"n"});
+  EXPECT_ERROR(band(ones({100})), kShape, "from 111");
+  EXPECT_ERROR(saved([](In x) { return x.size() == 77 ? -x : x; }, {"n"})(ones({77})), kShape,
+               "from 78");
+  EXPECT_ERROR(saved([](In x) { return x.size() % 100 == 0 ? -x : x; }, {"n"}), kTrace, "\"n\"",
+               "901", "999");
+}
+
+TEST(NamedDimensions, ACondOnASizeIsRightAtEverySize) {
+  const Unary f = [](In x) { return cond(full({}, x.size(), DType::kI64) == 7777, exp, sin, x); };
+  expect_right_at(f, saved(f, {"n"}), {{1}, {7777}, {7778}});
 }
 
 TEST(NamedDimensions, AnErrorSaysWhenASizeIsAProbes) {

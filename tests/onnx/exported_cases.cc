@@ -165,6 +165,11 @@ std::vector<ExportedCase> exported_cases() {
   add("padded_to_a_multiple", [](const Tensor& x) { return pad(x, {{0, (8 - x.size() % 8) % 8}}); },
       {"n"}, {11});
   add("far_tail", [](const Tensor& x) { return exp(slice(x, 0, 2000)); }, {"n"}, {2003});
+  add("running_product", [](const Tensor& x) { return cumprod(x, 1); }, {"batch", "n"}, {2, 5});
+  const auto pool_slope = grad(
+      [](const Tensor& x) { return sum(square(max_pool1d(x, 3, {.stride = 2, .padding = 1}))); });
+  add("pool_gradient_of_any_length", [&](const Tensor& x) { return x * pool_slope(x); }, {2, "n"},
+      {2, 7});
   add("sizes",
       [](const Tensor& x) { return flatten(x - mean(x, 0)) + arange(x.size(), DType::kF32); },
       {"rows", "columns", 2}, {3, 4, 2});

@@ -54,6 +54,22 @@ TEST(OnnxIf, ABranchOnASizeIsRightAtEverySize) {
   EXPECT_TRUE(matches(graph(floats({5}))[0], scalar(5.0F)));
 }
 
+TEST(OnnxIf, ABranchForOneSizeIsTakenOrRefusedAndNeverLost) {
+  const auto negated_at = [](int size) {
+    return load_onnx(
+        write_model(x_of("n") + integers("size", {size}) + node("Shape", "x", "n") +
+                    node("Equal", "n size", "is_it") +
+                    node("If", "is_it", "y",
+                         subgraph("then_branch", "", node("Neg", "x", "a"), "a") +
+                             subgraph("else_branch", "", node("Relu", "x", "b"), "b"))));
+  };
+  EXPECT_TRUE(near(sum(negated_at(5)(ones({5}))[0]), {-5}));
+  const Graph unprobed = negated_at(7777);
+  EXPECT_TRUE(near(sum(compile(unprobed)(ones({7778}))[0]), {7778}));
+  EXPECT_ERROR(values(unprobed(ones({7777}))[0]), kShape, "another branch");
+  EXPECT_ERROR(values(compile(unprobed)(ones({7777}))[0]), kShape, "another branch");
+}
+
 TEST(OnnxIf, RefusesBranchesThatDisagree) {
   EXPECT_ERROR(
       load_onnx(write_model(integers("axis", {0}) + branch_on_x(node("Unsqueeze", "x axis", "a")))),

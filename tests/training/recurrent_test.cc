@@ -102,6 +102,13 @@ TEST_P(Recurrent, ACellTakesOneStepOfItsLayer) {
   copy_weights(lstm, cell);
   EXPECT_TRUE(matches(in_mode([&](In steps) { return two_steps(cell, steps).cell; })(x),
                       lstm(x).state.cell[0], 1e-6));
+  const auto turn = [&](const nn::LSTMState& state, In step) {
+    return std::pair(cell(step, state), state.hidden);
+  };
+  const auto scanned = [&](In steps) {
+    return scan(turn, nn::LSTMState{zeros({2, 4}), zeros({2, 4})}, swapaxes(steps, 0, 1)).first;
+  };
+  EXPECT_TRUE(matches(in_mode(scanned)(x).cell, lstm(x).state.cell[0], 1e-6));
   EXPECT_ERROR(cell(ones({2, 4})), kShape, "LSTMCell", "[2,4]");
 }
 

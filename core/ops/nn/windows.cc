@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reel/core/dispatch/batching.h"
+#include "reel/core/dispatch/context.h"
 #include "reel/core/ops/composite.h"
 
 namespace reel::internal {
@@ -173,7 +174,7 @@ Tensor resized(Tensor x, const Shape& extents) {
   std::vector<PadWidth> widths(x.rank() - extents.size());
   for (const std::int64_t extent : extents) {
     const std::int64_t axis = std::ssize(widths);
-    if (x.size(axis) > extent) x = slice(x, axis, 0, extent);
+    if (x.size(axis) > extent || context.is_probing) x = slice(x, axis, 0, extent);
     widths.push_back({0, extent - x.size(axis)});
   }
   return pad(x, widths);

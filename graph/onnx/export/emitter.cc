@@ -75,20 +75,26 @@ Model Emitter::finish() {
 
 // ONNX cannot declare the sizes for which a graph is right, so at any other an output fails.
 std::string Emitter::check_ranges(const std::string& output) {
-  std::string outside;
-  const auto add_case = [&](const char* comparison, const std::string& a, std::int64_t b) {
-    const std::string holds = add(comparison, {a, integers({b})});
-    outside = outside.empty() ? holds : add("Or", {outside, holds});
-  };
+  std::string checked = output;
   for (const Dimension& dimension : graph_.dimensions) {
+    std::string outside;
+    const auto add_case = [&](const char* comparison, const std::string& a, std::int64_t b) {
+      const std::string holds = add(comparison, {a, integers({b})});
+      outside = outside.empty() ? holds : add("Or", {outside, holds});
+    };
     const std::string size = integer(Size::named(dimension.name));
     if (dimension.least > 0) add_case("Less", size, dimension.least);
     if (dimension.most != Dimension::kUnbounded) add_case("Greater", size, dimension.most);
     if (dimension.step > 1) add_case("Greater", add("Mod", {size, integers({dimension.step})}), 0);
+    if (outside.empty()) continue;
+    const std::string zero = zero_unless(outside);
+    // A runtime's error gives the name of the node that failed.
+    model_.nodes.back().name =
+        unique_.claim(to_text(dimension.name, " takes only ", range_text(dimension)));
+    checked = add("Reshape", {checked, add("Add", {add("Shape", {checked}), zero})},
+                  {{"allowzero", std::int64_t{1}}});
   }
-  if (outside.empty()) return output;
-  return add("Reshape", {output, add("Add", {add("Shape", {output}), zero_unless(outside)})},
-             {{"allowzero", std::int64_t{1}}});
+  return checked;
 }
 
 Names Emitter::write_nodes() {

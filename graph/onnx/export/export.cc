@@ -57,6 +57,7 @@ Function in_plain_ops(const Graph& graph) {
     found.most = std::min(found.most, known.most);
     found.step = std::lcm(found.step, known.step);
   }
+  check_ranges_are_of_use("save_onnx", plain);
   return plain;
 }
 

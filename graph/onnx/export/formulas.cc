@@ -5,6 +5,7 @@
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/control/control.h"
 #include "reel/core/ops/control/operands.h"
 #include "reel/core/tensor/visit_dtype.h"
 #include "reel/graph/onnx/export/replacing.h"
@@ -48,6 +49,16 @@ Tensors unslice_formula(const Attributes& a, In in) {
   const Tensor positions =
       slice(steps(a.integer(4), 1, in[0]), 0, a.integer(1), a.integer(2), a.integer(3));
   return {among_zeros(in[0], positions, a.integer(0), a.integer(4))};
+}
+
+// The op's decomposition has more ops for a longer axis, and so cannot serve a named dimension.
+Tensors cumprod_formula(const Attributes& /*a*/, In in) {
+  const Tensor factors = moveaxis(in[0], -1, 0);
+  const auto turn = [](In product, In factor) { return Tensors(2, product[0] * factor[0]); };
+  const Tensor first =
+      filled("save_onnx", sub_shape(factors.shape(), 1, factors.rank()), 1, factors);
+  return {moveaxis(scan_tensors("save_onnx", turn, {&first, 1}, {&factors, 1}, factors.size(0))[1],
+                   0, -1)};
 }
 
 // These two keep their digits near 0, since the quotient cancels the rounding of `u`.
@@ -125,6 +136,7 @@ Formula formula_for(const Op& op, const Attributes& attributes, DType dtype) {
   if (&op == &kWindows) return windows_formula;
   if (&op == &kOverlapAdd) return overlap_add_formula;
   if (&op == &kUnslice) return unslice_formula;
+  if (&op == &kCumprod) return cumprod_formula;
   if (&op == &kLog1p) return log1p_formula;
   if (&op == &kExpm1) return expm1_formula;
   if (&op == &kHypot) return hypot_formula;

@@ -6,6 +6,7 @@
 
 #include "reel/core/base/files/json.h"
 #include "reel/core/dispatch/context.h"
+#include "reel/core/ops.h"
 #include "reel/core/ops/conversion.h"
 #include "reel/graph/onnx/import/pass.h"
 
@@ -72,10 +73,16 @@ Scalar NodeCall::number(std::size_t i) {
 bool NodeCall::is_static(const Tensor& x) const { return pass_.evaluator().is_static(x); }
 
 bool NodeCall::truth_of(const Tensor& x) {
-  const Tensor known = pass_.evaluator().evaluate(x);
-  const RecorderScope untraced(nullptr);
-  return known.item<bool>();
+  const bool holds = [known = pass_.evaluator().evaluate(x)] {
+    const RecorderScope untraced(nullptr);
+    return known.item<bool>();
+  }();
+  // A constant needs no check.
+  if (data_of(x).is_traced()) assume([&] { return reshape(holds ? x : !x, {}); });
+  return holds;
 }
+
+void NodeCall::assume(const std::function<Tensor()>& holds) { pass_.assume(holds); }
 
 std::vector<Tensor> NodeCall::run_subgraph(std::string_view name,
                                            std::span<const Tensor> arguments) {

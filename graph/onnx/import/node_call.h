@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <set>
@@ -45,6 +46,8 @@ class NodeCall {
   // known.
   bool is_static(const Tensor& x) const;
   bool truth_of(const Tensor& x);
+  // Has the graph check a bool that follows from the named dimensions.
+  void assume(const std::function<Tensor()>& holds);
   // The outputs of the subgraph that an attribute holds.
   std::vector<Tensor> run_subgraph(std::string_view name, std::span<const Tensor> arguments = {});
 

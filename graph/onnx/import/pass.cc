@@ -11,6 +11,7 @@
 #include "reel/core/dispatch/context.h"
 #include "reel/core/ir/builder.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/core/ops.h"
 #include "reel/graph/limits.h"
 #include "reel/graph/onnx/import/operators.h"
 
@@ -54,6 +55,21 @@ Tensor Pass::lookup(const std::string& name) const {
     if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   refuse("it reads ", excerpt(name), ", which nothing before it defines");
+}
+
+// A tensor of a loop's body cannot leave it, so there the probes have to do.
+void Pass::assume(const std::function<Tensor()>& holds) {
+  if (!context.is_probing || context.recorder != recorder_) return;
+  assumed_ = assumed_.defined() ? assumed_ & holds() : holds();
+}
+
+std::vector<Tensor> Pass::run() {
+  std::vector<Tensor> outputs = run_nodes(model_);
+  if (!assumed_.defined()) return outputs;
+  const Tensor checked =
+      take(expand_dims(assumed_, 0), where(assumed_, 0, scalar(kOtherCase, Device::cpu())), 0);
+  for (Tensor& output : outputs) output = where(checked, output, output);
+  return outputs;
 }
 
 std::vector<Tensor> Pass::run_subgraph(const Model& subgraph, std::span<const Tensor> arguments) {

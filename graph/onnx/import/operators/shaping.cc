@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "reel/core/ops.h"
+#include "reel/core/ops/composite.h"
 #include "reel/core/ops/nn/windows.h"
 #include "reel/graph/onnx/import/operators.h"
 
@@ -30,7 +31,15 @@ Tensor flattened(NodeCall& call) {
 
 Tensor squeezed(NodeCall& call) {
   const Shape axes = call.moved_list("axes", 1, 13).value_or(Shape());
-  return axes.empty() ? squeeze(call[0]) : squeeze(call[0], axes);
+  if (!axes.empty()) return squeeze(call[0], axes);
+  const Tensor x = call[0];
+  for (const std::int64_t extent : x.shape()) {
+    call.assume([&] {
+      const Tensor is_one = constant(call.type(), extent, DType::kF32, Device::cpu()) == 1;
+      return extent == 1 ? is_one : !is_one;
+    });
+  }
+  return squeeze(x);
 }
 
 Tensor unsqueezed(NodeCall& call) {

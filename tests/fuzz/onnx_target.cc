@@ -55,6 +55,15 @@ std::vector<Use> uses() {
        {{"output_shape", Shape{12, 7}}, {"output_padding", Shape{1, 0}}, {"strides", Shape{2, 1}}}},
       {"CumSum", {scalar(int64_t{1})}, {{"exclusive", int64_t{1}}, {"reverse", int64_t{1}}}},
       {"DepthToSpace", {}, {{"blocksize", int64_t{2}}, {"mode", "CRD"}}},
+      {"DynamicQuantizeLinear", {}, {}, 3, DType::kU8},
+      {"Attention",
+       {ones({2, 2, 3, 6}), ones({2, 2, 3, 6}), ones({6, 3})},
+       {{"is_causal", int64_t{1}}, {"softcap", 2.0F}},
+       3},
+      {"RotaryEmbedding",
+       {ones({7, 2}), ones({7, 2}), indices({2, 6})},
+       {{"rotary_embedding_dim", int64_t{4}}}},
+      {"QuantizeLinear", {channels, ones({4}, DType::kI8)}, {{"axis", int64_t{1}}}, 1, DType::kI8},
       {"Dropout", {scalar(0.5F), scalar(true)}, {}, 2},
       {"Einsum", {ones({6})}, {{"equation", "b...i,i->b..."}}},
       {"Flatten", {}, {{"axis", int64_t{2}}}},
@@ -87,9 +96,9 @@ std::vector<Use> uses() {
   };
 }
 
-std::string model_for(const Use& use) {
+std::string model_for(const Use& use, const Extent& batch) {
   onnx::ModelNode node{"", use.type, {"x"}, {}, use.attributes};
-  onnx::Model model{21, {{"x", DType::kF32, {{"batch", 4, 6, 6}}}}};
+  onnx::Model model{23, {{"x", DType::kF32, {{batch, 4, 6, 6}}}}};
   for (const Tensor& constant : use.constants) {
     node.inputs.push_back("c" + std::to_string(node.inputs.size()));
     model.initializers.push_back({node.inputs.back(), constant});
@@ -100,20 +109,31 @@ std::string model_for(const Use& use) {
   return saved([&](const auto& path) { onnx::write_model(model, path); });
 }
 
-// Without its outputs' shapes, which would refuse most changes.
+// Without its outputs' shapes, which would refuse most changes. Each named dimension takes hundreds
+// of traces, which would leave few runs for all else, so only that of a vector stays.
 std::string exported(const test::ExportedCase& each) {
   onnx::proto::ModelProto model;
   if (!model.ParseFromString(saved([&](const auto& path) { save_onnx(each.graph, path); })))
     std::abort();
   for (auto& output : *model.mutable_graph()->mutable_output())
     output.mutable_type()->mutable_tensor_type()->clear_shape();
+  for (int i = 0; i < model.graph().input_size(); ++i) {
+    auto& shape = *model.mutable_graph()
+                       ->mutable_input(i)
+                       ->mutable_type()
+                       ->mutable_tensor_type()
+                       ->mutable_shape();
+    for (int axis = 0; shape.dim_size() > 1 && axis < shape.dim_size(); ++axis)
+      shape.mutable_dim(axis)->set_dim_value(each.inputs[i].size(axis));
+  }
   return model.SerializeAsString();
 }
 
 std::vector<std::string> seeds() {
   std::vector<std::string> all = map_each(test::exported_cases(), exported);
   std::erase_if(all, [](const std::string& bytes) { return bytes.size() > kLongestSeed; });
-  for (const Use& use : uses()) all.push_back(model_for(use));
+  for (const Use& use : uses())
+    all.push_back(model_for(use, use.type == "Slice" ? Extent("batch") : Extent(2)));
   return all;
 }
 

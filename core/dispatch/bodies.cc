@@ -4,6 +4,7 @@
 
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/tensor/origin.h"
 
 namespace reel::internal {
 namespace {

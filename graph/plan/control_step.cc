@@ -17,9 +17,9 @@ ControlStep::ControlStep(const Step& step)
   turns_ = loop.turns;
   reverse_ = loop.reverse;
 
-  std::vector<Lifetime> spares;
+  std::vector<Lifetime> spares(loop.carries);
   for (std::size_t i = 0; i < loop.carries; ++i)
-    spares.push_back({loop.body.input_type(i).bytes(), 0, 0});
+    spares[i] = {loop.body.input_type(i).bytes(), 0, 0};
   const Arena arena = plan_arena(spares, kSpareAlignment);
   spare_bytes_ = arena.bytes;
   for (std::size_t i = 0; i < loop.carries; ++i)

@@ -8,6 +8,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/context.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/graph/compare.h"
@@ -60,9 +61,9 @@ class Prober {
 
   ProbedGraph run(const std::vector<std::string>& names, const Sizes& suggested) {
     choose_examples(names, suggested);
-    std::vector<Dimension> dimensions;
-    for (const std::string& name : names)
-      dimensions.push_back({name, examples_[name], 0, Dimension::kUnbounded, find_step(name)});
+    std::vector<Dimension> dimensions = map_each(names, [&](const std::string& name) {
+      return Dimension{name, examples_[name], 0, Dimension::kUnbounded, find_step(name)};
+    });
     graph_ = fit(dimensions);
     for (Dimension& dimension : dimensions) {
       dimension.least = find_least(dimension);

@@ -135,9 +135,9 @@ std::optional<Size> SizePool::from_pair(const Samples& samples) const {
   for (const std::size_t i : indices) {
     for (const std::size_t j : indices) {
       const auto attempt = [&](auto combine) {
-        std::vector<Wide> basis;
+        std::vector<Wide> basis(samples.size());
         for (std::size_t k = 0; k < samples.size(); ++k)
-          basis.push_back(combine(Wide{known_[i].samples[k]}, Wide{known_[j].samples[k]}));
+          basis[k] = combine(Wide{known_[i].samples[k]}, Wide{known_[j].samples[k]});
         if (const auto line = line_through(basis, samples))
           keep_shorter(best, line->first * combine(known_[i].size, known_[j].size) + line->second);
       };
@@ -173,7 +173,7 @@ std::optional<Size> SizePool::as_quotient(const Samples& samples, std::int64_t f
     const auto offset = static_cast<std::int64_t>(least <= 0 && most >= 0 ? 0 : (least + most) / 2);
     const Size quotient = (factor * size + offset).over(divisor);
     keep_shorter(best, quotient);
-    if (best->text() == quotient.text()) is_guess = least < most;
+    if (best && best->text() == quotient.text()) is_guess = least < most;
   }
   if (best && is_guess) guesses_.push_back(*best);
   return best;

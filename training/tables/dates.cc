@@ -112,7 +112,7 @@ DateReadings::DateReadings(std::string_view cell) {
       if (const std::optional<double> midnight = seconds_of(format, joined))
         day = (*midnight + seconds) / kSecondsInDay;
     }
-    if (day) days[static_cast<int>(order)] = *day;
+    if (day) days[static_cast<int>(order)] = day;
   }
   const bool has_short_year =
       parts.size() == 3 && parts[2].size() == 2 && (parts[0].size() != 4 || is_word(parts[0]));

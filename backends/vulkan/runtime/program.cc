@@ -180,9 +180,10 @@ void Program::enqueue_timed(std::span<const Place> bound, Timestamps& clock) {
       gpu_.pipelines.record(gpu_.stream.commands(), recorded.dispatch);
       stamp();
     }
-    if (!segment.control) continue;
-    run_control(*segment.control, bound);
-    stamp();
+    if (const std::optional<int> control = segment.control) {
+      run_control(*control, bound);
+      stamp();
+    }
   }
 }
 
@@ -190,7 +191,7 @@ std::vector<std::vector<int>> Program::timed_steps() const {
   std::vector<std::vector<int>> steps;
   for (const Segment& segment : segments_) {
     for (const Recorded& recorded : segment.dispatches) steps.push_back(recorded.steps);
-    if (segment.control) steps.push_back({*segment.control});
+    if (const std::optional<int> control = segment.control) steps.push_back({*control});
   }
   return steps;
 }

@@ -8,6 +8,7 @@
 #include <absl/strings/numbers.h>
 
 #include "reel/core/base/files/file.h"
+#include "reel/core/base/map_each.h"
 
 namespace reel::internal {
 namespace {

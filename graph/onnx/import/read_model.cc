@@ -265,7 +265,8 @@ class GraphReader {
   }
 
   void spend(std::int64_t count) {
-    if ((nodes_left_ -= count) < 0)
+    nodes_left_ -= count;
+    if (nodes_left_ < 0)
       refuse("its functions stand for too many nodes: over ", kMostInlinedNodes,
              " and one for each byte of the file");
   }

@@ -10,6 +10,7 @@
 #include "reel/core/base/map_each.h"
 #include "reel/core/ir/interpreter.h"
 #include "reel/core/ir/primitives.h"
+#include "reel/graph/dimensions.h"
 #include "reel/graph/passes/passes.h"
 #include "reel/graph/plan/profile_log.h"
 #include "reel/graph/plan/runner.h"

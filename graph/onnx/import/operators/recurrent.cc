@@ -122,8 +122,8 @@ class RecurrentCall {
     if (lengths.defined())
       check_type(type_of(lengths), {DType::kI32, {x_.size(1)}}, "its list of lengths");
     const PaddedSteps steps(x_, lengths);
-    std::vector<Tensors> sweeps;
-    for (std::int64_t i = 0; i < directions_; ++i) sweeps.push_back(sweep(steps, i));
+    std::vector<Tensors> sweeps(directions_);
+    for (std::int64_t i = 0; i < directions_; ++i) sweeps[i] = sweep(steps, i);
 
     Outputs results;
     for (std::size_t i = 0; i <= kind_.states; ++i) {

@@ -31,6 +31,7 @@ ValueId Builder::capture(const Tensor& tensor, std::string_view user) {
 }
 
 Tensor Builder::placeholder(const TensorType& type, Device device) {
+  type.bytes();  // It throws for a shape that is too large.
   return tensors_[define(traced_tensor(type, device))];
 }
 

@@ -161,6 +161,11 @@ TEST(NamedDimensions, ACondOnASizeIsRightAtEverySize) {
   expect_right_at(f, saved(f, {"n"}), {{1}, {7777}, {7778}});
 }
 
+TEST(NamedDimensions, AnInputThatIsTooLargeIsRefused) {
+  constexpr std::int64_t kHuge = std::int64_t{1} << 40;
+  EXPECT_ERROR(trace([](In x) { return x; }, {{"x", {kHuge, "n", kHuge}}}), kShape, "too large");
+}
+
 TEST(NamedDimensions, AnErrorSaysWhenASizeIsAProbes) {
   const auto traced = [](const Unary& f) { trace(f, {{"x", {"batch"}}}); };
   EXPECT_ERROR(traced([](In x) { return x + ones({7}); }), kNotBroadcastable, "[960]",

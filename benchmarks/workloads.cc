@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "benchmarks/everyday_models.h"
+
 namespace reel::benchmarks {
 namespace {
 
@@ -37,10 +39,33 @@ data::Batch random_images(std::int64_t rows) {
   return {rand({rows, 1, 28, 28}), random_below(10, {rows})};
 }
 
+template <std::int64_t kVocabulary, std::int64_t kLength>
 data::Batch random_text(std::int64_t rows) {
-  const Tensor tokens = random_below(kTokens, {rows, kContext + 1});
-  return {contiguous(slice(tokens, 1, 0, kContext)), contiguous(slice(tokens, 1, 1))};
+  const Tensor tokens = random_below(kVocabulary, {rows, kLength + 1});
+  return {contiguous(slice(tokens, 1, 0, kLength)), contiguous(slice(tokens, 1, 1))};
 }
+
+data::Batch random_photos(std::int64_t rows) {
+  return {rand({rows, 3, 32, 32}), random_below(10, {rows})};
+}
+
+data::Batch random_tags(std::int64_t rows) {
+  return {random_below(kWords, {rows, kSentence}), random_below(kTags, {rows, kSentence})};
+}
+
+// At least the first half of each is words, and the rest is padding.
+data::Batch random_sentences(std::int64_t rows) {
+  const Tensor lengths = kSentence / 2 + random_below(kSentence / 2 + 1, {rows, 1});
+  return {where(arange(kSentence, DType::kI64) < lengths,
+                1 + random_below(kWords - 1, {rows, kSentence}), 0),
+          random_below(10, {rows})};
+}
+
+data::Batch random_ratings(std::int64_t rows) {
+  return {random_below(kItems, {rows, 2}), rand({rows, 1})};
+}
+
+data::Batch random_states(std::int64_t rows) { return {rand({rows, 4}), rand({rows, 4})}; }
 
 Tensor class_loss(const Tensor& logits, const Tensor& labels) {
   return cross_entropy(logits, labels, {.class_axis = -1});
@@ -79,25 +104,62 @@ nn::Sequential make_cnn() {
           nn::Linear(128, 10)};
 }
 
+struct Everyday {
+  std::string_view kind;
+  int width;
+  nn::Sequential (*make_model)(std::int64_t width);
+  Tensor (*loss)(const Tensor&, const Tensor&);
+  data::Batch (*make_batch)(std::int64_t rows);
+};
+
+constexpr Everyday kEveryday[] = {
+    {"resnet", 16, make_resnet, class_loss, random_photos},
+    {"mobile", 16, make_mobile, class_loss, random_photos},
+    {"lstm", 128, make_tagger, class_loss, random_tags},
+    {"llama", 256, make_llama, class_loss, random_text<kPieces, kPassage>},
+    {"bert", 128, make_bert, class_loss, random_sentences},
+    {"rec", 32, make_recommender, mse_loss, random_ratings},
+    {"ode", 32, make_ode, mse_loss, random_states},
+};
+
+// The number after the next dash of `rest`, which loses both. It is 0 if there is none.
+int take_number(std::string_view& rest) {
+  int number = 0;
+  if (rest.starts_with('-'))
+    rest = {std::from_chars(rest.begin() + 1, rest.end(), number).ptr, rest.end()};
+  return number;
+}
+
 }  // namespace
 
+optim::Optimizer Workload::make_optimizer() const {
+  if (uses_sgd) return optim::SGD(model.parameters(), {.learning_rate = 0.01});
+  return optim::AdamW(model.parameters());
+}
+
 Workload make_workload(const std::string& name, const Sizes& sizes) {
-  const std::size_t dash = name.find('-');
-  const std::string kind = name.substr(0, dash);
-  std::int64_t rows = 0;
-  const char* end = name.data() + name.size();
-  if (dash != std::string::npos && std::from_chars(&name[dash + 1], end, rows).ptr != end) rows = 0;
+  const std::string kind = name.substr(0, name.find('-'));
+  std::string_view rest = std::string_view(name).substr(kind.size());
+  const std::int64_t rows = take_number(rest);
+  const std::optional<int> given_width = rest.empty() ? sizes.width : take_number(rest);
+  const auto* everyday = std::ranges::find(kEveryday, kind, &Everyday::kind);
+  const bool is_everyday = everyday != std::end(kEveryday);
   const auto workload = [&](const auto& model, Tensor (*loss)(const Tensor&, const Tensor&),
                             data::Batch (*make_batch)(std::int64_t)) {
-    if (rows < 1)
-      throw Error(ErrorKind::kInvalidArgument, name + " has no batch size after a dash");
-    std::vector<data::Batch> batches(std::max(kFewestBatches, kRows / rows));
+    if (rows < 1 || !rest.empty())
+      throw Error(ErrorKind::kInvalidArgument, name + " is not MODEL-BATCH or MODEL-BATCH-WIDTH");
+    std::vector<data::Batch> batches(is_everyday ? kFewestBatches
+                                                 : std::max(kFewestBatches, kRows / rows));
     std::ranges::generate(batches, [&] { return make_batch(rows); });
-    return Workload{model, model, loss, std::move(batches)};
+    return Workload{model, model, loss, std::move(batches), kind == "rec"};
   };
 
   manual_seed(0);
-  const int width = sizes.width.value_or(kind == "wide" ? 1024 : 128);
+  if (is_everyday) {
+    return workload(everyday->make_model(given_width.value_or(everyday->width)), everyday->loss,
+                    everyday->make_batch);
+  }
+  const int width = given_width.value_or(kind == "wide" ? 1024 : 128);
   if (kind == "mlp") {
     return workload(nn::Sequential{nn::Linear(96, width), nn::Relu(), nn::Linear(width, 20)},
                     data::sample_loss, random_samples);
@@ -113,9 +175,9 @@ Workload make_workload(const std::string& name, const Sizes& sizes) {
                     class_loss, random_vectors);
   }
   if (kind == "cnn") return workload(make_cnn(), class_loss, random_images);
-  if (kind == "gpt") return workload(Gpt(), class_loss, random_text);
+  if (kind == "gpt") return workload(Gpt(), class_loss, random_text<kTokens, kContext>);
   throw Error(ErrorKind::kInvalidArgument,
-              "there is no model \"" + kind + "\", only mlp, moe, wide, cnn and gpt");
+              "there is no model \"" + kind + "\"; docs/performance.md lists them");
 }
 
 }  // namespace reel::benchmarks

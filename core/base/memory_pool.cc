@@ -6,6 +6,7 @@
 #include <bit>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "reel/core/base/fail.h"
 
@@ -43,16 +44,25 @@ struct FreeBlock {
 
 // Has no destructor, so that tensors which outlive their thread's other objects can still be freed.
 struct Stock {
-  std::array<FreeBlock*, size_class(kLargestStocked).index + 1> heads{};
-  std::size_t room = 0;  // Zero until the thread first allocates, and again once it ends.
+  struct List {
+    FreeBlock* head = nullptr;
+    std::size_t asked_at = 0;  // What `missed` was when a block of this size was last asked for.
+  };
+
+  std::array<List, size_class(kLargestStocked).index + 1> lists{};
+  std::size_t room = 0;    // Zero until the thread first allocates, and again once it ends.
+  std::size_t missed = 0;  // The bytes that it was asked for and did not have.
 };
 constinit thread_local Stock stock;
 
-void release_stock() {
-  for (FreeBlock*& head : stock.heads) {
-    while (FreeBlock* block = head) {
-      head = block->next;
-      ::operator delete(block, kAlignment);
+// Releases the blocks of each size that was not asked for while the last `idle` bytes were missed.
+void release_stock(std::size_t idle) {
+  for (std::size_t bytes = 1; bytes <= kLargestStocked; bytes = size_class(bytes).bytes + 1) {
+    const SizeClass size = size_class(bytes);
+    Stock::List& list = stock.lists[size.index];
+    while (list.head != nullptr && stock.missed - list.asked_at >= idle) {
+      ::operator delete(std::exchange(list.head, list.head->next), kAlignment);
+      stock.room += size.bytes;
     }
   }
 }
@@ -62,7 +72,7 @@ struct StockOwner {
   StockOwner(const StockOwner&) = delete;
   StockOwner& operator=(const StockOwner&) = delete;
   ~StockOwner() {
-    release_stock();
+    release_stock(/*idle=*/0);
     stock.room = 0;
   }
 };
@@ -83,11 +93,16 @@ struct StockOwner {
 void* pool_allocate(std::size_t bytes) {
   if (bytes > kLargestStocked) return system_allocate(bytes);
   const SizeClass size = size_class(bytes);
-  void* block = stock.heads[size.index];
+  Stock::List& list = stock.lists[size.index];
+  list.asked_at = stock.missed;
+  void* block = list.head;
   if (block != nullptr) {
-    stock.heads[size.index] = static_cast<FreeBlock*>(block)->next;
+    list.head = list.head->next;
     stock.room += size.bytes;
   } else {
+    // A stock that is full of sizes which are no longer wanted would keep out those that are.
+    if (size.bytes > stock.room) release_stock(/*idle=*/kStockLimit);
+    stock.missed += size.bytes;
     block = system_allocate(size.bytes);
   }
   ASAN_POISON_MEMORY_REGION(block, size.bytes);
@@ -103,7 +118,8 @@ void pool_free(void* block, std::size_t bytes) noexcept {
   }
   ASAN_POISON_MEMORY_REGION(block, size.bytes);
   ASAN_UNPOISON_MEMORY_REGION(block, sizeof(FreeBlock));
-  stock.heads[size.index] = new (block) FreeBlock{stock.heads[size.index]};
+  FreeBlock*& head = stock.lists[size.index].head;
+  head = new (block) FreeBlock{head};
   stock.room -= size.bytes;
 }
 

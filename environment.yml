@@ -12,6 +12,7 @@ dependencies:
   - libhwy=1.4.0
   - libsqlite=3.53.4=h0c1763c_0  # A build without ICU, which would add 40 MB to what programs load.
   - nlohmann_json=3.12.0
+  - xbyak=7.37
   - zlib=1.3.2
   - libvulkan-headers=1.4.341.0
   - shaderc=2026.3

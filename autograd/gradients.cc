@@ -43,7 +43,7 @@ struct ScaledNorm {
     for (const auto& item : gradients) size += sum(abs(parts_of(item)));
     scale = internal::safe_scale(size);
     Tensor total = zero;
-    for (const auto& item : gradients) total += sum(square(parts_of(item) * scale));
+    for (const auto& item : gradients) total += sum(square(internal::chain(parts_of(item), scale)));
     scaled = sqrt(total);
   }
 
@@ -112,11 +112,14 @@ Gradients clip_by_norm(const Gradients& gradients, const TensorOrScalar& max_nor
   // Two factors, since their product may be too small to represent.
   const Tensor first = where(fits, 1, norm.scale);
   const Tensor second = where(fits, 1, max_norm / norm.scaled);
+  // A zero stays zero whatever the factor is, so a plan can leave a sparse gradient sparse.
+  const auto times = [](const Tensor& x, const Tensor& factor) {
+    return internal::chain(x, cast(factor, x.dtype()));
+  };
   Gradients clipped;
   for (const auto& [variable, gradient] : gradients) {
     const Tensor wide = internal::widened(gradient);
-    clipped.set(variable, cast(wide * cast(first, wide.dtype()) * cast(second, wide.dtype()),
-                               gradient.dtype()));
+    clipped.set(variable, cast(times(times(wide, first), second), gradient.dtype()));
   }
   return clipped;
 }

@@ -88,7 +88,8 @@ void LinearityWatch::note_move(const Tensor& tensor, const Tensor& moved) {
 bool LinearityWatch::is_tracing() const { return outer_ != nullptr && outer_->is_tracing(); }
 
 Tensor LinearityWatch::read(const Variable& variable) {
-  return outer_ != nullptr ? outer_->read(variable) : TensorAccess::make(state_of(variable).value);
+  return outer_ != nullptr ? outer_->read(variable)
+                           : TensorAccess::make(state_of(variable).value());
 }
 
 void LinearityWatch::assign(const Variable& variable, const Tensor& value) {

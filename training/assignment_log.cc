@@ -26,7 +26,7 @@ const AssignmentLog::Entries& AssignmentLog::stop() {
 
 void undo(const AssignmentLog::Entries& entries) {
   for (const auto& [variable, before] : std::views::reverse(entries))
-    state_of(variable).value = TensorAccess::data(before);
+    state_of(variable).hold(TensorAccess::data(before));
 }
 
 void undo_unless(const AssignmentLog::Entries& entries, const Tensor& condition) {

@@ -80,6 +80,14 @@ std::pair<Tensor, Tensor> counted_labels(const Tensor& target, std::int64_t igno
   return {where(counts, labels, 0), counts};
 }
 
+// Minus the log probability of each row's label. Written so, it and its gradient read the logits
+// three times in all, and store nothing of their size but that gradient.
+Tensor surprise_at(const Tensor& logits, const Tensor& is_label) {
+  const Tensor below_peak = logits - stop_gradient(max(logits, -1, /*keepdims=*/true));
+  return log(sum(exp(below_peak), -1, /*keepdims=*/true)) -
+         sum(where(is_label, below_peak, 0), -1, /*keepdims=*/true);
+}
+
 // The logits with their classes last, and the integer labels that go with them. A single logit is
 // that of class 1, beside a logit of 0 for class 0.
 std::pair<Tensor, Tensor> by_class(const Tensor& logits, const Tensor& target,
@@ -140,11 +148,17 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
 
   const auto [labels, counts] = counted_labels(target, options.ignore_index);
   const Tensor row_total = cast(expand_dims(counts, -1), scores.dtype());
-  const Tensor shares = one_hot(labels, classes, scores.dtype()) * row_total;
-  const Tensor losses = losses_for(shares, row_total);
+  const Tensor is_label = one_hot(labels, classes, DType::kBool);
+  const Tensor row_weight =
+      options.weight.defined()
+          ? row_total * expand_dims(take(widened(options.weight), labels, 0), -1)
+          : row_total;
+  const Tensor losses = options.label_smoothing > 0 || classes == 0
+                            ? losses_for(cast(is_label, scores.dtype()) * row_total, row_total)
+                            : squeeze(chain(row_weight, surprise_at(scores, is_label)), -1);
   if (options.reduction != Reduction::kMean)
     return reduced(losses, options.reduction, logits.dtype());
-  const Tensor divisor = sum(options.weight.defined() ? weighted(shares) : row_total);
+  const Tensor divisor = sum(row_weight);
   return as_mean_over(narrowed(sum(losses) / divisor, logits.dtype()), divisor);
 }
 

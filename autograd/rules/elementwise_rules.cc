@@ -109,6 +109,7 @@ void add_math(DerivativeTable& t) {
   });
   t[kSigmoid].scale = unary([](const Tensor&, const Tensor& y) { return y * (1 - y); });
   t[kGelu].scale = unary([](const Tensor& x, const Tensor&) { return apply(kGeluSlope, {x}); });
+  t[kSilu].scale = unary([](const Tensor& x, const Tensor&) { return apply(kSiluSlope, {x}); });
   t[kRelu].scale = [](const Entry& e, std::size_t, const Tensor& d) {
     return where(e.result() <= 0, 0, d);
   };

@@ -18,6 +18,17 @@ Tensor sum_picks(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   return apply(kScatterAdd, {d, e.input(1)}, {e.input(0).size(-2)});
 }
 
+// What was written over gets nothing, and nor does an update that a later one replaced.
+Tensor undo_put(const Entry& e, std::size_t i, const Tensor& d) {
+  const Tensor& indices = e.input(2);
+  if (i == 0)
+    return apply(kPut, {d, filled(kPut.name, e.input(1).shape(), 0, d), indices}, e.attributes());
+  Tensor picks = apply(kTakeAlongAxis, {d, indices});
+  if (e.attributes().flag(0)) return picks;
+  const Tensor last = apply(kTakeAlongAxis, {last_turns(indices, d.size(-2)), indices});
+  return where(last == turn_numbers(indices), picks, 0);
+}
+
 Tensor undo_transpose(const Entry& e, std::size_t /*i*/, const Tensor& d) {
   const Shape& axes = e.attributes().integers(0);
   Shape inverse = axes;
@@ -42,8 +53,9 @@ Tensor transpose_product(const Entry& e, std::size_t i, const Tensor& d) {
   const Tensor& b = e.input(1);
   const bool flip_a = e.attributes().flag(0);
   const bool flip_b = e.attributes().flag(1);
-  if (i == 0) return flip_a ? product(b, flip_b, d, true) : product(d, false, b, !flip_b);
-  return flip_b ? product(d, true, a, flip_a) : product(a, !flip_a, d, false);
+  if (i == 0)
+    return cast(flip_a ? product(b, flip_b, d, true) : product(d, false, b, !flip_b), a.dtype());
+  return cast(flip_b ? product(d, true, a, flip_a) : product(a, !flip_a, d, false), b.dtype());
 }
 
 // The three convolutions make x, the weight and y, each from the other two.
@@ -93,6 +105,10 @@ void add_linear_rules(DerivativeTable& table) {
   table[kTakeAlongAxis].transpose = sum_picks;
   table[kScatterAdd].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
     return apply(kTakeAlongAxis, {d, e.input(1)});
+  };
+  table[kPut].transpose = undo_put;
+  table[kPutAdd].transpose = [](const Entry& e, std::size_t i, const Tensor& d) {
+    return i == 0 ? d : apply(kTakeAlongAxis, {d, e.input(2)});
   };
   table[kMatmul].transpose = transpose_product;
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})

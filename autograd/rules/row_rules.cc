@@ -3,6 +3,7 @@
 #include "reel/autograd/rules/derivative.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/nn/attention_ops.h"
 
 namespace reel::internal {
 namespace {
@@ -18,12 +19,14 @@ Tensors share_among_extremes(const Entry& e, const Mask& /*wanted*/, std::span<c
   return {where(chosen, with_reduced_axes(d[0], x.shape(), axes) / ties, 0)};
 }
 
-// For an op that takes the same inputs and then the incoming gradient.
-template <const Op& backward>
-Tensors fused_backward(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor> d) {
+Tensors through_attention(const Entry& e, const Mask& wanted, std::span<const Tensor> d) {
   Tensors inputs(e.inputs().begin(), e.inputs().end());
-  inputs.push_back(d[0]);
-  return apply_all(backward, inputs, e.attributes());
+  inputs.insert(inputs.begin() + 3, d[0]);
+  Tensors gradients = apply_all(kAttentionBackward, inputs, e.attributes());
+  gradients.resize(e.inputs().size());
+  if (gradients.size() > 3 && wanted[3])
+    gradients[3] = attention_mask_gradient(e.attributes(), inputs);
+  return gradients;
 }
 
 void add_row_rules(DerivativeTable& table) {
@@ -41,8 +44,11 @@ void add_row_rules(DerivativeTable& table) {
                                    std::span<const Tensor> d) {
     return apply_all(kLayerNormBackward, Tensors{e.input(0), e.input(1), d[0]}, e.attributes());
   };
-  table[kMaxPool].pull_back = fused_backward<kMaxPoolBackward>;
-  table[kAttention].pull_back = fused_backward<kAttentionBackward>;
+  table[kMaxPool].pull_back = [](const Entry& e, const Mask& /*wanted*/,
+                                 std::span<const Tensor> d) {
+    return apply_all(kMaxPoolBackward, Tensors{e.input(0), d[0]}, e.attributes());
+  };
+  table[kAttention].pull_back = through_attention;
 }
 
 REEL_AT_START void register_row_rules() { register_rules(add_row_rules); }

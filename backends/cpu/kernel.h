@@ -120,9 +120,9 @@ struct Rows {
 struct KernelMaker {
   Ref<Kernel> (*make)(const KernelCall& call) = nullptr;
   bool (*accepts)(std::size_t input, const Layout& layout) = accepts_rows;
-  // Null if it serves every call of its op.
-  bool (*supports)(const Call& call) = nullptr;
+  bool (*supports)(const Call& call) = supports_plain_dtypes;
 
+  static bool supports_plain_dtypes(const Call& call) { return !call.needs_other_dtypes(); }
   static bool accepts_rows(std::size_t /*input*/, const Layout& layout) {
     return Rows::suit(layout);
   }
@@ -141,6 +141,7 @@ void add_copy_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
+void add_random_kernels(KernelTable& table);
 void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
 void add_running_kernels(KernelTable& table);

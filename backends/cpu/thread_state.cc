@@ -7,12 +7,14 @@ namespace reel::internal::cpu {
 namespace {
 
 struct Scratch {
+  static constexpr std::int64_t kBytes = kScratchBytes + kPanelBytes + kBandArenaBytes;
+
   Scratch() = default;
-  ~Scratch() { pool_free(block, kScratchBytes + kPanelBytes); }
+  ~Scratch() { pool_free(block, kBytes); }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
 
-  void* block = pool_allocate(kScratchBytes + kPanelBytes);
+  void* block = pool_allocate(kBytes);
 };
 
 }  // namespace

@@ -18,4 +18,8 @@ std::byte* thread_scratch();
 inline constexpr std::int64_t kPanelBytes = 128 << 10;
 inline std::byte* thread_panels() { return thread_scratch() + kScratchBytes; }
 
+// And more, for the temporaries of the band of rows that the thread is working on.
+inline constexpr std::int64_t kBandArenaBytes = std::int64_t{2} << 20;
+inline std::byte* thread_band_arena() { return thread_panels() + kPanelBytes; }
+
 }  // namespace reel::internal::cpu

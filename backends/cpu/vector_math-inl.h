@@ -19,14 +19,14 @@ namespace reel::internal::cpu::HWY_NAMESPACE {
 
 using F32 = Vec<float>;
 
-// These two pass NaN through.
+// These two pass NaN through, since x86's extremes give their second argument if either is NaN.
 template <typename V>
 HWY_INLINE V at_least(V x, double bound) {
-  return hn::IfThenElse(hn::Lt(x, like(x, bound)), like(x, bound), x);
+  return hn::Max(like(x, bound), x);
 }
 template <typename V>
 HWY_INLINE V at_most(V x, double bound) {
-  return hn::IfThenElse(hn::Gt(x, like(x, bound)), like(x, bound), x);
+  return hn::Min(like(x, bound), x);
 }
 
 template <typename V>
@@ -53,23 +53,43 @@ HWY_INLINE F32 power_of_two(F32 n_plus_rounder) {
                      hn::ShiftLeft<23>(hn::BitCast(Tag<std::uint32_t>(), n_plus_rounder)));
 }
 
-HWY_INLINE F32 exp(F32 x) {
-  x = at_most(at_least(x, -104), 89);
-  const F32 n =
-      hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder)) - splat(kRounder);
+// The power of two that is nearest to exp(x), plus kRounder.
+HWY_INLINE F32 nearest_exponent(F32 x) {
+  return hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
+}
+
+// exp(x) / 2^n - 1, where n is that power.
+HWY_INLINE F32 expm1_fraction(F32 x, F32 n) {
   // ln 2 in two parts, the first so short that its product with n is exact.
   const F32 r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
   const F32 curve =
       polynomial(r, 0.5F, 0.166665778F, 0.0416668542F, 0.00836314913F, 0.00139012944F);
+  return hn::MulAdd(curve, r * r, r);
+}
+
+HWY_INLINE F32 exp_fraction(F32 x, F32 n) { return expm1_fraction(x, n) + splat(1.0F); }
+
+HWY_INLINE F32 exp(F32 x) {
+  x = at_most(at_least(x, -104), 89);
+  const F32 n = nearest_exponent(x) - splat(kRounder);
   // 2^n in two factors, since it may itself be out of range.
   const F32 half = hn::MulAdd(n, splat(0.5F), splat(kRounder));
   const F32 rest = n - (half - splat(kRounder)) + splat(kRounder);
-  return (hn::MulAdd(curve, r * r, r) + splat(1.0F)) * power_of_two(half) * power_of_two(rest);
+  return exp_fraction(x, n) * power_of_two(half) * power_of_two(rest);
 }
 
 HWY_INLINE Vec<double> exp(Vec<double> x) {
   return by_lanes(x, [](double lane) { return std::exp(lane); });
 }
+
+// A quicker `exp` for numbers that are not above 0, as those of a softmax are. What would be
+// subnormal is 0.
+HWY_INLINE F32 exp_of_negative(F32 x) {
+  x = at_least(x, -88);
+  const F32 exponent = nearest_exponent(x);
+  return exp_fraction(x, exponent - splat(kRounder)) * power_of_two(exponent);
+}
+HWY_INLINE Vec<double> exp_of_negative(Vec<double> x) { return exp(x); }
 
 HWY_INLINE F32 expm1(F32 x) {
   return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(1.0F)), hn::Expm1(Tag<float>(), x),
@@ -105,9 +125,33 @@ HWY_INLINE F32 wave(F32 x) {
                         }));
 }
 
-HWY_INLINE F32 tanh(F32 x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(Tag<float>(), x)); }
+// From expm1(2 |x|), which is accurate near 0. Past the bound the result rounds to 1.
+HWY_INLINE F32 tanh(F32 x) {
+  const F32 twice = at_most(hn::Abs(x + x), 20);
+  const F32 exponent = nearest_exponent(twice);
+  const F32 power = power_of_two(exponent);
+  const F32 growth =
+      hn::MulAdd(expm1_fraction(twice, exponent - splat(kRounder)), power, power - splat(1.0F));
+  return hn::CopySignToAbs(growth / (growth + splat(2.0F)), x);
+}
 
-HWY_INLINE F32 sigmoid(F32 x) { return splat(1.0F) / (splat(1.0F) + exp(hn::Neg(x))); }
+// 1 + exp(-x). It is infinite where its reciprocal would be subnormal.
+HWY_INLINE F32 sigmoid_divisor(F32 x) {
+  x = at_most(at_least(hn::Neg(x), -88), 89);
+  const F32 exponent = nearest_exponent(x);
+  return hn::MulAdd(exp_fraction(x, exponent - splat(kRounder)), power_of_two(exponent),
+                    splat(1.0F));
+}
+
+HWY_INLINE F32 sigmoid(F32 x) { return splat(1.0F) / sigmoid_divisor(x); }
+
+// Past the bounds of these two the gate is flat, and an infinity times its 0 would be NaN.
+HWY_INLINE F32 silu(F32 x) { return at_least(x, -1000) / sigmoid_divisor(x); }
+
+HWY_INLINE F32 silu_slope(F32 x) {
+  const F32 gate = sigmoid(x);
+  return gate * hn::MulAdd(at_most(at_least(x, -1000), 1000), splat(1.0F) - gate, splat(1.0F));
+}
 
 // The standard normal distribution at the distance a = |x|: the mass beyond it is `bell * ratio`.
 struct NormalTail {

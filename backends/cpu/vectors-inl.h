@@ -10,6 +10,8 @@
 
 #include <hwy/highway.h>
 
+#include "reel/core/tensor/dtype.h"
+
 // Goes after the parameters of every lambda that handles vectors.
 #undef REEL_LAMBDA
 #define REEL_LAMBDA __attribute__((always_inline)) HWY_ATTR
@@ -42,6 +44,15 @@ HWY_INLINE auto lanes_of(V v) {
   std::array<hn::TFromV<V>, kLanes<hn::TFromV<V>>> lanes{};
   hn::StoreU(v, hn::DFromV<V>(), lanes.data());
   return lanes;
+}
+
+// Calls `body(i)` for each i below kCount, unrolled, so that arrays of vectors stay in registers.
+template <int kCount, typename Body>
+HWY_INLINE void unrolled(Body body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(kCount - 1);
+  }
 }
 
 // Applies a function of one number to each lane.
@@ -99,6 +110,30 @@ struct Tail {
     return hn::IfThenElse(hn::FirstN(hn::DFromV<V>(), count), v, fill);
   }
 };
+
+// A vector of `tag` from a row of another type that is no wider, which may be a half type.
+template <typename D, typename At, typename Stored>
+HWY_INLINE hn::Vec<D> load_as(D tag, At at, const Stored* row) {
+  if constexpr (std::is_same_v<Stored, hn::TFromD<D>>) {
+    return at.load(tag, row);
+  } else if constexpr (std::is_same_v<Stored, float>) {
+    return hn::PromoteTo(tag, at.load(hn::Rebind<float, D>(), row));
+  } else {
+    using Half =
+        std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>;
+    const auto bits =
+        at.load(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(row));
+    return hn::PromoteTo(tag, hn::BitCast(hn::Rebind<Half, D>(), bits));
+  }
+}
+
+// Which of the bools of a row are true, for the lanes of a vector of T.
+template <typename T, typename At>
+HWY_INLINE hn::Mask<Tag<T>> load_mask(At at, const std::uint8_t* row) {
+  const hn::RebindToUnsigned<Tag<T>> words;
+  const auto bytes = at.load(hn::Rebind<std::uint8_t, Tag<T>>(), row);
+  return hn::RebindMask(Tag<T>(), hn::Ne(hn::PromoteTo(words, bytes), hn::Zero(words)));
+}
 
 // Calls `body(at)` with a Whole for each full vector of a row, and then a Tail if there is one.
 template <typename T, typename Body>

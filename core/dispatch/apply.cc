@@ -12,12 +12,14 @@
 namespace reel::internal {
 namespace {
 
-// Half types are computed in f32, and each result is rounded once.
+// Half types are computed in f32, and each result is rounded once. A product's second operand,
+// which is where a weight goes, is the last to be widened, since a device may read it as it is.
 Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes) {
   Tensors wide;
   TypeRefs types;
   for (const Tensor& input : inputs) {
-    wide.push_back(converted(input, wide_dtype(input.dtype())));
+    const bool waits = &op == &kMatmul && wide.size() == 1 && is_half(inputs[0].dtype());
+    wide.push_back(waits ? input : converted(input, wide_dtype(input.dtype())));
     types.push_back(&type_of(input));
   }
   Tensors results = apply_all(op, wide, attributes);
@@ -26,6 +28,19 @@ Tensors apply_widened(const Op& op, std::span<const Tensor> inputs, const Attrib
     *result = converted(*result, type.dtype);
     ++result;
   }
+  return results;
+}
+
+// Under mixed precision, an op made of f32 products runs in the half type and gives f32 back.
+Tensors apply_narrowed(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes) {
+  const DType half = context.product_dtype;
+  const PrecisionScope plain(DType::kF32);
+  if (!inputs[0].is<float>()) return apply_all(op, inputs, attributes);
+  Tensors narrow;
+  for (const Tensor& input : inputs)
+    narrow.push_back(input.is<float>() ? converted(input, half) : input);
+  Tensors results = apply_all(op, narrow, attributes);
+  for (Tensor& result : results) result = converted(result, DType::kF32);
   return results;
 }
 
@@ -97,6 +112,8 @@ Tensor apply(const Op& op, std::initializer_list<Argument> inputs, const Attribu
 
 Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes,
                   Device device) {
+  if (op.terms != nullptr && context.product_dtype != DType::kF32) [[unlikely]]
+    return apply_narrowed(op, inputs, attributes);
   TypeRefs input_types;
   bool any_example = false;
   for (const Tensor& input : inputs) {
@@ -143,6 +160,8 @@ bool needs_other_dtypes(const Op& op, std::span<const Tensor> inputs) {
 }
 
 Tensors apply_simpler(const Op& op, std::span<const Tensor> inputs, const Attributes& attributes) {
+  // A plan decomposes an op long after any such scope has ended, and eager code has to agree.
+  const PrecisionScope plain(DType::kF32);
   if (needs_other_dtypes(op, inputs)) {
     const bool has_half = std::ranges::any_of(inputs, is_half, &Tensor::dtype);
     return has_half ? apply_widened(op, inputs, attributes)

@@ -40,6 +40,8 @@ struct Context {
   int rule_depth = 0;
   // What hears of each use of a Variable or a Generator, from the innermost outwards.
   StateObserver* observer = nullptr;
+  // What products, convolutions and attention round f32 operands to, for mixed precision.
+  DType product_dtype = DType::kF32;
   // Where the modules' flags are kept, if the thread has its own.
   const EvalMode* eval_mode = nullptr;
 };
@@ -73,6 +75,11 @@ class TraceScope {
 // Sets whether the thread's ops leave history.
 struct HistoryScope : ScopedValue<bool> {
   explicit HistoryScope(bool keeps) : ScopedValue(context.keeps_history, keeps) {}
+};
+
+// Sets the dtype in which the thread multiplies f32 matrices.
+struct PrecisionScope : ScopedValue<DType> {
+  explicit PrecisionScope(DType dtype) : ScopedValue(context.product_dtype, dtype) {}
 };
 
 // Marks the extent of a transform.

@@ -19,7 +19,7 @@ Variable variable_of(VariableState& state) { return Variable(Ref<HandleState>(&s
 Ref<HandleState> VariableState::duplicate() {
   forbid_while_tracing("clone a Variable");
   Ref<VariableState> copy = make_ref<VariableState>();
-  copy->value = value;
+  copy->hold(value_);
   copy->shape = shape;
   copy->trainable = trainable;
   copy->may_be_unsaved = may_be_unsaved;
@@ -54,7 +54,7 @@ Tensor read(const Variable& variable) {
   StateObserver::notify(&StateObserver::on_use, variable);
   internal::Recorder* recorder = internal::context.recorder;
   return recorder != nullptr ? recorder->read(variable)
-                             : TensorAccess::make(internal::state_of(variable).value);
+                             : TensorAccess::make(internal::state_of(variable).value());
 }
 
 // Code that is being traced may branch on what it learns, so the trace has to know of the Variable.
@@ -75,7 +75,7 @@ void check_trainable(DType dtype) {
 Variable::Variable(const Tensor& value, const VariableOptions& options)
     : state_(internal::make_ref<internal::VariableState>()) {
   internal::forbid_while_tracing("make a Variable");
-  state_->value = storable(value);
+  state_->hold(storable(value));
   state_->shape = value.shape();
   state_->name = options.name;
   set_trainable(options.trainable);
@@ -101,13 +101,13 @@ Tensor Variable::value() const {
 
 void Variable::assign(const Tensor& value) const {
   const TensorType& given = internal::type_of(value);
-  const TensorType& held = state_->value->layout;
+  const TensorType& held = state_->value()->layout;
   if (given != held) {
     fail(internal::mismatch_kind(given, held), "assign: Variable \"", name(), "\" holds ", held,
          ", and cannot take ", given);
   }
-  if (value.device() != state_->value->device) {
-    fail(ErrorKind::kDevice, "assign: Variable \"", name(), "\" is on ", state_->value->device,
+  if (value.device() != state_->value()->device) {
+    fail(ErrorKind::kDevice, "assign: Variable \"", name(), "\" is on ", state_->value()->device,
          ", and the value on ", value.device(), "; move one with to()");
   }
   if (internal::innermost_level({&value, 1}, "assign") != nullptr) {
@@ -119,7 +119,7 @@ void Variable::assign(const Tensor& value) const {
   if (internal::Recorder* recorder = internal::context.recorder) recorder->assign(*this, value);
   if (internal::is_tracing()) return;
   internal::backend_for(value.device()).raise_late_errors(value.device());
-  state_->value = storable(value);
+  state_->hold(storable(value));
 }
 
 bool Variable::trainable() const { return guarded(*this).trainable; }
@@ -138,7 +138,7 @@ void Variable::to(DType dtype) const {
     fail(ErrorKind::kTrace, "cannot convert a Variable inside a compiled function or on a Tape");
   }
   if (trainable()) check_trainable(dtype);
-  state_->value = storable(internal::converted(value(), dtype));
+  state_->hold(storable(internal::converted(value(), dtype)));
   for (internal::VariableState* state : state_->followers) {
     const Variable follower = internal::variable_of(*state);
     if (!internal::is_inexact(follower.dtype()) || !internal::is_inexact(dtype)) continue;
@@ -150,7 +150,7 @@ void Variable::to(Device device) const {
   if (internal::context.recorder != nullptr) {
     fail(ErrorKind::kTrace, "cannot move a Variable inside a compiled function or on a Tape");
   }
-  state_->value = storable(value().to(device));
+  state_->hold(storable(value().to(device)));
   for (internal::VariableState* state : state_->followers) internal::variable_of(*state).to(device);
 }
 
@@ -159,8 +159,8 @@ Variable Variable::clone() const {
 }
 
 const Shape& Variable::shape() const { return state_->shape; }
-DType Variable::dtype() const { return guarded(*this).value->layout.dtype; }
-Device Variable::device() const { return guarded(*this).value->device; }
+DType Variable::dtype() const { return guarded(*this).value()->layout.dtype; }
+Device Variable::device() const { return guarded(*this).value()->device; }
 
 std::int64_t Variable::size(std::int64_t axis) const {
   return shape()[internal::resolve_axis("size", axis, shape().size())];

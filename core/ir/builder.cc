@@ -57,7 +57,7 @@ std::size_t Builder::slot_of(const Variable& variable) {
   const auto [slot, is_new] = slots_.emplace(&state, function_.variables.size());
   if (is_new) {
     // The tensor that the Variable holds may be known by other names too.
-    function_.variables.push_back({"", variable, define(twin_of(*state.value))});
+    function_.variables.push_back({"", variable, define(twin_of(*state.value()))});
     visible_.push_back({function_.variables.back().before});
   }
   return slot->second;

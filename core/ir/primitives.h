@@ -41,6 +41,7 @@ extern const Op kSin, kCos, kTanh, kAtan2, kHypot;
 // activations
 extern const Op kSigmoid, kRelu;
 extern const Op kGelu, kGeluSlope;  // The second is the derivative of the first.
+extern const Op kSilu, kSiluSlope;  // So it is here.
 
 // reduction: (x; axes, keepdims)
 extern const Op kSum, kProd, kMax, kMin;
@@ -82,9 +83,12 @@ extern const Op kTopIndices;  // (x; k, largest)
 extern const Op kTake, kTakeAlongAxis;  // (x, indices)
 extern const Op kScatter;               // (updates, indices; extent): written in turn over zeros
 extern const Op kScatterAdd;            // (updates, indices; extent): summed into zeros
+extern const Op kPut;                   // (x, updates, indices; distinct): written in turn over x
+extern const Op kPutAdd;                // (x, updates, indices): added in turn to x
 extern const Op kOneHot;                // (labels; classes): bool, with a new last axis
 
 // product
+// One of the two may be of a half type while the other is f32, which the result then is.
 extern const Op kMatmul;  // (a, b; transpose_a, transpose_b)
 
 // convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
@@ -99,9 +103,10 @@ extern const Op kMaxPool;          // (x; size, stride, padding, dilation)
 extern const Op kMaxPoolBackward;  // (x, incoming; the same)
 extern const Op kAvgPool;          // (x; the same, counts_padding)
 
-// attention, of [batch, positions, heads, depth]
-extern const Op kAttention;          // (query, key, value; scale, causal)
-extern const Op kAttentionBackward;  // (query, key, value, incoming; the same): three gradients
+// attention, of [batch, positions, heads, depth]. ops/nn/attention_ops.h has the optional inputs.
+extern const Op kAttention;  // (query, key, value, ...; scale, causal, dropout)
+extern const Op
+    kAttentionBackward;  // (query, key, value, incoming, ...; the same): three gradients
 
 // normalization, all along the last axis
 extern const Op kSoftmax, kLogSoftmax;
@@ -131,6 +136,7 @@ extern const Op kAssigned;
 inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::min() + 1;
 inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
 inline constexpr std::int32_t kOtherCase = kNegativeRow + 2;
+inline constexpr std::int32_t kOutsideSlice = kNegativeRow + 3;
 
 // `cast`, for the code below ops/, which defines it.
 Tensor converted(const Tensor& x, DType dtype);

@@ -68,6 +68,27 @@ OpSpec placing(std::string_view name, Domain domain) {
           .can_fail = true};
 }
 
+OpSpec putting(std::string_view name) {
+  return {.name = name,
+          .arity = 3,
+          .linearity = Linearity::kJoint,
+          .infer = [](const Call& call) -> Types {
+            const Attributes extent = {rows_of(call, 0)};
+            call.expect_shape(0, "target",
+                              kScatterAdd.result_types(extent, call.inputs.subspan(1))[0].shape);
+            return {{call.common_dtype(0, 2), call.shape(0)}};
+          },
+          .batch = batch_leading_axes,
+          .can_fail = true};
+}
+
+// Each place looks up which update was the last to name it, and takes that one.
+Tensors put_formula(const Attributes& /*attributes*/, std::span<const Tensor> in) {
+  const Tensor last = last_turns(in[2], in[0].size(-2));
+  const Tensor none = filled("scatter", with_extent(in[0].shape(), in[0].rank() - 2, 1), 0, in[0]);
+  return {where(last > 0, apply(kTakeAlongAxis, {concat({none, in[1]}, -2), last}), in[0])};
+}
+
 // The primitives' form: the axes after `axis` merged into one.
 Tensor as_rows(const Tensor& x, std::int64_t axis) {
   const Shape& shape = x.shape();
@@ -129,7 +150,35 @@ struct Placement {
   Tensor updates;
 };
 
+// The `count` positions from `start` on. They are out of range unless all of them fit the axis.
+Tensor positions_from(std::string_view name, const Tensor& x, std::int64_t axis,
+                      const Tensor& start, std::int64_t count) {
+  const std::int64_t extent = x.size(axis);
+  check_index_dtype(name, start.dtype());
+  if (start.rank() != 0)
+    fail(ErrorKind::kShape, name, ": the start has shape ", start.shape(), ", expected []");
+  if (count < 0 || count > extent) {
+    fail(ErrorKind::kShape, name, ": ", count, " positions do not fit axis ", axis, " of ",
+         x.shape());
+  }
+  // Not every device has i64.
+  const bool is_long = item_size(start.dtype()) > 4 || extent > 1 << 30;
+  const Tensor given = cast(start.is<std::uint32_t>() ? minimum(start, (1U << 31) - 1) : start,
+                            is_long ? DType::kI64 : DType::kI32);
+  const Tensor first = where(given < 0, given + extent, given);
+  return where((first >= 0) & (first <= extent - count),
+               first + arange(count, first.dtype(), first.device()), kOutsideSlice);
+}
+
 }  // namespace
+
+Tensor turn_numbers(const Tensor& indices) {
+  return expand_dims(arange(indices.size(-2), DType::kI32, indices.device()) + 1, 1);
+}
+
+Tensor last_turns(const Tensor& indices, std::int64_t extent) {
+  return apply(kScatter, {broadcast_to(turn_numbers(indices), indices.shape()), indices}, {extent});
+}
 
 void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
   if (index == kNegativeRow)
@@ -143,6 +192,11 @@ void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
          "at these sizes the model takes another branch than its graph holds; load or ",
          "convert it with the sizes fixed");
   }
+  if (index == kOutsideSlice) {
+    fail(ErrorKind::kIndex,
+         "dynamic_slice or dynamic_update_slice: the slice does not fit an axis ", "of extent ",
+         extent);
+  }
   if (&op == &kOneHot)
     fail(ErrorKind::kIndex, "one_hot: label ", index, " is not one of ", extent, " classes");
   fail(ErrorKind::kIndex, op.name, ": index ", index, " is out of range for an axis of extent ",
@@ -153,6 +207,22 @@ REEL_EARLY const Op kTake(picking("take"));
 REEL_EARLY const Op kTakeAlongAxis(picking("take_along_axis"));
 REEL_EARLY const Op kScatter(placing("scatter", Domain::kIntegers));
 REEL_EARLY const Op kScatterAdd(placing("scatter_add", Domain::kAny));
+
+REEL_EARLY const Op kPut([] {
+  OpSpec spec = putting("put");
+  spec.attributes = {{"distinct", AttributeSpec::kFlag}};
+  spec.decompose = put_formula;
+  spec.moves_elements = true;
+  return spec;
+}());
+
+REEL_EARLY const Op kPutAdd([] {
+  OpSpec spec = putting("put_add");
+  spec.decompose = [](const Attributes&, std::span<const Tensor> in) -> Tensors {
+    return {in[0] + apply(kScatterAdd, {in[1], in[2]}, {in[0].size(-2)})};
+  };
+  return spec;
+}());
 
 REEL_EARLY const Op kOneHot({
     .name = "one_hot",
@@ -188,24 +258,35 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis
                  with_extent(shape, axis, indices.size(axis)));
 }
 
-// Each place looks up which update was the last to name it, and takes that one.
 Tensor scatter(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
                std::int64_t axis) {
   const Placement p("scatter", x, indices, updates, axis);
-  const std::int64_t count = p.indices.size(-2);
-  if (count == 0) return x;
-  const Tensor turns = expand_dims(arange(count, DType::kI32, x.device()) + 1, 1);
-  const Tensor last =
-      apply(kScatter, {broadcast_to(turns, p.indices.shape()), p.indices}, {p.target.size(-2)});
-  return reshape(where(last > 0, apply(kTakeAlongAxis, {p.updates, last - 1}), p.target),
-                 x.shape());
+  return reshape(apply(kPut, {p.target, p.updates, p.indices}, {/*distinct=*/false}), x.shape());
 }
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
                    std::int64_t axis) {
   const Placement p("scatter_add", x, indices, updates, axis);
-  const Tensor sums = apply(kScatterAdd, {widened(p.updates), p.indices}, {p.target.size(-2)});
-  return narrowed(widened(x) + reshape(sums, x.shape()), x.dtype());
+  return reshape(apply(kPutAdd, {p.target, p.updates, p.indices}), x.shape());
+}
+
+Tensor dynamic_slice(const Tensor& x, std::int64_t axis, const Tensor& start, std::int64_t count) {
+  axis = resolve_axis("dynamic_slice", axis, x.shape().size());
+  return take(x, positions_from("dynamic_slice", x, axis, start, count), axis);
+}
+
+Tensor dynamic_update_slice(const Tensor& x, const Tensor& update, std::int64_t axis,
+                            const Tensor& start) {
+  constexpr std::string_view kName = "dynamic_update_slice";
+  axis = resolve_axis(kName, axis, x.shape().size());
+  if (update.rank() != x.rank() ||
+      update.shape() != with_extent(x.shape(), axis, update.size(axis))) {
+    fail(ErrorKind::kShape, kName, ": the update ", update.shape(), " and the tensor ", x.shape(),
+         " may differ only along axis ", axis);
+  }
+  const Placement p(kName, x, positions_from(kName, x, axis, start, update.size(axis)), update,
+                    axis);
+  return reshape(apply(kPut, {p.target, p.updates, p.indices}, {/*distinct=*/true}), x.shape());
 }
 
 Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype) {

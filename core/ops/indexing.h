@@ -25,7 +25,23 @@ Tensor scatter(const Tensor& x, const Tensor& indices, const TensorOrScalar& upd
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const TensorOrScalar& updates,
                    std::int64_t axis);
 
+// The `count` positions along `axis` from `start` on, which is an integer tensor of rank 0. So one
+// plan serves every start. A slice that does not fit the axis is a kIndex error.
+Tensor dynamic_slice(const Tensor& x, std::int64_t axis, const Tensor& start, std::int64_t count);
+
+// `x` with `update` written over such a slice. Their shapes may differ only along `axis`.
+Tensor dynamic_update_slice(const Tensor& x, const Tensor& update, std::int64_t axis,
+                            const Tensor& start);
+
 // A new last axis of `classes` positions, with 1 at each label. Labels cannot be negative.
 Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype = DType::kF32);
 
+namespace internal {
+
+// For the indices of a primitive: the number of each of their rows, from 1 on.
+Tensor turn_numbers(const Tensor& indices);
+// For each of the `extent` places that they may name: the number of the last to name it, or 0.
+Tensor last_turns(const Tensor& indices, std::int64_t extent);
+
+}  // namespace internal
 }  // namespace reel

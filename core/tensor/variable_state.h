@@ -20,19 +20,33 @@ struct VariableState final : Origin {
   // From now on, converting `leader` converts this Variable too, though never to a half type.
   void follow(VariableState* leader);
 
-  // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
-  void unshare() {
-    if (!value->is_unshared() || !value->storage->is_unshared())
-      value = TensorAccess::data(dense_copy(*value));
+  // Always dense.
+  const Ref<TensorData>& value() const { return value_; }
+  void hold(Ref<TensorData> data) {
+    value_ = std::move(data);
+    ++version_;
   }
 
-  Ref<TensorData> value;  // Always dense.
-  Shape shape;            // Outlives any one value, so that it can be returned by reference.
+  // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
+  void prepare_to_write() {
+    if (!value_->is_unshared() || !value_->storage->is_unshared())
+      value_ = TensorAccess::data(dense_copy(*value_));
+    ++version_;
+  }
+
+  // A count that grows whenever the value may have changed.
+  std::uint64_t version() const { return version_; }
+
+  Shape shape;  // Outlives any one value, so that it can be returned by reference.
   bool trainable = false;
   bool may_be_unsaved = false;  // Whether `load_state` takes a state that lacks it.
   std::string name;
   Ref<VariableState> leader_state;
   std::vector<VariableState*> followers;
+
+ private:
+  Ref<TensorData> value_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace reel::internal

@@ -17,6 +17,7 @@ REEL_EARLY const Op kMatmulAdd({
     .infer =
         [](const Call& call) {
           Types results = kMatmul.infer(call);
+          check_same_dtype(call.op.name, results[0].dtype, call.dtype(2));
           if (!is_row_addend(call.shape(2), results[0].shape)) {
             call.fail(ErrorKind::kNotBroadcastable, "cannot add rows of shape ", call.shape(2),
                       " to ", results[0].shape);

@@ -52,6 +52,8 @@ std::vector<Json> upgraded_node(
     add_stop(attributes, extent_of(inputs[0], as_integer(member(attributes, "axis"), "axis")));
   } else if (op.starts_with("convolution")) {
     attributes["groups"] = 1;
+  } else if (op.starts_with("attention")) {
+    attributes["dropout"] = 0.0;
   } else if (op == "matmul_add" && inputs.size() == 3) {
     // This op and the next now belong to plans alone.
     const Json product =

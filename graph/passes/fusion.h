@@ -6,11 +6,17 @@
 
 namespace reel::internal {
 
-// For each node, the node whose step computes it: itself, or the elementwise op or reduction that
-// it is fused into.
-std::vector<int> find_fusion_roots(const Function& graph);
+// The numbers of the nodes that make one step, in their order. Several are either all elementwise,
+// or are elementwise ops and the alike reductions that they feed. A view is alone in its list.
+using FusedNodes = SmallVector<int, 4>;
+
+// Every node of the graph in one list, with the lists in an order in which they can run.
+std::vector<FusedNodes> fuse_loops(const Function& graph);
 
 // The shape over which an elementwise op or a reduction loops.
 const Shape& loop_shape(const Function& graph, const Node& node);
+
+// For each value, whether it is better stored dense than in the memory order of its inputs.
+std::vector<bool> find_dense_values(const Function& graph);
 
 }  // namespace reel::internal

@@ -34,8 +34,16 @@ void restructure(Function& graph) {
 }
 
 void fuse_everywhere(Function& graph) {
+  keep_rows_sparse(graph);
   fuse_products(graph);
   run_on_bodies(graph, fuse_everywhere);
+}
+
+// These decide on the order of the nodes and on their copies, and so come last.
+void arrange(Function& graph) {
+  write_in_place(graph);
+  repeat_cheap_ops(graph);
+  run_on_bodies(graph, arrange);
 }
 
 }  // namespace
@@ -58,7 +66,10 @@ void legalize(Function& graph) {
 Function optimize(Function graph) {
   legalize(graph);
   restructure(graph);
+  fold_scales(graph);
   fuse_everywhere(graph);
+  prepare_weights(graph);
+  arrange(graph);
   return graph;
 }
 

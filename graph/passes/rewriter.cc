@@ -38,6 +38,11 @@ void Rewriter::keep(Node node) {
   graph_.nodes.push_back(std::move(node));
 }
 
+std::optional<Node> Rewriter::producer(ValueId value) const {
+  if (value >= std::ssize(producers_) || producers_[value] == kNoNode) return std::nullopt;
+  return graph_.nodes[producers_[value]];
+}
+
 std::optional<Node> Rewriter::producer(ValueId value, const Op& op) const {
   if (value >= std::ssize(producers_) || producers_[value] == kNoNode) return std::nullopt;
   const Node& node = graph_.nodes[producers_[value]];
@@ -45,7 +50,7 @@ std::optional<Node> Rewriter::producer(ValueId value, const Op& op) const {
 }
 
 std::optional<Node> Rewriter::private_producer(ValueId value, const Op& op) const {
-  return uses_[value] == 1 ? producer(value, op) : std::nullopt;
+  return is_private(value) ? producer(value, op) : std::nullopt;
 }
 
 ValueId Rewriter::emit(const Op& op, ValueIds inputs, Attributes attributes) {

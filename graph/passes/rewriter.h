@@ -21,10 +21,12 @@ class Rewriter {
 
   Function& graph() const { return graph_; }
 
-  // The node that makes `value`, if it applies `op`.
+  // The node that makes `value`, if any, and if it applies `op`.
+  std::optional<Node> producer(ValueId value) const;
   std::optional<Node> producer(ValueId value, const Op& op) const;
 
-  // The same, if nothing but the current node reads `value`.
+  // Whether one node alone reads `value`, and the node that makes such a value.
+  bool is_private(ValueId value) const { return uses_[value] == 1; }
   std::optional<Node> private_producer(ValueId value, const Op& op) const;
 
   // Adds a node, ahead of the current one, and returns its only result.

@@ -10,7 +10,8 @@
 namespace reel::internal {
 
 // How a step that has bodies runs them, on any backend. A turn copies nothing: its plan is bound to
-// its own parts of the sequences and the stacks, and the carries alternate between two buffers.
+// its own parts of the sequences and the stacks, and the carries alternate between two buffers,
+// unless the body writes them in place.
 class ControlStep {
  public:
   explicit ControlStep(const Step& step);
@@ -32,6 +33,11 @@ class ControlStep {
 
     SmallVector<Address, 64> bound(all.begin(), all.end());
     const std::size_t carries = carries_.size();
+    for (std::size_t i = 0; i < carries; ++i) {
+      if (!carries_[i].is_in_place) continue;
+      bound[i] = all[inputs_ + i];
+      if (carries_[i].bytes > 0) machine.copy(all[i], bound[i], carries_[i].bytes);
+    }
     for (std::int64_t turn = 0; op_ == &kWhile ? machine.is_true(bound[0]) : turn < turns_;
          ++turn) {
       if (turn == turns_) fail_max_turns(turns_);
@@ -40,7 +46,8 @@ class ControlStep {
       // The last turn of a scan writes its results.
       const bool is_spare = (turn & 1) == (turns_ & 1);
       for (std::size_t i = 0; i < carries; ++i)
-        bound[inputs_ + i] = is_spare ? spare + carries_[i].offset : all[inputs_ + i];
+        bound[inputs_ + i] =
+            is_spare && !carries_[i].is_in_place ? spare + carries_[i].offset : all[inputs_ + i];
       machine.run(0, std::span<const Address>(bound));
       std::copy_n(bound.begin() + inputs_, carries, bound.begin());
     }
@@ -54,6 +61,7 @@ class ControlStep {
   struct Carry {
     std::int64_t offset;  // In the spare memory.
     std::int64_t bytes;
+    bool is_in_place;
   };
 
   // A sequence or a stack, with the size of one turn's part.

@@ -21,8 +21,9 @@ struct Task {
 struct Dependencies {
   Dependencies(std::span<const Task> tasks, std::span<const Buffer> buffers);
 
-  // For each task, those that it waits for, and the length of the longest path to it. A task that
-  // writes a Variable is also on a later level than every earlier one that can fail.
+  // For each task, those that it waits for, and its level, which is later than theirs. A task that
+  // writes a Variable is also on a later level than every earlier one that can fail. One that adds
+  // much to the memory in use is as late as it can be, and any other as early.
   std::vector<SmallVector<int, 4>> predecessors;
   std::vector<int> level_of;
   // The tasks of each level.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -26,6 +27,8 @@ struct Instruction {
   const Op* op;
   DType dtype;
   SmallVector<int, 3> arguments;
+
+  bool operator==(const Instruction&) const = default;
 };
 
 struct Plan;
@@ -34,15 +37,23 @@ struct Plan;
 // may also read.
 struct Step {
   // Where this is elementwise or a reduction, the step is a loop: every input has been broadcast to
-  // one shape, over which `program` runs. Its last value, or the only input if it is empty, is then
-  // stored or reduced.
+  // one shape, over which `program` runs. Its `kept` values are then stored, or each reduced by
+  // this op.
   const Op* op;
   Attributes attributes;
   std::vector<Instruction> program;
   std::vector<Operand> inputs;
   std::vector<Operand> results;
   // Of a loop, a branch or a recomputation: a plan for each body. The step's inputs are then dense.
+  // Of kBands: the plan for one band.
   std::vector<Plan> bodies;
+  // Of a loop with several results: the value for each, counted as an instruction's arguments are.
+  // With one result it may be empty, for the last value.
+  SmallVector<int, 2> kept;
+
+  int kept_value(std::size_t result) const {
+    return kept.empty() ? static_cast<int>(inputs.size() + program.size()) - 1 : kept[result];
+  }
 
   // Whether it can throw for some values of its inputs.
   bool can_fail() const;
@@ -68,6 +79,9 @@ struct Plan {
   // binds. Then the temporaries, which the backend places.
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+
+  // Of a loop's body: the carries whose new values it writes over their inputs, and not to outputs.
+  std::vector<std::size_t> carries_in_place;
 };
 
 // Fuses and lowers an optimised graph.
@@ -96,15 +110,17 @@ class Executable {
   virtual std::int64_t arena_bytes() const = 0;
 };
 
-// What a device does for compiled code.
-using Prepare = std::unique_ptr<Executable> (*)(const Plan& plan);
+// What a device does for compiled code. `shared` is the device's to fill, and is the same for all
+// the plans of one function, so that they can take turns with one arena.
+using Prepare = std::unique_ptr<Executable> (*)(const Plan& plan, std::any& shared);
 void register_plans(std::string_view backend, const Prepare* prepare);
 
 // Called as the program starts.
 template <std::derived_from<Executable> Type>
 void register_executable(std::string_view backend) {
-  static constexpr Prepare kPrepare = [](const Plan& plan) -> std::unique_ptr<Executable> {
-    return std::make_unique<Type>(plan);
+  static constexpr Prepare kPrepare = [](const Plan& plan,
+                                         std::any& shared) -> std::unique_ptr<Executable> {
+    return std::make_unique<Type>(plan, shared);
   };
   register_plans(backend, &kPrepare);
 }

@@ -6,6 +6,7 @@
 #include <absl/strings/str_join.h>
 
 #include "reel/core/base/map_each.h"
+#include "reel/graph/plan/bands.h"
 #include "reel/graph/plan/control_step.h"
 
 namespace reel::internal {
@@ -24,6 +25,18 @@ std::int64_t distinct_bytes(const Layout& layout) {
     bytes *= layout.strides[axis] == 0 ? std::min<std::int64_t>(layout.shape[axis], 1)
                                        : layout.shape[axis];
   return bytes;
+}
+
+KernelProfile profile_of_bands(const Step& step) {
+  const std::int64_t bands = step.attributes.integer(0);
+  const std::vector<KernelProfile> parts = map_each(step.bodies[0].steps, profile_of);
+  KernelProfile kernel{absl::StrJoin(map_each(parts, &KernelProfile::name), " | "),
+                       to_text(bands, " bands of ", parts[0].shapes)};
+  for (const KernelProfile& part : parts) kernel.flops += part.flops * static_cast<double>(bands);
+  for (const auto* operands : {&step.inputs, &step.results}) {
+    for (const Operand& operand : *operands) kernel.bytes += distinct_bytes(operand.layout);
+  }
+  return kernel;
 }
 
 // Each moment is shared evenly among the steps that were running.
@@ -50,7 +63,8 @@ void share_out(const std::vector<StepTime>& times, std::vector<KernelProfile>& k
 
 }  // namespace
 
-KernelProfile describe(const Step& step) {
+KernelProfile profile_of(const Step& step) {
+  if (step.op == &kBands) return profile_of_bands(step);
   std::vector<std::string_view> names =
       map_each(step.program, [](auto& each) { return each.op->name; });
   if (step.op->kind != OpKind::kElementwise) names.push_back(step.op->name);
@@ -71,7 +85,7 @@ KernelProfile describe(const Step& step) {
   // A branch counts as the dearer of its two bodies.
   for (const Plan& body : step.bodies) {
     double flops = 0;
-    for (const Step& inner : body.steps) flops += describe(inner).flops;
+    for (const Step& inner : body.steps) flops += profile_of(inner).flops;
     kernel.flops = std::max(kernel.flops, flops * ControlStep(step).runs());
   }
   return kernel;
@@ -93,7 +107,8 @@ void ProfileLog::add(const std::shared_ptr<const Plan>& plan, std::int64_t arena
   const double seconds = Seconds(Clock::now() - start).count();
   auto record = std::ranges::find(records_, plan, &Record::plan);
   if (record == records_.end()) {
-    records_.push_back({plan, {plan->device, 0, 0, arena_bytes, map_each(plan->steps, describe)}});
+    records_.push_back(
+        {plan, {plan->device, 0, 0, arena_bytes, map_each(plan->steps, profile_of)}});
     record = records_.end() - 1;
   }
   ++record->totals.calls;

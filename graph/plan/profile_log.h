@@ -9,8 +9,8 @@
 
 namespace reel::internal {
 
-// All of its profile but the time.
-KernelProfile describe(const Step& step);
+// All of a step's profile but its time.
+KernelProfile profile_of(const Step& step);
 
 // What a Profiler has seen. The latest to be made on a thread is the one that is told.
 class ProfileLog {

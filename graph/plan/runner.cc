@@ -4,6 +4,8 @@
 #include "reel/core/tensor/per_device.h"
 #include "reel/core/tensor/variable_state.h"
 #include "reel/graph/passes/passes.h"
+#include "reel/graph/passes/steady.h"
+#include "reel/graph/plan/prelude.h"
 #include "reel/graph/plan/profile_log.h"
 
 namespace reel::internal {
@@ -17,8 +19,14 @@ void register_plans(std::string_view backend, const Prepare* prepare) {
   preparers.add(backend, prepare);
 }
 
-Runner::Runner(const Function& graph) {
-  const Function optimized = optimize(graph);
+Runner::Runner(const Function& graph, Workspace& workspace) {
+  Function optimized = optimize(graph);
+  if (std::optional<Function> work = take_out_steady_work(optimized))
+    prelude_ = Prelude::shared(*std::move(work), workspace);
+  prepare(optimized, workspace);
+}
+
+void Runner::prepare(const Function& optimized, Workspace& workspace) {
   plan_ = std::make_shared<const Plan>(make_plan(optimized));
   draws_ = optimized.draws;
   for (const VariableSlot& slot : optimized.variables) {
@@ -27,11 +35,14 @@ Runner::Runner(const Function& graph) {
   for (const Constant& constant : optimized.constants)
     constants_.push_back(densify(constant.tensor));
   for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
-  executable_ = preparers[plan_->device](*plan_);
+  executable_ = preparers[plan_->device](*plan_, workspace.by_device[to_text(plan_->device)]);
 }
 
 SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
-  ProfileLog* const log = ProfileLog::active();
+  return run(inputs, ProfileLog::active());
+}
+
+SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs, ProfileLog* log) const {
   const auto start = log != nullptr ? ProfileLog::Clock::now() : ProfileLog::Clock::time_point();
   const Device device = plan_->device;
   SmallVector<const TensorData*, 512> bound;
@@ -49,14 +60,18 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
       bind_new(made, dense_copy(data));
     }
   }
+  const std::shared_ptr<const Prelude::Results> steady = prelude_ ? prelude_->results() : nullptr;
+  if (steady) {
+    for (const Tensor& tensor : steady->tensors) bound.push_back(&data_of(tensor));
+  }
   for (const Draw& draw : draws_) bind_new(made, draw.next(device));
   const bool is_observed = context.observer != nullptr;
   for (const auto& [state, is_written] : variables_) {
     if (is_observed) StateObserver::notify(&StateObserver::on_use, variable_of(*state));
     if (is_observed && is_written)
       StateObserver::notify(&StateObserver::before_assignment, variable_of(*state));
-    if (is_written) state->unshare();
-    bound.push_back(state->value.get());
+    if (is_written) state->prepare_to_write();
+    bound.push_back(state->value().get());
   }
   for (const Tensor& constant : constants_) bound.push_back(&data_of(constant));
   SmallVector<Tensor, 4> outputs;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <any>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "reel/core/ir/function.h"
@@ -9,10 +12,19 @@
 
 namespace reel::internal {
 
+class Prelude;
+class ProfileLog;
+
+// What the plans of one function share. Only one of them may be in the making at a time.
+struct Workspace {
+  std::map<std::string, std::any> by_device;
+  std::vector<std::weak_ptr<const Prelude>> preludes;
+};
+
 // Optimises and plans a graph once, then binds each call's tensors to the plan's buffers.
 class Runner {
  public:
-  explicit Runner(const Function& graph);
+  Runner(const Function& graph, Workspace& workspace);
 
   // The inputs must have the graph's types. If this throws, no Variable has changed.
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs) const;
@@ -21,12 +33,19 @@ class Runner {
   std::int64_t arena_bytes() const { return executable_->arena_bytes(); }
 
  private:
+  friend class Prelude;
+
+  Runner() = default;
+  void prepare(const Function& optimized, Workspace& workspace);
+  SmallVector<Tensor, 4> run(std::span<const Tensor> inputs, ProfileLog* log) const;
+
   struct Binding {
     Ref<VariableState> state;
     bool is_written;
   };
 
   std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Prelude> prelude_;
   std::vector<Draw> draws_;
   std::vector<Binding> variables_;
   std::vector<Tensor> constants_;

@@ -30,14 +30,14 @@ bool same_structure(const Leaves& a, const Leaves& b) {
 // One trace and its plan, with all that must match for a call to use them.
 class Specialization {
  public:
-  Specialization(const FlatFunction& body, const Leaves& arguments)
+  Specialization(const FlatFunction& body, const Leaves& arguments, Workspace& workspace)
       : types_(map_each(arguments.tensors,
                         [](const Tensor& t) {
                           return ArgumentType{type_of(t), t.device(), passes_gradient(t)};
                         })),
         structure_{{}, arguments.numbers, arguments.variables},
         trace_(trace_function(body, structure_, types_)),
-        runner_(trace_.graph) {}
+        runner_(trace_.graph, workspace) {}
 
   const Function& graph() const { return trace_.graph; }
 
@@ -153,7 +153,7 @@ class CompiledFunction::Cache final : public HandleState {
       reason = "something that it captures changed: " + *change;
       plans.erase(plans.begin());
     }
-    plans.insert(plans.begin(), std::make_shared<Specialization>(body, arguments));
+    plans.insert(plans.begin(), std::make_shared<Specialization>(body, arguments, workspace));
     if (std::ssize(plans) > options.max_plans) plans.pop_back();
     last_miss = std::move(reason);
     ++misses;
@@ -165,6 +165,7 @@ class CompiledFunction::Cache final : public HandleState {
 
   std::mutex mutex;  // Guards what follows. A plan runs without it.
   std::vector<std::shared_ptr<Specialization>> plans;
+  Workspace workspace;
   std::int64_t calls = 0;
   std::int64_t misses = 0;
   std::string last_miss;
@@ -175,6 +176,7 @@ class CompiledFunction::Cache final : public HandleState {
     if (mutex.try_lock()) return mutex.unlock();
     std::construct_at(&mutex);
     std::construct_at(&plans);
+    std::construct_at(&workspace);
     std::construct_at(&last_miss);
   }};
 };
@@ -188,6 +190,8 @@ CompiledFunction::CompiledFunction(FlatFunction body, const CompileOptions& opti
 }
 
 Leaves CompiledFunction::call(const Leaves& arguments) const {
+  // Its plans serve every caller, so they do not follow the mixed precision of one.
+  const PrecisionScope plain(DType::kF32);
   // An outer trace, Tape or transform has to see the ops.
   if (context.recorder != nullptr || context.in_transform) return cache_->body(arguments);
   std::shared_ptr<Specialization> plan;
@@ -242,10 +246,10 @@ std::string CompiledFunction::last_miss() const {
 
 }  // namespace internal
 
-Compiled<std::vector<Tensor>(std::vector<Tensor>)> compile(const Graph& graph) {
-  // A graph captures nothing that can change.
+Compiled<std::vector<Tensor>(std::vector<Tensor>)> compile(const Graph& graph,
+                                                           const CompileOptions& options) {
   return compile([graph](const std::vector<Tensor>& inputs) { return graph(inputs); },
-                 {.audit = Audit::kNever});
+                 {.audit = Audit::kNever, .max_plans = options.max_plans});
 }
 
 }  // namespace reel

@@ -138,7 +138,9 @@ auto compile(Function f, const CompileOptions& options = {}) {
   return decltype(internal::compiled_type(typed))(std::move(typed), options);
 }
 
-// A function from the graph's inputs to its outputs, which updates the graph's Variables.
-Compiled<std::vector<Tensor>(std::vector<Tensor>)> compile(const Graph& graph);
+// A function from the graph's inputs to its outputs, which updates the graph's Variables. A graph
+// captures nothing that can change, so it is never audited.
+Compiled<std::vector<Tensor>(std::vector<Tensor>)> compile(const Graph& graph,
+                                                           const CompileOptions& options = {});
 
 }  // namespace reel

@@ -13,7 +13,7 @@ Guards::Guards(const Builder& builder)
   for (const VariableSlot& slot : builder.recorded().variables) {
     VariableState& state = state_of(slot.variable);
     variables_.push_back(
-        {Ref(&state), state.value->layout.dtype, state.value->device, state.trainable});
+        {Ref(&state), state.value()->layout.dtype, state.value()->device, state.trainable});
   }
 }
 
@@ -31,7 +31,7 @@ bool Guards::hold(std::string* reason) const {
       return broken("Variable \"", state->name,
                     trainable ? "\" was frozen" : "\" was made trainable");
     }
-    if (state->value->layout.dtype != dtype || state->value->device != device) {
+    if (state->value()->layout.dtype != dtype || state->value()->device != device) {
       return broken("Variable \"", state->name, "\" was converted from ", dtype, " on ", device);
     }
   }

@@ -134,6 +134,7 @@ void use_arrangement(const Tensor& m) {
         totals(take_along_axis(m, tensor<int>({{1}}), 1), 7));
   CHECK(totals(scatter(m, one, 0, 0), 6) && totals(scatter_add(m, one, 1, 0), 24) &&
         totals(one_hot(one, 3)[0][1], 1));
+  CHECK(totals(dynamic_update_slice(m, dynamic_slice(m, 0, one[0], 1), 0, scalar(0)), 30));
 }
 
 void use_products(const Tensor& m) {
@@ -143,8 +144,12 @@ void use_products(const Tensor& m) {
         einsum("ij,kj", m, m), einsum("ij,kj", {m, m})})
     CHECK(totals(product, 155));
   CHECK(totals(outer(m, m), 441));
-  const AttentionOptions attention{
-      .mask = ones({2, 2}, DType::kBool), .is_causal = true, .scale = 0, .dropout = 0};
+  const AttentionOptions attention{.mask = ones({2, 2}, DType::kBool),
+                                   .is_causal = true,
+                                   .scale = 0,
+                                   .dropout = 0,
+                                   .length = scalar(2),
+                                   .offset = scalar(0)};
   CHECK(totals(scaled_dot_product_attention(m, m, m, attention), 16.5));
 
   const Tensor image = ones({1, 4, 4});

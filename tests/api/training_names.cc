@@ -52,8 +52,13 @@ void use_optimizers() {
                                                           .weight_decay = 0,
                                                           .momentum = 0,
                                                           .centered = false});
+  const optim::Adagrad adagrad(
+      {w}, optim::AdagradOptions{
+               .learning_rate = 0, .epsilon = 0, .initial_accumulator = 0, .weight_decay = 0});
+  const optim::LazyAdam lazy(
+      {w}, optim::LazyAdamOptions{.learning_rate = 0, .beta1 = 0.5, .beta2 = 0.5, .epsilon = 0});
   for (const optim::Optimizer& optimizer :
-       std::vector<optim::Optimizer>{sgd.clone(), adam, adamw, rmsprop})
+       std::vector<optim::Optimizer>{sgd.clone(), adam, adamw, rmsprop, adagrad, lazy})
     optimizer.step(backward(w));
   CHECK(!sgd.step(backward(w), scalar(false)).item<bool>());
   CHECK(totals(w, -4) && sgd.parameters()[0].aliases(w) && !sgd.variables().empty());
@@ -85,7 +90,8 @@ void use_trainers() {
                                .require_finite_gradients = true,
                                .penalty = [](const Tensor& x) { return 0 * sum(x); },
                                .model = model,
-                               .group = ProcessGroup()};
+                               .group = ProcessGroup(),
+                               .precision = DType::kF32};
   const Trainer trainer(model, mse_loss, optim::SGD(model.parameters()), options);
   const std::vector<data::LocalSample> samples = data::synthetic_samples(2);
   for (const StepResult& step : {trainer.train_step(samples), trainer.train_step(samples[0]),

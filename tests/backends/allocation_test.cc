@@ -50,6 +50,22 @@ long allocations_during(const auto& action) {
   return allocations - before;
 }
 
+TEST(Allocation, APoolThatIsFullOfOtherSizesMakesRoom) {
+  const auto mebibytes = [](std::int64_t count) { return contiguous(zeros({count << 18})); };
+  for (std::vector<Tensor> held; held.size() < 16;) held.push_back(mebibytes(16));
+  for (int i = 0; i < 40; ++i) mebibytes(10);
+  EXPECT_EQ(allocations_during([&] { mebibytes(10); }), 0);
+}
+
+TEST(Allocation, ThePlansOfAFunctionShareOneArena) {
+  const auto f = compile([](const Tensor& x) { return sum(cumsum(x + transpose(x), 0)); });
+  const Tensor large = ones({2000, 1});
+  const Tensor small = ones({1500, 1});
+  f(large);
+  f.prepare(small);
+  EXPECT_EQ(allocations_during([&] { f(small); }), 0);
+}
+
 void expect_quiet_steps(const auto& model, int batch) {
   int traces = 0;
   const auto counted = [&](const Tensor& x) { return ++traces, data::scale_features(x); };

@@ -122,6 +122,64 @@ TEST_P(Edges, CausalAttentionStartsAtTheFirstKey) {
                    {3, 4.5}));
 }
 
+TEST_P(Edges, WhatAQueryMayNotSeeCannotMakeItNan) {
+  const Tensor spoilt = tensor<float>({2, 4, kNan}, {3, 1});
+  const Tensor visible = tril(ones({3, 3}, DType::kBool));
+  for (const AttentionOptions& options : {AttentionOptions{.is_causal = true},
+                                          {.mask = visible},
+                                          {.mask = where(visible, 0, -kInf)}}) {
+    const Function attend = [&](In x) {
+      return scaled_dot_product_attention(x[0], x[1], x[2], options);
+    };
+    EXPECT_TRUE(near(run(attend, {zeros({3, 1}), ones({3, 1}), spoilt}), {2, 3, kNan}));
+    EXPECT_TRUE(near(run(attend, {zeros({3, 1}), spoilt, ones({3, 1})}), {1, 1, kNan}));
+  }
+  // The second key's score is 2 more for each unit of the query, and so is its value.
+  const auto of_cache = [&](const Tensor& query) {
+    return scaled_dot_product_attention(query, spoilt, spoilt, {.length = scalar(2)});
+  };
+  EXPECT_TRUE(near(gradient(of_cache, zeros({1, 1})), {1}));
+}
+
+TEST_P(Edges, AttentionDropsTheWeightsThatDropoutWould) {
+  const Tensor x = randn({2, 3, 5, 4});
+  manual_seed(3);
+  const Tensor expected = matmul(dropout(softmax(matmul(x, swapaxes(x, 2, 3)) / 2), 0.4), x);
+  manual_seed(3);
+  EXPECT_TRUE(matches(
+      run([](In in) { return scaled_dot_product_attention(in[0], in[0], in[0], {.dropout = 0.4}); },
+          {x}),
+      expected, 1e-5));
+}
+
+TEST_P(Edges, ACachesLengthAndOffsetAreChecked) {
+  const Tensor x = ones({3, 2});
+  const Function attend = [&](In in) {
+    return scaled_dot_product_attention(x, x, x,
+                                        {.is_causal = true, .length = in[0], .offset = in[1]});
+  };
+  EXPECT_ERROR(values(run(attend, {scalar(4), scalar(0)})), kIndex, "4");
+  EXPECT_ERROR(values(run(attend, {scalar(3), scalar(-1)})), kIndex, "out of range");
+  EXPECT_ERROR(run(attend, {scalar(1.0F), scalar(0)}), kDTypeMismatch, "length", "f32");
+  EXPECT_ERROR(scaled_dot_product_attention(x, x, x, {.offset = scalar(1)}), kInvalidArgument,
+               "is_causal");
+}
+
+TEST_P(Edges, ADynamicSliceMustFitItsAxis) {
+  const Tensor x = floats({1, 2, 3, 4, 5});
+  const Function read = [](In in) { return dynamic_slice(in[0], 0, in[1], 2); };
+  const Function write = [](In in) { return dynamic_update_slice(in[0], zeros({2}), 0, in[1]); };
+  EXPECT_TRUE(near(run(read, {x, scalar(3)}), {4, 5}));
+  EXPECT_TRUE(near(run(write, {x, scalar(-5)}), {0, 0, 3, 4, 5}));
+  for (const int start : {4, -1, -6, std::numeric_limits<int>::max()}) {
+    for (const Function& f : {read, write})
+      EXPECT_ERROR(values(run(f, {x, scalar(start)})), kIndex, "dynamic_", "extent 5");
+  }
+  EXPECT_ERROR(dynamic_slice(x, 0, scalar(0), 6), kShape, "dynamic_slice", "6 positions");
+  EXPECT_ERROR(dynamic_slice(x, 0, ints({0}), 1), kShape, "start", "[1]");
+  EXPECT_ERROR(dynamic_update_slice(x, ones({1, 1}), 0, scalar(0)), kShape, "[1,1]", "[5]");
+}
+
 TEST_P(Edges, AQueryThatSeesNoKeyGivesZerosAndZeroGradients) {
   for (const int keys : {3, 3001}) {
     const Tensor visible = tensor<bool>({false, true}, {2, 1});

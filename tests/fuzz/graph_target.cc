@@ -117,7 +117,8 @@ bool is_quick(const Function& graph) {
 
 void exercise(const Graph& graph) {
   const Graph sized = retrace(graph, smallest_sizes(data_of(graph)));
-  const Runner planned(data_of(sized));
+  Workspace workspace;
+  const Runner planned(data_of(sized), workspace);
   if (!is_quick(data_of(sized))) return;
 
   save_graph(graph, scratch_file("again.json"));

@@ -36,6 +36,10 @@ def gelu_slope(x: Array) -> Array:
     return OnArrays(torch.ops.aten).gelu_backward(np.ones_like(x), x)
 
 
+def silu_slope(x: Array) -> Array:
+    return OnArrays(torch.ops.aten).silu_backward(np.ones_like(x), x)
+
+
 def layer_norm_backward(x: Array, weight: Array, incoming: Array) -> Array:
     inputs = [torch.tensor(a, requires_grad=True) for a in (x, weight, np.zeros_like(weight))]
     result = functional.layer_norm(inputs[0], weight.shape, *inputs[1:])
@@ -99,7 +103,16 @@ def recurrence(kind: str, reverse: bool, *arrays: Array) -> Array:
 
 def main() -> None:
     names: dict[str, object] = {"np": np, "torch": OnArrays(torch), "F": OnArrays(functional)}
-    helpers = (gelu_slope, layer_norm_backward, gradients, adamw, scan, loop, recurrence)
+    helpers = (
+        gelu_slope,
+        silu_slope,
+        layer_norm_backward,
+        gradients,
+        adamw,
+        scan,
+        loop,
+        recurrence,
+    )
     names |= {f.__name__: f for f in helpers}
     np.seterr(invalid="ignore")
     results = {}

@@ -223,6 +223,17 @@ def descend(make: Callable[[list[Tensor]], optim.Optimizer], steps: int = 10) ->
     return {"path": torch.stack(path)}
 
 
+def look_up(make: Callable[[list[Tensor]], optim.Optimizer]) -> Record:
+    """A table of 64 rows after three steps, each of which looks up a few."""
+    table = torch.arange(128, dtype=torch.float64).reshape(64, 2).div(100).requires_grad_()
+    optimizer = make([table])
+    for rows in ([3, 60, 3], [0, 3, 9], [60, 9, 9]):
+        optimizer.zero_grad()
+        functional.embedding(torch.tensor(rows), table, sparse=True).sin().sum().backward()
+        optimizer.step()
+    return {"table": table.detach()}
+
+
 def optimizers() -> dict[str, Record]:
     return {
         "SGD": descend(partial(optim.SGD)),
@@ -235,6 +246,11 @@ def optimizers() -> dict[str, Record]:
         "RMSpropCentered": descend(
             partial(optim.RMSprop, alpha=0.9, weight_decay=0.1, momentum=0.5, centered=True)
         ),
+        "Adagrad": descend(partial(optim.Adagrad)),
+        "AdagradDecayed": descend(
+            partial(optim.Adagrad, lr=0.1, weight_decay=0.2, initial_accumulator_value=0.5)
+        ),
+        "LazyAdam": look_up(partial(optim.SparseAdam, lr=0.1)),
         "Groups": descend(
             lambda w: optim.AdamW(
                 [{"params": w[:1], "lr": 0.1}, {"params": w[1:], "lr": 0.02, "weight_decay": 0}]

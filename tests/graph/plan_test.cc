@@ -2,6 +2,7 @@
 
 #include "reel/graph/plan/plan.h"
 
+#include <map>
 #include <random>
 #include <set>
 
@@ -63,9 +64,7 @@ TEST(Plan, AtBatchOneNoWeightGradientIsStored) {
   EXPECT_EQ(adamw.count("copy"), 0);
   const Names sgd = kernels_of_step(model, optim::SGD(model.parameters()), 1);
   EXPECT_EQ(sgd.count("matmul"), 1);
-  // SGD asks, once for all the parameters, whether its weight decay is 0.
-  EXPECT_EQ(sgd.count("equal"), adamw.count("equal") + 1);
-  EXPECT_EQ(sgd.size(), adamw.size() + 1);
+  EXPECT_EQ(sgd.size(), adamw.size());
 }
 
 // How many kernels there are apart from those that check the gradients: one to a parameter, and
@@ -132,9 +131,65 @@ TEST(Plan, TheWorkOfManyExpertsFollowsHowManyAreChosen) {
   EXPECT_NEAR(flops(16) / flops(2), 8, 0.5);
 }
 
+// How many kernels read or write as many bytes as `x` has.
+std::int64_t passes_over(const Profile& profile, const Tensor& x) {
+  return std::ranges::count_if(
+      profile.kernels, [&](const KernelProfile& kernel) { return kernel.bytes >= 4 * x.size(); });
+}
+
+TEST(Plan, EverydayLayersAreOnePassForwardAndBack) {
+  const nn::RMSNorm norm(256);
+  const Tensor x = ones({2048, 256});
+  const std::map<std::string, std::function<Tensor(const Tensor&)>> layers = {
+      {"RMS norm", norm},
+      {"rotary positions", [](const Tensor& at) { return nn::rotate_by_position(at); }},
+      {"gated unit", [](const Tensor& at) { return silu(at) * (at + 1); }}};
+  for (const auto& [name, layer] : layers) {
+    EXPECT_EQ(passes_over(profile_of(layer, x), x), 1) << name;
+    const auto gradient = [&](const Tensor& at) { return vjp(layer, at).second(at); };
+    EXPECT_LE(passes_over(profile_of(gradient, x), x), 2) << name;
+  }
+}
+
+TEST(Plan, EveryOptimizerIsOnePassAfterItsCheck) {
+  const Variable weight(ones({300, 300}));
+  const std::vector<optim::Optimizer> optimizers = {
+      optim::SGD({weight}, {.momentum = 0.9, .weight_decay = 0.1}), optim::AdamW({weight}),
+      optim::RMSprop({weight}, {.momentum = 0.9, .centered = true}), optim::Adagrad({weight})};
+  for (const optim::Optimizer& optimizer : optimizers) {
+    const auto step = [&](const Tensor& gradient) {
+      Gradients gradients;
+      gradients.set(weight, gradient);
+      return optimizer.step(gradients);
+    };
+    EXPECT_EQ(passes_over(profile_of(step, ones({300, 300})), weight), 2);
+  }
+}
+
 TEST(Plan, AnElementwiseKernelWritesOverWhatOnlyItReads) {
   const auto f = [](const Tensor& x) { return softmax(tanh(softmax(x))); };
   EXPECT_EQ(profile_of(f, ones({64, 64})).arena_bytes, 64 * 64 * 4);
+}
+
+TEST(Plan, BatchNormAndItsGradientMakeFivePassesAndStoreOnlyTheirResults) {
+  const nn::BatchNorm norm(16);
+  const auto f = [&](const Tensor& x) {
+    const auto [y, pull_back] = vjp(norm, x);
+    return std::pair(y, pull_back(x));
+  };
+  const Tensor x = ones({8192, 16});
+  const Profile profile = profile_of(f, x);
+  EXPECT_LE(passes_over(profile, x), 5);
+  EXPECT_LT(profile.arena_bytes, x.size());
+}
+
+TEST(Plan, CrossEntropyStoresNoFloatsButItsGradient) {
+  const Tensor labels = zeros({256}, DType::kI32);
+  const Tensor logits = ones({256, 512});
+  const auto f = [&](const Tensor& x) {
+    return grad([&](const Tensor& at) { return cross_entropy(at, labels); })(x);
+  };
+  EXPECT_LT(profile_of(f, logits).arena_bytes, 2 * logits.size());
 }
 
 TEST(Plan, CheckpointsKeepOneBlocksValuesAtATime) {
@@ -162,7 +217,7 @@ TEST(Plan, ARecurrentLayerTakesOneProductToATurnInEachDirection) {
   const auto f = [&](const Tensor& x) { return backward(sum(lstm(x).output)); };
   const auto products = [](const internal::Plan& plan) {
     return std::ranges::count_if(
-        plan.steps, [](const internal::Step& step) { return step.op->name.starts_with("matmul"); });
+        plan.steps, [](const internal::Step& step) { return step.op->terms != nullptr; });
   };
   const internal::Plan plan = make_plan(optimize(internal::data_of(trace(f, {{"x", {2, 9, 4}}}))));
   std::vector<std::int64_t> in_loops;

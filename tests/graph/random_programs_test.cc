@@ -114,7 +114,7 @@ class Program {
     const int axis = below(2);
     const std::int64_t cut = below(side_);
     const Tensor line = slice(b, axis, cut, cut + 1);
-    switch (below(38)) {
+    switch (below(41)) {
       case 0:
         return (a + b) / 2;
       case 1:
@@ -195,6 +195,14 @@ class Program {
                           [](const Tensor& x, const Tensor& /*y*/, const Tensor& dy) {
                             return dy * cos(x) / 2;
                           })(a);
+      case 37:
+        return dynamic_update_slice(a, dynamic_slice(b, axis, positions(cut)[0], side_ - cut), axis,
+                                    positions(0)[0]);
+      case 38:
+        return silu(a) * tanh(b);
+      case 39:
+        return scaled_dot_product_attention(
+            a, b, b, {.mask = expand_dims(positions(cut), 1) >= positions(1)});
       default:
         return variables_[below(3)];
     }

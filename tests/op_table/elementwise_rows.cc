@@ -69,6 +69,7 @@ std::vector<Formula> unary() {
       {"gelu", OP(gelu(a)), "F.gelu(a)"},
       {"gelu_tanh", OP(gelu_tanh(a)), "F.gelu(a, approximate='tanh')"},
       {"gelu_slope", OP(internal::apply(internal::kGeluSlope, {a})), "gelu_slope(a)"},
+      {"silu_slope", OP(internal::apply(internal::kSiluSlope, {a})), "silu_slope(a)"},
 
       {"real", OP(real(a)), "a.real", kComplex},
       {"imag", OP(imag(a)), "a.imag", kComplex},

@@ -261,8 +261,9 @@ INSTANTIATE_TEST_SUITE_P(, OpTable, testing::ValuesIn(op_cases()),
 
 TEST(OpTableCoverage, EveryPrimitiveHasARow) {
   // The first two have no input to differentiate, and random_test.cc covers them. The third needs a
-  // Variable, and bodies_test.cc covers it.
-  std::set<std::string_view> covered = {"rand", "randn", "assigned"};
+  // Variable, and bodies_test.cc covers it. The last two are in the gradients of the rows for
+  // `scatter` and `take`.
+  std::set<std::string_view> covered = {"rand", "randn", "assigned", "scatter", "scatter_add"};
   for (const OpCase& row : op_cases()) {
     for (const DType dtype : row.reference_dtypes()) {
       const Graph graph = record(row, row.inputs(dtype));
@@ -270,8 +271,10 @@ TEST(OpTableCoverage, EveryPrimitiveHasARow) {
         covered.insert(node.op->name);
     }
   }
+  // One that only a pass makes, and that has no formula, is tested through the plans that have it.
   for (const internal::Op* op : internal::Op::all())
-    EXPECT_TRUE(covered.contains(op->name)) << op->name;
+    EXPECT_TRUE(covered.contains(op->name) || (op->is_plan_only && op->decompose == nullptr))
+        << op->name;
 }
 
 TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {

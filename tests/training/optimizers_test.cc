@@ -20,6 +20,9 @@ const std::map<std::string, Optimizer (*)(Weights)> kOptimizers = {
     OPTIMIZER(RMSprop, RMSprop(w)),
     OPTIMIZER(RMSpropCentered,
               RMSprop(w, {.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5, .centered = true})),
+    OPTIMIZER(Adagrad, Adagrad(w)),
+    OPTIMIZER(AdagradDecayed,
+              Adagrad(w, {.learning_rate = 0.1, .initial_accumulator = 0.5, .weight_decay = 0.2})),
     OPTIMIZER(Groups, AdamW({{{w[0]}, {.learning_rate = 0.1}},
                              {{w[1]}, {.learning_rate = 0.02, .weight_decay = 0}}})),
 };
@@ -59,6 +62,19 @@ TEST_P(Optimizers, FollowPyTorchsPath) {
                          tolerance);
     }
   }
+}
+
+TEST_P(Optimizers, LazyAdamMovesOnlyTheRowsInUseAsPyTorchsSparseAdamDoes) {
+  const Variable table(reshape(arange(128, DType::kF64), {64, 2}) / 100);
+  const LazyAdam optimizer({table}, {.learning_rate = 0.1});
+  const auto step = in_mode([&](const Tensor& rows, const Tensor& scale) {
+    optimizer.step(backward(scale * sum(sin(take(table, rows, 0)))));
+  });
+  for (const Tensor& rows : {ints({3, 60, 3}), ints({0, 3, 9}), ints({60, 9, 9})}) {
+    step(rows, scalar(1.0));
+    step(rows, scalar(double{kNan}));
+  }
+  EXPECT_TRUE(near(table, values(golden("optim/LazyAdam/").at("table")), 1e-12));
 }
 
 TEST_P(Optimizers, ChangeNothingUnlessTheConditionHolds) {
@@ -145,7 +161,7 @@ TEST(Groups, HaveRatesOfTheirOwnAndShareNoParameter) {
 
 // As in PyTorch. A bias of -inf is a way to rule out a class.
 TEST_P(Optimizers, LeaveAnInfiniteWeightAsItIs) {
-  for (const char* name : {"SGD", "Nesterov", "Adam", "AdamW", "RMSprop"}) {
+  for (const char* name : {"SGD", "Nesterov", "Adam", "AdamW", "RMSprop", "Adagrad"}) {
     const Variable bias(floats({0, 0, -kInf}));
     const Optimizer optimizer = kOptimizers.at(name)({bias});
     const auto step =

@@ -139,6 +139,18 @@ TEST_P(Training, DescendsOnComplexWeights) {
   EXPECT_TRUE(near(concat({a, b}), {1.5, -2, 0.25, -0.25}, 1e-6));
 }
 
+TEST_P(Training, AccumulatesAndClipsComplexGradients) {
+  const Variable w(make_complex(floats({0}), 0));
+  const Trainer trainer(
+      [&](const Tensor&) { return Tensor(w); },
+      [](const Tensor& output, const Tensor& wanted) { return norm(output - wanted); },
+      optim::SGD({w}, {.learning_rate = 10}),
+      {.compile = compiled(), .max_gradient_norm = 0.5, .accumulate = 2});
+  for (int step = 0; step < 2; ++step)
+    trainer.train_step(floats({0}), make_complex(floats({3}), -4));
+  EXPECT_TRUE(near(w, {3, -4}, 1e-5));
+}
+
 TEST_P(Training, TakesTheUsersOwnForwardLossAndBackward) {
   const Variable w(zeros({3, 1}));
   int backward_calls = 0;

@@ -22,28 +22,35 @@ Accumulator::Accumulator(const std::vector<Variable>& parameters)
 void Accumulator::add(const Gradients& gradients, const Tensor& weight,
                       const Tensor& condition) const {
   const auto grow = [&](const Variable& total, const Tensor& more) {
-    total.assign(where(condition, total + more, total));
+    total.assign(total + where(condition, more, 0));
   };
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     if (gradients.contains(parameters_[i]))
-      grow(sums_[i], widened(gradients[parameters_[i]]) * cast(weight, sums_[i].dtype()));
+      grow(sums_[i], chain(widened(gradients[parameters_[i]]), cast(weight, sums_[i].dtype())));
   }
   grow(divisor_, weight);
 }
 
 Tensor Accumulator::has_any() const { return divisor_ != 0; }
 
-Gradients Accumulator::take(const Gradients& latest, bool is_sum) const {
+Gradients Accumulator::take(const Gradients& latest, bool is_sum, const RowLists& rows) const {
   Gradients whole;
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     const Variable& parameter = parameters_[i];
     const Tensor total = sums_[i];
-    // In eager code a branch on values may have used it in earlier steps alone.
-    if (latest.contains(parameter) || (!is_tracing() && any(total).item<bool>())) {
-      whole.set(parameter, narrowed(is_sum ? total : total / cast(divisor_, total.dtype()),
-                                    parameter.dtype()));
+    Tensor gradient = is_sum ? total : total / cast(divisor_, total.dtype());
+    if (const Tensor used = rows_for(rows, parameter); used.defined()) {
+      const Tensor column = expand_dims(used, 1);
+      const Tensor uses = apply(
+          kScatterAdd, {ones(column.shape(), DType::kF32, used.device()), column}, {total.size(0)});
+      gradient = where(uses != 0, gradient, 0);
+      sums_[i].assign(scatter(total, used, 0, 0));
+    } else {
+      sums_[i].assign(zeros_like(total));
     }
-    sums_[i].assign(zeros_like(total));
+    // In eager code a branch on values may have used it in earlier steps alone.
+    if (latest.contains(parameter) || (!is_tracing() && any(total).item<bool>()))
+      whole.set(parameter, narrowed(gradient, parameter.dtype()));
   }
   divisor_.assign(zeros_like(divisor_));
   return whole;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "reel/autograd/gradients.h"
+#include "reel/training/optim/used_rows.h"
 
 namespace reel::internal {
 
@@ -18,7 +19,8 @@ class Accumulator {
   Tensor has_any() const;
 
   // The mean, or with `is_sum` the sum, for the parameters that `latest` has. Then it starts again.
-  Gradients take(const Gradients& latest, bool is_sum) const;
+  // The sum of a table in `rows` must be zero outside its list.
+  Gradients take(const Gradients& latest, bool is_sum, const RowLists& rows) const;
 
   // The sum of the weights, whose dtype and device a weight should have.
   const Variable& divisor() const { return divisor_; }

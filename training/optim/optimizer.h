@@ -52,6 +52,7 @@ struct UpdateRule {
   std::vector<Setting> settings;  // The first is the learning rate.
   std::vector<Slot> slots;
   bool squares_gradient = false;  // Whether a slot holds its square, which overflows sooner.
+  bool skips_zero_rows = false;   // Whether a row whose gradient is zero changes nothing.
 
   // Assigns the slots, and returns the weight that follows the step.
   Tensor (*update)(const Update& update);

@@ -1,8 +1,7 @@
 #include "reel/training/optim/rmsprop.h"
 
-#include <functional>
-
 #include "reel/core/ops.h"
+#include "reel/training/optim/by_parts.h"
 
 namespace reel::internal {
 namespace {
@@ -11,24 +10,17 @@ struct RmsPropSettings {
   enum Index : std::uint8_t { kLearningRate, kAlpha, kEpsilon, kWeightDecay, kMomentum };
 };
 
-// `f(a, b)`, with the two parts of a complex number as two real ones.
-template <typename Function>
-Tensor by_parts(const Tensor& a, const Tensor& b, Function f) {
-  return is_complex(a.dtype()) ? make_complex(f(real(a), real(b)), f(imag(a), imag(b))) : f(a, b);
-}
-
 // The slots are the mean square, then the mean if it is centered, then the velocity if it has one.
 Tensor rmsprop_update(const Update& u) {
   using enum RmsPropSettings::Index;
   const bool has_momentum = u.settings.size() > kMomentum;
   const bool is_centered = u.slots.size() > (has_momentum ? 2 : 1);
-  const auto squared = [](const Tensor& x) { return by_parts(x, x, std::multiplies()); };
   const auto average = [&](std::size_t slot, const Tensor& seen) {
     return u.store(slot, u.settings[kAlpha] * u.slots[slot] + (1 - u.settings[kAlpha]) * seen);
   };
   const Tensor gradient = u.decayed_gradient(u.settings[kWeightDecay]);
-  Tensor spread = average(0, squared(gradient));
-  if (is_centered) spread -= squared(average(1, gradient));
+  Tensor spread = average(0, squared_parts(gradient));
+  if (is_centered) spread -= squared_parts(average(1, gradient));
   // Rounding can take a centered variance below 0.
   Tensor direction = by_parts(gradient, spread, [&](const Tensor& g, const Tensor& variance) {
     return g / (sqrt(relu(variance)) + real(u.settings[kEpsilon]));

@@ -146,6 +146,7 @@ void restore_from(const FitParts& parts, TensorFile& file) {
     own[i].reset((is_first ? drawn : own)[i].seed(), drawn[i].position());
   parts.trainer.steps = trainer_steps;
   parts.trainer.steps_since_update = steps_since_update;
+  parts.trainer.used_rows.clear();
   parts.progress = std::move(progress);
 }
 

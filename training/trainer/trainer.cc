@@ -3,6 +3,7 @@
 #include "reel/core/base/fail.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ir/function.h"
+#include "reel/core/ops/creation.h"
 #include "reel/core/tensor/flag.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
@@ -97,8 +98,16 @@ Graph Trainer::graph() const {
     fail(ErrorKind::kTrace,
          "Trainer: there is no graph until a step has run with .compile = true, in a group of one");
   }
-  // The loss's divisor, if it has one, is an output for `fit` alone.
   Function step = data_of(state_->compiled_step.graph());
+  if (step.inputs.size() > 2) {
+    // This update was told which rows the earlier steps had used, and the graph cannot be.
+    const auto example = [&](std::size_t i) {
+      return zeros(step.input_type(i).shape, step.input_type(i).dtype, state_->device());
+    };
+    state_->compiled_step.prepare(example(0), example(1), /*updates=*/true, {});
+    step = data_of(state_->compiled_step.graph());
+  }
+  // Further outputs, such as the loss's divisor, are for the Trainer alone.
   step.outputs.resize(2);
   prune(step);
   return make_graph(std::move(step));

@@ -42,6 +42,10 @@ struct TrainerOptions {
   // same calls. `train_step` takes this rank's rows, and `fit` and `evaluate` shard their batches.
   // The forward pass may assign only the Variables of `model`.
   ProcessGroup group = {};
+  // Mixed precision: kBF16 or kF16 has the products, convolutions and attention of `forward`, and
+  // of its gradients, round their f32 operands to that type. Weights and all else stay f32. With
+  // kF16 the loss is scaled, by a factor that the first steps may be skipped to find.
+  DType precision = DType::kF32;
 };
 
 // What `train_step` gives.

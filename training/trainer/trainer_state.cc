@@ -51,21 +51,32 @@ TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, bool is_m
     fail(ErrorKind::kInvalidArgument, "Trainer: max_gradient_norm is ", options.max_gradient_norm,
          " and accumulate ", options.accumulate, ", expected at least 0 and 1");
   }
+  if (options.precision != DType::kF32 && !is_half(options.precision)) {
+    fail(ErrorKind::kInvalidArgument, "Trainer: the precision is ", options.precision,
+         ", expected f32, bf16 or f16");
+  }
+  if (options.precision == DType::kF16) {
+    if (!options.require_finite_gradients)
+      fail(ErrorKind::kInvalidArgument,
+           "Trainer: a precision of f16 needs require_finite_gradients");
+    loss_scale.emplace(optimizer.parameters().front());
+  }
   if (options.accumulate > 1) accumulator.emplace(optimizer.parameters());
   if (options.group.size() == 1) return;
 
-  require_agreement(options.group, "Trainer",
-                    {to_text("max_gradient_norm: ", options.max_gradient_norm),
-                     to_text("accumulate: ", options.accumulate),
-                     to_text("schedule: ", options.schedule != nullptr),
-                     to_text("require_finite_gradients: ", options.require_finite_gradients)});
+  require_agreement(
+      options.group, "Trainer",
+      {to_text("max_gradient_norm: ", options.max_gradient_norm),
+       to_text("accumulate: ", options.accumulate), to_text("precision: ", options.precision),
+       to_text("schedule: ", options.schedule != nullptr),
+       to_text("require_finite_gradients: ", options.require_finite_gradients)});
   synchronize(options.group, "Trainer", variables());
   replica_.emplace(options.group, optimizer.parameters(), weights(),
                    std::bind_front(&TrainerState::objective, this), options.compile);
   finish_ = [this](Gradients gradients, const Tensor& divisor, bool is_sum, Tensor condition,
                    bool updates) {
     return apply(std::move(gradients), {.divisor = divisor, .is_sum = is_sum}, std::move(condition),
-                 updates);
+                 updates, {});
   };
   if (options.compile) finish_ = compile(finish_, {.audit = Audit::kNever});
 }
@@ -96,6 +107,7 @@ BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
   const Tensor output = [&] {
     std::optional<Usage::InModel> in_model;
     if (forward_is_module_) in_model.emplace();
+    const PrecisionScope precision(options.precision);
     return forward(input);
   }();
   check_model_weights(output);
@@ -109,6 +121,7 @@ BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
   }
   // What only the loss computes with, such as a discriminator, need not train.
   usage_.model_weights.clear();
+  if (loss_scale) score.value = loss_scale->scaled(score.value);
   return score;
 }
 
@@ -120,43 +133,59 @@ Tensor TrainerState::update(Gradients gradients, const Tensor& condition) const 
 }
 
 Tensor TrainerState::apply(Gradients gradients, const BatchScore& score, Tensor condition,
-                           bool updates) const {
+                           bool updates, const RowLists& rows) const {
+  if (!loss_scale)
+    return apply_unscaled(std::move(gradients), score, std::move(condition), updates, rows);
+  Tensor applied = apply_unscaled(loss_scale->unscaled(gradients), score, condition, updates, rows);
+  loss_scale->follow(condition, applied);
+  return applied;
+}
+
+Tensor TrainerState::apply_unscaled(Gradients gradients, const BatchScore& score, Tensor condition,
+                                    bool updates, const RowLists& rows) const {
   if (!accumulator) return update(std::move(gradients), condition);
 
   // Each batch is checked by itself, so that a bad one does not cost the others their update.
   if (options.require_finite_gradients && options.max_gradient_norm == 0) {
     condition = state_of(optimizer).and_can_take(condition, gradients);
   } else if (options.require_finite_gradients) {
-    for (const auto& item : gradients) condition = condition & all(isfinite(item.gradient));
+    for (const auto& item : gradients)
+      if (item.gradient.size() > 0) condition = condition & isfinite(max(abs(item.gradient)));
   }
   const Variable& divisor = accumulator->divisor();
   accumulator->add(gradients, score.weight(divisor.dtype(), divisor.device()), condition);
   if (!updates) return condition;
   const Tensor has_any = accumulator->has_any();
-  return condition & update(accumulator->take(gradients, score.is_sum), has_any);
+  return condition & update(accumulator->take(gradients, score.is_sum, rows), has_any);
 }
 
-Tensors TrainerState::learn(const Tensor& input, const Tensor& target, bool updates) {
+TrainerState::Learnt TrainerState::learn(const Tensor& input, const Tensor& target, bool updates,
+                                         const RowLists& earlier) {
   // The forward pass may move running statistics before anything is known to be wrong.
   AssignmentLog log;
   BatchScore score = objective(input, target);
   Gradients gradients = backward(score.value, optimizer.parameters());
+  // Only a plan can skip rows.
+  RowLists rows = accumulator && is_tracing() ? rows_looked_up(score.value, optimizer) : RowLists();
   score.value = stop_gradient(score.value);
   const AssignmentLog::Entries& assigned = log.stop();
-  const Tensor applied = apply(std::move(gradients), score,
-                               and_still_finite(is_finite(score.value), assigned), updates);
+  const Tensor applied =
+      apply(std::move(gradients), score, and_still_finite(is_finite(score.value), assigned),
+            updates, in_both(earlier, rows));
   undo_unless(assigned, applied);
   Tensors results = {score.value, applied};
   if (score.divisor.defined()) results.push_back(score.divisor);
-  return results;
+  return {results, updates ? RowLists() : rows};
 }
 
 TrainerState::Step TrainerState::learn_alone(const Tensor& input, const Tensor& target,
                                              bool updates) {
   if (const Device here = device(); input.device() != here || target.device() != here)
     return learn_alone(input.to(here), target.to(here), updates);
-  Tensors results =
-      options.compile ? compiled_step(input, target, updates) : learn(input, target, updates);
+  const RowLists earlier = updates ? used_rows.of_all_steps(steps_since_update) : RowLists();
+  auto [results, rows] = options.compile ? compiled_step(input, target, updates, earlier)
+                                         : learn(input, target, updates, earlier);
+  updates ? used_rows.clear() : used_rows.add_step(rows);
   results.resize(3);
   return {{std::move(results[0]), row_count(input), std::move(results[2])}, std::move(results[1])};
 }
@@ -178,9 +207,9 @@ TrainerState::Step TrainerState::step(const Tensor& input, const Tensor& target,
   }
   // The schedule's factor lasts for this step, so that the optimizer never keeps it for another
   // run.
-  Ref<TensorData>& factor = state_of(state_of(optimizer).factor).value;
-  const absl::Cleanup restore = [&, own = factor] {
-    if (options.schedule) factor = own;
+  VariableState& factor = state_of(state_of(optimizer).factor);
+  const absl::Cleanup restore = [&, own = factor.value()] {
+    if (options.schedule) factor.hold(own);
   };
   if (options.schedule) optimizer.set_learning_rate_factor(options.schedule(steps));
 
@@ -240,6 +269,7 @@ std::vector<NamedVariable> TrainerState::declared_variables() const {
   // Those that the model has are aliases, and so are saved under its names.
   for (std::size_t i = 0; i < optimizer.parameters().size(); ++i)
     all.push_back({to_text("parameter.", i), optimizer.parameters()[i]});
+  if (loss_scale) append(all, "loss_scale.", loss_scale->variables());
   return without_aliases(std::move(all));
 }
 

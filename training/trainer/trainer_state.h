@@ -10,6 +10,7 @@
 #include "reel/graph/trace/compile.h"
 #include "reel/training/divisor.h"
 #include "reel/training/optim/accumulator.h"
+#include "reel/training/optim/loss_scale.h"
 #include "reel/training/parallel/replica.h"
 #include "reel/training/trainer/trainer.h"
 #include "reel/training/usage.h"
@@ -61,10 +62,15 @@ class TrainerState {
   optim::Optimizer optimizer;
   TrainerOptions options;
   std::optional<Accumulator> accumulator;
+  UsedRows used_rows;  // Since the last update.
+  std::optional<LossScale> loss_scale;
   std::int64_t steps = 0;
   std::int64_t steps_since_update = 0;
 
-  Compiled<Tensors(Tensor, Tensor, bool)> compiled_step;  // Gives what `learn` does.
+  // The loss, whether it was applied and its divisor if it has one, and then the rows that a step
+  // which did not update looked up.
+  using Learnt = std::pair<Tensors, RowLists>;
+  Compiled<Learnt(Tensor, Tensor, bool, RowLists)> compiled_step;
   Compiled<Tensor(Tensor)> compiled_forward;
 
  private:
@@ -73,11 +79,14 @@ class TrainerState {
   BatchScore objective(const Tensor& input, const Tensor& target);
 
   // Accumulates the gradients or updates with them, if `condition` holds. Returns whether it did.
-  Tensor apply(Gradients gradients, const BatchScore& score, Tensor condition, bool updates) const;
+  // `rows` are those of the whole accumulation, as far as they are known.
+  Tensor apply(Gradients gradients, const BatchScore& score, Tensor condition, bool updates,
+               const RowLists& rows) const;
+  Tensor apply_unscaled(Gradients gradients, const BatchScore& score, Tensor condition,
+                        bool updates, const RowLists& rows) const;
   Tensor update(Gradients gradients, const Tensor& condition) const;
 
-  // The loss, whether it was applied, and its divisor if it has one.
-  Tensors learn(const Tensor& input, const Tensor& target, bool updates);
+  Learnt learn(const Tensor& input, const Tensor& target, bool updates, const RowLists& earlier);
   Step learn_alone(const Tensor& input, const Tensor& target, bool updates);
   Step learn_together(const Replica& replica, const Tensor& input, const Tensor& target,
                       bool updates) const;

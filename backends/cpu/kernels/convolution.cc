@@ -7,6 +7,8 @@
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/kernel.h"
+#include "reel/backends/cpu/kernels/depthwise.h"
+#include "reel/backends/cpu/kernels/direct_convolution.h"
 #include "reel/backends/cpu/kernels/image_windows.h"
 #include "reel/backends/cpu/products/product.h"
 #include "reel/backends/cpu/thread_state.h"
@@ -36,17 +38,19 @@ static_assert(kBlockRows * (kBlockWidth * sizeof(double) + kCacheLine) <= kParti
 template <typename T>
 class Patches {
  public:
-  Patches(const ImageWindows& windows, std::int64_t start, std::int64_t count)
+  // `channels` are those of one group.
+  Patches(const ImageWindows& windows, std::int64_t channels, std::int64_t start,
+          std::int64_t count)
       : first(start), width(count), windows_(windows) {
     for (std::int64_t k = first; k < first + width; k += taps_.back().length) {
-      const std::int64_t row = k / windows.channels / windows.size[1];
-      const std::int64_t column = k / windows.channels % windows.size[1];
-      const std::int64_t channel = k % windows.channels;
+      const std::int64_t row = k / channels / windows.size[1];
+      const std::int64_t column = k / channels % windows.size[1];
+      const std::int64_t channel = k % channels;
       taps_.push_back({windows.offset_of(row * windows.dilation[0] - windows.padding[0],
                                          column * windows.dilation[1] - windows.padding[1]) +
                            channel,
-                       std::min(windows.channels - channel, first + width - k),
-                       windows.reach(0, row), windows.reach(1, column)});
+                       std::min(channels - channel, first + width - k), windows.reach(0, row),
+                       windows.reach(1, column)});
     }
   }
 
@@ -128,24 +132,35 @@ class Patches {
   std::vector<Tap> taps_;
 };
 
-// What the three kernels share. As matrices, y = patches(x) weight.
+// What the three kernels share. As matrices, y = patches(x) weight for each group.
 template <typename T>
 struct Convolution {
   Convolution(const KernelCall& call, const Layout& x, const Layout& weight, const Layout& y)
       : windows(call.attributes, x.shape, y.shape, {weight.shape[0], weight.shape[1]}),
         rows(windows.batch * windows.windows_per_image()),
-        outputs(weight.shape[3]),
-        depth(weight.count() / outputs),
+        groups(call.attributes.integer(4)),
+        inputs(weight.shape[2]),
+        outputs(weight.shape[3] / groups),
+        depth(weight.count() / weight.shape[3]),
         nanoseconds(call.product_nanoseconds() + 0.2 * static_cast<double>(y.count())) {
     for (std::int64_t first = 0; first < depth; first += kBlockWidth)
-      parts.emplace_back(windows, first, std::min(kBlockWidth, depth - first));
+      parts.emplace_back(windows, inputs, first, std::min(kBlockWidth, depth - first));
   }
 
-  Matrix<T> by_output(std::byte* data) const { return {as<T>(data), outputs, 1}; }
+  // A group's columns of y or of the weight, and its first channel of x.
+  Matrix<T> by_output(T* data, std::int64_t group) const {
+    return {data + group * outputs, groups * outputs, 1};
+  }
+  Matrix<T> by_output(std::byte* data, std::int64_t group) const {
+    return by_output(as<T>(data), group);
+  }
+  T* images(std::byte* data, std::int64_t group) const { return as<T>(data) + group * inputs; }
 
   ProductRoutine<T> multiply = vector_product<T>();
   ImageWindows windows;
   std::int64_t rows;
+  std::int64_t groups;
+  std::int64_t inputs;  // This and the next count the channels of one group.
   std::int64_t outputs;
   std::int64_t depth;
   double nanoseconds;
@@ -157,17 +172,18 @@ template <typename T>
 Ref<Kernel> make_forward(const KernelCall& call) {
   const Convolution<T> c(call, call.input(0), call.input(1), call.result());
   const std::int64_t across = divide_up(c.outputs, kBlockOutputs);
-  const Work work{divide_up(c.rows, kBlockRows) * across, c.nanoseconds};
+  const Work work{divide_up(c.rows, kBlockRows) * c.groups * across, c.nanoseconds};
   return make_range_kernel(work, [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
     for (std::int64_t unit = begin; unit < end; ++unit) {
-      const std::int64_t row = unit / across * kBlockRows;
+      const std::int64_t row = unit / across / c.groups * kBlockRows;
       const std::int64_t rows = std::min(kBlockRows, c.rows - row);
+      const std::int64_t group = unit / across % c.groups;
       const std::int64_t output = unit % across * kBlockOutputs;
-      const Matrix<T> y = c.by_output(buffers[2]).from(row, output);
+      const Matrix<T> y = c.by_output(buffers[2], group).from(row, output);
       for (const Patches<T>& part : c.parts) {
         c.multiply({rows, std::min(kBlockOutputs, c.outputs - output), part.width,
-                    part.gather(as<T>(buffers[0]), row, rows),
-                    c.by_output(buffers[1]).from(part.first, output).constant(),
+                    part.gather(c.images(buffers[0], group), row, rows),
+                    c.by_output(buffers[1], group).from(part.first, output).constant(),
                     part.first > 0 ? y.constant() : Matrix<const T>(), y});
       }
     }
@@ -189,58 +205,68 @@ Ref<Kernel> make_transpose(const KernelCall& call) {
                 T{0});
       for (std::int64_t row = image * each; row < last * each; row += kBlockRows) {
         const std::int64_t rows = std::min(kBlockRows, last * each - row);
-        for (const Patches<T>& part : c.parts) {
-          c.multiply({rows,
-                      part.width,
-                      c.outputs,
-                      c.by_output(buffers[0]).from(row, 0).constant(),
-                      c.by_output(buffers[1]).from(part.first, 0).transposed().constant(),
-                      {},
-                      part.block()});
-          part.scatter(x, row, rows);
+        for (std::int64_t group = 0; group < c.groups; ++group) {
+          for (const Patches<T>& part : c.parts) {
+            c.multiply({rows,
+                        part.width,
+                        c.outputs,
+                        c.by_output(buffers[0], group).from(row, 0).constant(),
+                        c.by_output(buffers[1], group).from(part.first, 0).transposed().constant(),
+                        {},
+                        part.block()});
+            part.scatter(c.images(buffers[2], group), row, rows);
+          }
         }
       }
     }
   });
 }
 
-// A unit is one part of the weight, summed over one group of rows. The first group sums into the
-// result, and the others into the caller's scratch memory, from where they are then added.
+// A unit is one part of one group's weight, summed over one span of rows. The first span sums into
+// the result, and the others into the caller's scratch memory, from where they are then added.
 template <typename T>
 Ref<Kernel> make_weight(const KernelCall& call) {
   const Convolution<T> c(call, call.input(0), call.result(), call.input(1));
   const std::int64_t count = call.result().count();
   const std::int64_t blocks = divide_up(c.rows, kBlockRows);
-  const auto groups = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
+  const auto spans = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(
       std::min({kMostPartialSums, blocks, 1 + kPartialBytes / call.result().bytes()})));
   const std::int64_t parts = std::ssize(c.parts);
-  return make_kernel({groups * parts, c.nanoseconds}, [=](Buffers buffers, const Work& work) {
-    T* const partials = as<T>(thread_scratch() + kPartialBytes);
-    const auto sums_of = [&](std::int64_t group) {
-      return group == 0 ? as<T>(buffers[2]) : partials + (group - 1) * count;
-    };
-    work.run([&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t unit = begin; unit < end; ++unit) {
-        const Patches<T>& part = c.parts[unit % parts];
-        const std::int64_t group = unit / parts;
-        const Matrix<T> sums{sums_of(group) + part.first * c.outputs, c.outputs, 1};
-        const std::int64_t first = c.rows * group / groups;
-        const std::int64_t last = c.rows * (group + 1) / groups;
-        for (std::int64_t row = first; row < last; row += kBlockRows) {
-          const std::int64_t rows = std::min(kBlockRows, last - row);
-          c.multiply({part.width, c.outputs, rows,
-                      part.gather(as<T>(buffers[0]), row, rows).transposed(),
-                      c.by_output(buffers[1]).from(row, 0).constant(),
-                      row > first ? sums.constant() : Matrix<const T>(), sums});
-        }
-      }
-    });
-    add_partial_sums(sums_of(0), partials, count, groups - 1);
-  });
+  return make_kernel(
+      {spans * c.groups * parts, c.nanoseconds}, [=](Buffers buffers, const Work& work) {
+        T* const partials = as<T>(thread_scratch() + kPartialBytes);
+        const auto sums_of = [&](std::int64_t span) {
+          return span == 0 ? as<T>(buffers[2]) : partials + (span - 1) * count;
+        };
+        work.run([&](std::int64_t begin, std::int64_t end) {
+          for (std::int64_t unit = begin; unit < end; ++unit) {
+            const Patches<T>& part = c.parts[unit % parts];
+            const std::int64_t group = unit / parts % c.groups;
+            const std::int64_t span = unit / parts / c.groups;
+            const Matrix<T> sums = c.by_output(sums_of(span), group).from(part.first, 0);
+            const std::int64_t first = c.rows * span / spans;
+            const std::int64_t last = c.rows * (span + 1) / spans;
+            for (std::int64_t row = first; row < last; row += kBlockRows) {
+              const std::int64_t rows = std::min(kBlockRows, last - row);
+              c.multiply({part.width, c.outputs, rows,
+                          part.gather(c.images(buffers[0], group), row, rows).transposed(),
+                          c.by_output(buffers[1], group).from(row, 0).constant(),
+                          row > first ? sums.constant() : Matrix<const T>(), sums});
+            }
+          }
+        });
+        add_partial_sums(sums_of(0), partials, count, spans - 1);
+      });
 }
 
 Ref<Kernel> make_convolution(const KernelCall& call) {
   return make_sum_of_products(call, [&]<typename T>() {
+    const Shape& weight = (&call.op == &kConvolutionWeight ? call.result() : call.input(1)).shape;
+    if (weight[2] == 1 && weight[3] > 1 && weight[3] == call.attributes.integer(4))
+      return make_depthwise_kernel(call);
+    if (Ref<Kernel> direct =
+            call.attributes.integer(4) == 1 ? try_direct_convolution(call) : Ref<Kernel>())
+      return direct;
     if (&call.op == &kConvolution) return make_forward<T>(call);
     return &call.op == &kConvolutionTranspose ? make_transpose<T>(call) : make_weight<T>(call);
   });
@@ -249,9 +275,8 @@ Ref<Kernel> make_convolution(const KernelCall& call) {
 }  // namespace
 
 void add_convolutions(KernelTable& table) {
-  const auto has_one_group = [](const Call& call) { return call.attributes.integer(4) == 1; };
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
-    table[*op] = {make_convolution, KernelMaker::accepts_dense, has_one_group};
+    table[*op] = {make_convolution, KernelMaker::accepts_dense};
 }
 
 }  // namespace reel::internal::cpu::HWY_NAMESPACE

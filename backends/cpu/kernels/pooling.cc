@@ -41,9 +41,14 @@ HWY_INLINE void for_each_tap(Side rows, Side columns, Visit visit) {
 template <typename T, typename At>
 HWY_INLINE Vec<T> largest(const T* x, Side rows, Side columns, At at) {
   Vec<T> peak = splat(-std::numeric_limits<T>::infinity());
-  for_each_tap(rows, columns,
-               [&](std::int64_t offset) REEL_LAMBDA { peak = Maximum()(at(x + offset), peak); });
-  return peak;
+  // NaN is looked for on the side, so that one tap need not wait long for the one before.
+  auto has_nan = hn::MaskFalse(Tag<T>());
+  for_each_tap(rows, columns, [&](std::int64_t offset) REEL_LAMBDA {
+    const Vec<T> value = at(x + offset);
+    peak = hn::Max(value, peak);
+    has_nan = hn::Or(has_nan, hn::IsNaN(value));
+  });
+  return hn::IfThenElse(has_nan, hn::NaN(Tag<T>()), peak);
 }
 
 template <typename T>
@@ -61,16 +66,16 @@ class MaxPool {
     }
   }
 
-  void forward(Buffers buffers, std::int64_t image) const {
+  // `row` counts the rows of windows of all the images.
+  void forward(Buffers buffers, std::int64_t row) const {
     const std::int64_t channels = windows_.channels;
-    const T* x = as<T>(buffers[0]) + image * windows_.image_elements();
-    T* y = as<T>(buffers[1]) + image * windows_.windows_per_image() * channels;
-    for (const Side rows : sides_[0]) {
-      for (const Side columns : sides_[1]) {
-        for_each_vector<T>(
-            channels, [&](auto at) REEL_LAMBDA { at.store(largest(x, rows, columns, at), y); });
-        y += channels;
-      }
+    const T* x = as<T>(buffers[0]) + row / windows_.counts[0] * windows_.image_elements();
+    T* y = as<T>(buffers[1]) + row * windows_.counts[1] * channels;
+    const Side rows = sides_[0][row % windows_.counts[0]];
+    for (const Side columns : sides_[1]) {
+      for_each_vector<T>(channels,
+                         [&](auto at) REEL_LAMBDA { at.store(largest(x, rows, columns, at), y); });
+      y += channels;
     }
   }
 
@@ -103,19 +108,20 @@ class MaxPool {
   std::array<std::vector<Side>, 2> sides_;  // For each row of windows, and each column.
 };
 
-// A unit is an image.
+// A unit is a row of the result, or for the gradient an image, since windows may overlap.
 template <bool kBackward>
 Ref<Kernel> make_max_pool(const KernelCall& call) {
   const Layout& pooled = kBackward ? call.input(1) : call.result();
   const ImageWindows windows(call.attributes, call.input(0).shape, pooled.shape,
                              ImageWindows::pair(call.attributes.integers(0)));
-  const Work work{windows.batch, (kBackward ? 0.4 : 0.2) * static_cast<double>(pooled.count()) *
-                                     static_cast<double>(windows.size[0] * windows.size[1])};
+  const Work work{windows.batch * (kBackward ? 1 : windows.counts[0]),
+                  (kBackward ? 0.4 : 0.2) * static_cast<double>(pooled.count()) *
+                      static_cast<double>(windows.size[0] * windows.size[1])};
   return visit_float(pooled.dtype, [&]<typename T>() {
     return make_range_kernel(
         work, [pool = MaxPool<T>(windows)](Buffers buffers, std::int64_t begin, std::int64_t end) {
-          for (std::int64_t image = begin; image < end; ++image)
-            kBackward ? pool.backward(buffers, image) : pool.forward(buffers, image);
+          for (std::int64_t unit = begin; unit < end; ++unit)
+            kBackward ? pool.backward(buffers, unit) : pool.forward(buffers, unit);
         });
   });
 }

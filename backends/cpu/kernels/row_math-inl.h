@@ -25,9 +25,11 @@ HWY_INLINE Vec<T> row_sum(std::int64_t width, Term term) {
 
 template <typename T, typename Term>
 HWY_NOINLINE Vec<T> long_sum(std::int64_t start, std::int64_t width, Term term) {
-  if (width > kLongestRun)
-    return long_sum<T>(start, width / 2, term) +
-           long_sum<T>(start + width / 2, width - width / 2, term);
+  if (width > kLongestRun) {
+    // Only the row's last vector may be partly filled.
+    const std::int64_t half = width / 2 / kLanes<T> * kLanes<T>;
+    return long_sum<T>(start, half, term) + long_sum<T>(start + half, width - half, term);
+  }
   return reduce_row<Sum, T>(width, [&](auto at) REEL_LAMBDA {
     at.start += start;
     return term(at);
@@ -38,7 +40,7 @@ template <typename T, bool kLog>
 void softmax_row(const T* x, T* y, std::int64_t width) {
   const Vec<T> peak = reduce_row<Maximum, T>(width, [&](auto at) REEL_LAMBDA { return at(x); });
   const Vec<T> total = row_sum<T>(width, [=](auto at) REEL_LAMBDA {
-    const Vec<T> power = exp(at(x) - peak);
+    const Vec<T> power = exp_of_negative(at(x) - peak);
     if constexpr (!kLog) at.store(power, y);
     return power;
   });

@@ -4,8 +4,13 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "reel/backends/cpu/loops/loop_nest.h"
+#include "reel/backends/cpu/loops/tile_program.h"
 #include "reel/backends/cpu/thread_state.h"
 #include "reel/core/base/platform/threads.h"
 #include "reel/core/ir/primitives.h"
@@ -14,219 +19,207 @@
 namespace reel::internal::cpu {
 namespace {
 
-// Registers hold a program's values between its ops. Together they take half a first-level cache.
-constexpr std::int64_t kRegisterBytes = 16 << 10;
-constexpr std::int64_t kLargestTile = 8192;
 constexpr double kCallNanoseconds = 10;
 
-// Slots are tiles: first the inputs, then the result, then the registers.
-using Slot = std::uint8_t;
-constexpr std::size_t kMostSlots = 256;
-
-struct Command {
-  TileFunction map;
-  Slot result;
-  std::array<Slot, 3> arguments;
-  bool flat;  // Whether the rows of each of those follow one another, and so can be run as one.
-};
-
-class LoopKernel final : public Kernel {
+class MapKernel final : public Kernel {
  public:
-  LoopKernel(const LayoutRefs& operands, const Shape& reduced_axes, const Op* combine,
-             std::span<const Instruction> program)
-      : nest_(operands, reduced_axes), result_size_(item_size(operands.back()->dtype)) {
-    for (std::size_t i = 0; i < operands.size(); ++i) slots_.push_back(nest_.strides(i));
-    double nanoseconds = 0;
-    if (nest_.reduces()) {
-      const TileOp op = find_tile_op(*combine, operands.back()->dtype, operands.back()->dtype);
-      fold_ = nest_.folds_each_row() ? op.fold_each_row : op.fold_each_column;
-      // Every instruction feeds a later one, so a last `abs` takes the value before it.
-      if (nest_.folds_each_row() && op.fold_sizes_in_each_row != nullptr && !program.empty() &&
-          program.back().op == &kAbs) {
-        fold_ = op.fold_sizes_in_each_row;
-        program = program.first(program.size() - 1);
-      }
-      combine_ = op.map;
-      nanoseconds += op.nanoseconds;
-    }
-    nanoseconds += translate(operands, program);
-    lay_out_registers(operands);
-    work_ = {nest_.blocks(), nanoseconds * static_cast<double>(operands[0]->count()) +
-                                 kCallNanoseconds * static_cast<double>(commands_.size() + 1)};
+  MapKernel(const LayoutRefs& operands, std::span<const Instruction> program,
+            std::span<const int> kept)
+      : nest_(operands, {}), program_(operands, program, kept, nest_) {
+    const Instruction& last = program.back();
+    const auto is_input = [&](int value) { return std::cmp_less(value, operands.size() - 1); };
+    if (kept.size() == 1 && last.op == &kWhere && is_input(last.arguments[0]) &&
+        is_input(last.arguments[2]) &&
+        std::ranges::all_of(operands[last.arguments[0]]->strides, std::logical_not()))
+      update_ = {last.arguments[0], last.arguments[2], operands.size() - 1};
+    work_ = {nest_.blocks(),
+             program_.nanoseconds_per_element() * static_cast<double>(operands[0]->count()) +
+                 kCallNanoseconds * static_cast<double>(program_.command_count() + 1)};
   }
 
   void run(Buffers buffers) const override {
-    work_.run([&](std::int64_t begin, std::int64_t end) { run_blocks(buffers, begin, end); });
+    if (update_ && buffers[update_->result] == buffers[update_->otherwise] &&
+        !*as<bool>(buffers[update_->condition]))
+      return;
+    work_.run([&](std::int64_t begin, std::int64_t end) {
+      alignas(kCacheLine) std::array<std::byte, kRegisterBytes> registers;
+      std::array<Tile, kMostSlots> tiles;
+      program_.prepare(tiles.data(), registers.data());
+      for (std::int64_t block = begin; block < end; ++block)
+        program_.run(tiles.data(), nest_.seek(buffers, block, 0, tiles.data()));
+    });
   }
 
  private:
-  Slot result_slot() const { return first_register_ - 1; }
+  // The operands of a loop that ends in `where(condition, ..., otherwise)` with one bool for its
+  // condition. If that is false and the loop runs in place, there is nothing to do.
+  struct Update {
+    int condition;
+    int otherwise;
+    std::size_t result;
+  };
 
-  // Appends a command that writes a new register, for the time being one of its own.
-  Slot emit(const TileOp& op, const std::array<Slot, 3>& arguments) {
-    commands_.push_back({op.map, static_cast<Slot>(first_register_ + commands_.size()), arguments});
-    return commands_.back().result;
+  LoopNest nest_;
+  TileProgram program_;
+  std::optional<Update> update_;
+};
+
+// A unit is one span of the tiles of one block. The first span's sums go to the results, and those
+// of any others to the caller's scratch memory, from where they are then merged.
+class ReductionKernel final : public Kernel {
+ public:
+  // With `of_sizes`, it folds the absolute values of those that are kept.
+  ReductionKernel(const LayoutRefs& operands, std::span<const Instruction> program,
+                  std::span<const int> kept, LoopNest nest, const TileOp& combine, bool of_sizes,
+                  bool is_sum, std::int64_t result_count)
+      : nest_(std::move(nest)),
+        program_(operands, program, kept, nest_, is_sum),
+        fold_(of_sizes
+                  ? combine.fold_sizes_in_each_row
+                  : (nest_.folds_each_row() ? combine.fold_each_row : combine.fold_each_column)),
+        combine_(combine.map),
+        first_result_(operands.size() - kept.size()),
+        results_(std::ssize(kept)),
+        item_size_(item_size(operands.back()->dtype)),
+        result_count_(result_count) {
+    const double each =
+        program_.nanoseconds_per_element() +
+        (program_.adds_sums() ? 0 : combine.nanoseconds * static_cast<double>(results_));
+    const double nanoseconds = each * static_cast<double>(operands[0]->count()) +
+                               kCallNanoseconds * static_cast<double>(program_.command_count() + 1);
+    // Shapes and ops alone decide on the spans, so the sums have the same bits on any number of
+    // threads.
+    while (2 * spans_ * nest_.blocks() <= kMostUnits && 2 * spans_ <= nest_.tiles_per_block() &&
+           nanoseconds > 4 * Work::kTaskNanoseconds &&
+           2 * spans_ * results_ * result_bytes() <= kScratchBytes / 2)
+      spans_ *= 2;
+    work_ = {nest_.blocks() * spans_, nanoseconds};
   }
 
-  // Makes the commands, and returns their time for one element.
-  double translate(const LayoutRefs& operands, std::span<const Instruction> program) {
-    first_register_ = static_cast<Slot>(operands.size());
-    SmallVector<Slot, 16> slots;
-    SmallVector<DType, 16> dtypes;
-    for (Slot input = 0; input < result_slot(); ++input) {
-      slots.push_back(input);
-      dtypes.push_back(operands[input]->dtype);
-    }
-    double nanoseconds = 0;
-    const auto gather = [&](std::size_t value) {
-      const TileOp copy = copy_tile(dtypes[value]);
-      nanoseconds += 4 * copy.nanoseconds;
-      slots[value] = emit(copy, {slots[value], slots[value], slots[value]});
-    };
-    const auto stride_of = [&](std::size_t value) {
-      return slots[value] < result_slot() ? slots_[slots[value]].column_stride : 1;
-    };
-
-    for (const auto& [op, dtype, values] : program) {
-      std::array<Slot, 3> arguments{};
-      for (std::size_t i = 0; i < arguments.size(); ++i) {
-        const int value = values[std::min(i, values.size() - 1)];
-        if (op != &kCopy && stride_of(value) != 0 && stride_of(value) != 1) gather(value);
-        arguments[i] = slots[value];
-      }
-      const TileOp tile_op = find_tile_op(*op, dtypes[values.back()], dtype);
-      nanoseconds += tile_op.nanoseconds;
-      slots.push_back(emit(tile_op, arguments));
-      dtypes.push_back(dtype);
-    }
-    if (program.empty() && (!nest_.reduces() || stride_of(0) != 1)) gather(0);
-    if (!nest_.reduces()) commands_.back().result = result_slot();
-    folded_ = nest_.reduces() ? slots.back() : result_slot();
-    for (const DType dtype : dtypes) widest_ = std::max(widest_, item_size(dtype));
-    return nanoseconds;
-  }
-
-  // Lets values that are never needed together share a register, and sizes the tiles to match.
-  void lay_out_registers(const LayoutRefs& operands) {
-    std::array<Slot, kMostSlots> last_use;
-    std::array<Slot, kMostSlots> renamed{};
-    for (std::size_t i = 0; i < commands_.size(); ++i) {
-      for (const Slot argument : commands_[i].arguments) last_use[argument] = static_cast<Slot>(i);
-    }
-    SmallVector<Slot, 16> free;
-    std::size_t slot_count = operands.size();
-    for (std::size_t i = 0; i < commands_.size(); ++i) {
-      Command& command = commands_[i];
-      if (command.result >= first_register_) {
-        if (free.empty()) free.push_back(static_cast<Slot>(slot_count++));
-        command.result = renamed[command.result] = free.back();
-        free.pop_back();
-      }
-      for (Slot& argument : command.arguments) {
-        if (argument < first_register_) continue;
-        const bool dies = last_use[argument] == i;
-        argument = renamed[argument];
-        if (dies && std::ranges::count(free, argument) == 0) free.push_back(argument);
+  void run(Buffers buffers) const override {
+    std::byte* const partials = spans_ > 1 ? thread_scratch() + kScratchBytes / 2 : nullptr;
+    work_.run([&](std::int64_t begin, std::int64_t end) {
+      alignas(kCacheLine) std::array<std::byte, kRegisterBytes> registers;
+      std::array<Tile, kMostSlots> tiles;
+      program_.prepare(tiles.data(), registers.data());
+      for (std::int64_t unit = begin; unit < end; ++unit)
+        reduce_span(buffers, partials, unit, tiles.data());
+    });
+    for (std::int64_t step = 1; step < spans_; step *= 2) {
+      for (std::int64_t span = 0; span < spans_; span += 2 * step) {
+        for (std::int64_t i = 0; i < results_; ++i)
+          merge(sums_of(buffers, partials, span, i), sums_of(buffers, partials, span + step, i),
+                result_count_);
       }
     }
-    if (folded_ >= first_register_) folded_ = renamed[folded_];
-
-    const auto registers = static_cast<std::int64_t>(slot_count - operands.size());
-    register_bytes_ =
-        kRegisterBytes / std::max<std::int64_t>(registers, 1) & -std::int64_t{kCacheLine};
-    nest_.cut(registers == 0 ? kLargestTile : std::min(kLargestTile, register_bytes_ / widest_));
-    slots_.resize(slot_count, {nullptr, nest_.full_tile().columns, 1});
-
-    const auto is_flat = [&](Slot slot) {
-      return slots_[slot].row_stride == nest_.full_tile().columns * slots_[slot].column_stride;
-    };
-    for (Command& command : commands_) {
-      command.flat = nest_.spans_columns() && is_flat(command.result) &&
-                     std::ranges::all_of(command.arguments, is_flat);
-    }
   }
 
-  void execute(const Tile* tiles, LoopNest::Extent extent) const {
-    for (const auto& [map, result, arguments, flat] : commands_) {
-      map(tiles[result], tiles[arguments[0]], tiles[arguments[1]], tiles[arguments[2]],
-          flat ? 1 : extent.rows, flat ? extent.rows * extent.columns : extent.columns);
-    }
+ private:
+  static constexpr std::int64_t kMostUnits = 16;
+
+  std::int64_t result_bytes() const { return result_count_ * item_size_; }
+
+  std::byte* sums_of(Buffers buffers, std::byte* partials, std::int64_t span,
+                     std::int64_t result) const {
+    return span == 0 ? buffers[first_result_ + result]
+                     : partials + (span * results_ + result) * result_bytes();
   }
 
-  // Partial results merge in pairs of equal weight, as the digits of a binary counter carry, so
-  // that the rounding error of a sum grows only with the logarithm of its length.
-  void reduce_block(Buffers buffers, std::int64_t block, Tile* tiles) const {
-    const std::int64_t count = nest_.tiles_per_block();
+  void merge(std::byte* into, std::byte* other, std::int64_t count) const {
+    const Tile sums{into, 0, 1};
+    combine_(sums, sums, {other, 0, 1}, sums, 1, count);
+  }
+
+  // The tiles' sums merge in pairs of equal weight, as the digits of a binary counter carry, so
+  // that the rounding error grows only with the logarithm of the length.
+  void reduce_span(Buffers buffers, std::byte* partials, std::int64_t unit, Tile* tiles) const {
+    const std::int64_t span = unit & (spans_ - 1);
+    const int shift = std::countr_zero(static_cast<std::uint64_t>(spans_));
+    const std::int64_t first = nest_.tiles_per_block() * span >> shift;
+    const std::int64_t count = (nest_.tiles_per_block() * (span + 1) >> shift) - first;
     std::byte* const scratch = count > 1 ? thread_scratch() : nullptr;
-    const auto partial = [&](int depth) {
-      return Tile{depth == 0 ? tiles[result_slot()].data
-                             : scratch + depth * LoopNest::kLongestFold * result_size_,
-                  0, 1};
+    std::int64_t offset = 0;  // Of the block in a result.
+    const auto pending = [&](std::int64_t depth, std::int64_t result) {
+      if (depth > 0)
+        return scratch + (depth * results_ + result) * LoopNest::kLongestFold * item_size_;
+      return sums_of(buffers, partials, span, result) + offset;
     };
     int depth = 0;
     for (std::int64_t index = 0; index < count; ++index) {
-      const LoopNest::Extent extent = nest_.seek(buffers, block, index, tiles);
-      execute(tiles, extent);
-      fold_(partial(depth++).data, tiles[folded_], extent.rows, extent.columns);
+      const LoopNest::Extent extent = nest_.seek(buffers, unit >> shift, first + index, tiles);
+      const std::int64_t sums = nest_.folds_each_row() ? extent.rows : extent.columns;
+      offset = tiles[first_result_].data - buffers[first_result_];
+      for (std::int64_t i = 0; program_.adds_sums() && i < results_; ++i)
+        std::memset(tiles[first_result_ + i].data = pending(depth, i), 0, sums * item_size_);
+      program_.run(tiles, extent);
       const int merges =
-          index + 1 == count ? depth - 1 : std::countr_one(static_cast<std::uint64_t>(index));
-      for (int i = 0; i < merges; ++i, --depth) {
-        const Tile into = partial(depth - 2);
-        combine_(into, into, partial(depth - 1), into, 1,
-                 nest_.folds_each_row() ? extent.rows : extent.columns);
+          index + 1 == count ? depth : std::countr_one(static_cast<std::uint64_t>(index));
+      for (std::int64_t i = 0; i < results_; ++i) {
+        if (!program_.adds_sums())
+          fold_(pending(depth, i), tiles[program_.folded(i)], extent.rows, extent.columns);
+        for (int from = depth; from > depth - merges; --from)
+          merge(pending(from - 1, i), pending(from, i), sums);
       }
+      depth += 1 - merges;
     }
   }
 
-  void run_blocks(Buffers buffers, std::int64_t begin, std::int64_t end) const {
-    alignas(kCacheLine) std::array<std::byte, kRegisterBytes> registers;
-    std::array<Tile, kMostSlots> tiles;
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
-      tiles[i] = slots_[i];
-      if (i >= first_register_) tiles[i].data = &registers[(i - first_register_) * register_bytes_];
-    }
-    for (std::int64_t block = begin; block < end; ++block) {
-      if (fold_ != nullptr) {
-        reduce_block(buffers, block, tiles.data());
-      } else {
-        execute(tiles.data(), nest_.seek(buffers, block, 0, tiles.data()));
-      }
-    }
-  }
-
-  FoldFunction fold_ = nullptr;
-  TileFunction combine_ = nullptr;
-  std::int64_t register_bytes_ = 0;
-  Slot first_register_ = 0;
-  Slot folded_ = 0;
-  SmallVector<Command, 2> commands_;
-  SmallVector<Tile, 4> slots_;
   LoopNest nest_;
-  std::int64_t result_size_;
-  std::int64_t widest_ = 1;
+  TileProgram program_;
+  FoldFunction fold_;
+  TileFunction combine_;
+  std::size_t first_result_;
+  std::int64_t results_;
+  std::int64_t item_size_;
+  std::int64_t result_count_;
+  std::int64_t spans_ = 1;  // A power of two.
 };
+
+Ref<Kernel> make_reduction(const KernelCall& call, std::vector<Instruction> program,
+                           SmallVector<int, 2> kept) {
+  const Shape& shape = call.input(0).shape;
+  const Shape& axes = call.attributes.integers(0);
+  const DType dtype = call.result().dtype;
+  const Layout result =
+      Layout::dense({dtype, reduced_shape(shape, axes, /*keepdims=*/true)}).broadcast(shape);
+  LayoutRefs operands = call.inputs;
+  operands.resize(operands.size() + kept.size(), &result);
+  LoopNest nest(operands, axes);
+  if (!nest.reduces()) {
+    for (int& value : kept) {
+      program.push_back({&kCopy, dtype, {value}});
+      value = static_cast<int>(call.inputs.size() + program.size()) - 1;
+    }
+    return make_ref<MapKernel>(operands, program, kept);
+  }
+  const TileOp combine = find_tile_op(*call.op.combine, dtype, dtype);
+  const bool of_sizes = kept.size() == 1 && !program.empty() && program.back().op == &kAbs &&
+                        nest.folds_each_row() && combine.fold_sizes_in_each_row != nullptr;
+  if (of_sizes) {
+    kept[0] = program.back().arguments[0];
+    program.pop_back();
+  }
+  return make_ref<ReductionKernel>(operands, program, kept, std::move(nest), combine, of_sizes,
+                                   &call.op == &kSum && !of_sizes, call.result().count());
+}
 
 }  // namespace
 
-Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction> program) {
+Ref<Kernel> make_loop_kernel(const KernelCall& call, std::span<const Instruction> program,
+                             SmallVector<int, 2> kept) {
   // Of the reductions, only a sum may be of nothing.
   if (call.input(0).count() == 0) return make_zero_kernel(call);
+  if (kept.empty()) kept = {static_cast<int>(call.inputs.size() + program.size()) - 1};
+  if (call.op.kind == OpKind::kReduction)
+    return make_reduction(call, {program.begin(), program.end()}, std::move(kept));
   LayoutRefs operands = call.inputs;
-  if (call.op.kind != OpKind::kReduction) {
-    operands.push_back(&call.result());
-    return make_ref<LoopKernel>(operands, Shape(), nullptr, program);
-  }
-  const Shape& shape = call.input(0).shape;
-  const Shape& axes = call.attributes.integers(0);
-  const Layout result =
-      Layout::dense({call.result().dtype, reduced_shape(shape, axes, /*keepdims=*/true)})
-          .broadcast(shape);
-  operands.push_back(&result);
-  return make_ref<LoopKernel>(operands, axes, call.op.combine, program);
+  operands.append(call.results.begin(), call.results.end());
+  return make_ref<MapKernel>(operands, program, kept);
 }
 
 Ref<Kernel> make_copy_kernel(const Layout& from, const Layout& to) {
-  Ref<Kernel> general = make_loop_kernel({kCopy, {}, {&from}, {&to}}, {});
+  const Instruction copy{&kCopy, from.dtype, {0}};
+  Ref<Kernel> general = make_loop_kernel({kCopy, {}, {&from}, {&to}}, {&copy, 1});
   const bool is_one_short_run = from.count() > 0 && from.is_dense() && to.is_dense() &&
                                 general->work().tasks(kMaxThreads) == 1;
   if (!is_one_short_run) return general;

@@ -9,12 +9,15 @@ namespace {
 // An operand that lies across the rows is read in tiles this narrow, whose lines stay in the cache.
 constexpr std::int64_t kTransposedWidth = 64;
 
-// A reduction follows its input through memory, if that leaves the result's axes in order.
+// A reduction follows its first whole input through memory, if that leaves the result's axes in
+// order.
 Shape axis_order(const LayoutRefs& operands, const Shape& reduced_axes) {
   const Layout& input = *operands[0];
   Shape given = all_axes(input.shape.size());
   if (reduced_axes.empty()) return given;
-  const Shape order = input.memory_order().value_or(given);
+  const auto whole = std::ranges::find_if(
+      operands, [](const Layout* each) { return each->memory_order().has_value(); });
+  const Shape order = whole != operands.end() ? (*whole)->memory_order().value_or(given) : given;
   auto kept = order | std::views::filter([&](std::int64_t axis) {
                 return input.shape[axis] > 1 && std::ranges::count(reduced_axes, axis) == 0;
               });
@@ -47,6 +50,7 @@ LoopNest::LoopNest(const LayoutRefs& operands, const Shape& reduced_axes) {
   const bool any_reduced = std::ranges::any_of(outer_, &Axis::reduced);
   columns_ = take_innermost(!outer_.empty() && outer_.back().reduced);
   rows_ = take_innermost(any_reduced && !columns_.reduced);
+  if (rows_.extent == 1) std::ranges::fill(rows_.strides, 0);
 }
 
 LoopNest::Axis LoopNest::take_innermost(bool reduced) {
@@ -59,15 +63,16 @@ LoopNest::Axis LoopNest::take_innermost(bool reduced) {
   return {1, reduced, repeated(item_sizes_.size(), 1)};
 }
 
-void LoopNest::cut(std::int64_t capacity) {
+void LoopNest::cut(std::int64_t capacity, std::int64_t most_reduced) {
   const auto is_far = [](std::int64_t stride) { return std::abs(stride) > 1; };
   std::int64_t most_columns = capacity;
-  if (reduces()) most_columns = columns_.reduced ? kLongestRun : kLongestFold;
+  if (reduces()) most_columns = columns_.reduced ? most_reduced : kLongestFold;
   if (rows_.extent > 1 && std::ranges::any_of(columns_.strides, is_far))
     most_columns = kTransposedWidth;
   tile_.columns = std::min({columns_.extent, most_columns, capacity});
   tile_.rows =
       std::min({rows_.extent, capacity / tile_.columns, reduces() ? kLongestFold : capacity});
+  if (rows_.reduced) tile_.rows = std::min(tile_.rows, most_reduced);
 
   add_loop(columns_, tile_.columns, &Extent::columns);
   add_loop(rows_, tile_.rows, &Extent::rows);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 #include "reel/backends/cpu/kernel.h"
 #include "reel/backends/cpu/loops/tile.h"
@@ -19,17 +20,20 @@ class LoopNest {
   // The most elements of the result in one block of a reduction.
   static constexpr std::int64_t kLongestFold = 256;
 
-  // The last operand is the result, whose stride along each of `reduced_axes` is 0. The shape must
-  // not be empty.
+  // The last operands are the results, whose stride along each of `reduced_axes` is 0. The shape
+  // must not be empty.
   LoopNest(const LayoutRefs& operands, const Shape& reduced_axes);
 
-  // Chooses tiles of at most `capacity` elements.
-  void cut(std::int64_t capacity);
+  // Chooses tiles of at most `capacity` elements, and of at most `most_reduced` positions of a
+  // reduced axis.
+  void cut(std::int64_t capacity, std::int64_t most_reduced);
 
   bool reduces() const { return rows_.reduced || columns_.reduced; }
   bool folds_each_row() const { return columns_.reduced; }
   const Extent& full_tile() const { return tile_; }
   bool spans_columns() const { return tile_.columns == columns_.extent; }
+  // What the columns of every tile are a multiple of.
+  std::int64_t column_granule() const { return std::gcd(tile_.columns, columns_.extent); }
   std::int64_t blocks() const { return blocks_; }
   std::int64_t tiles_per_block() const { return tiles_per_block_; }
 

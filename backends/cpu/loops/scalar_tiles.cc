@@ -94,6 +94,14 @@ void add_double_functions(const PlainRegistrar<double>& r) {
         return normal_cdf(x) + within_tails(x) * kPeak * std::exp(-0.5 * x * x);
       },
       2 * kLibraryCall);
+  r.add(kSilu, [](double x) { return std::max(x, -1000.0) / (1 + std::exp(-x)); }, kLibraryCall);
+  r.add(
+      kSiluSlope,
+      [](double x) {
+        const double gate = 1 / (1 + std::exp(-x));
+        return gate * (1 + std::clamp(x, -1000.0, 1000.0) * (1 - gate));
+      },
+      kLibraryCall);
 }
 
 }  // namespace

@@ -16,6 +16,13 @@ void copy(const Tile& result, const Tile& a, const Tile& /*b*/, const Tile& /*c*
   using Item = std::array<std::byte, kBytes>;
   const std::int64_t to_stride = result.column_stride;
   const std::int64_t from_stride = a.column_stride;
+  // A few scattered columns, such as the colours of an image, are quicker to go down.
+  if (columns <= 4 && rows > columns && from_stride > 1) {
+    for (std::int64_t i = 0; i < columns; ++i)
+      copy<kBytes>({result.data + i * to_stride * kBytes, 0, result.row_stride},
+                   {a.data + i * from_stride * kBytes, 0, a.row_stride}, a, a, 1, rows);
+    return;
+  }
   for (std::int64_t row = 0; row < rows; ++row) {
     Item* to = result.row<Item>(row);
     const Item* from = a.row<Item>(row);
@@ -24,6 +31,7 @@ void copy(const Tile& result, const Tile& a, const Tile& /*b*/, const Tile& /*c*
     } else if (to_stride == 1 && from_stride == 0) {
       std::fill_n(to, columns, Item(*from));
     } else {
+#pragma GCC unroll 4
       for (std::int64_t i = 0; i < columns; ++i) to[i * to_stride] = from[i * from_stride];
     }
   }

@@ -227,6 +227,8 @@ void add_functions(const Registrar<float>& r) {
   r.add<1>(kSigmoid, [](F32 x) REEL_LAMBDA { return sigmoid(x); }, kPolynomial);
   r.add<1>(kGelu, [](F32 x) REEL_LAMBDA { return gelu(x); }, kPolynomial);
   r.add<1>(kGeluSlope, [](F32 x) REEL_LAMBDA { return gelu_slope(x); }, kPolynomial);
+  r.add<1>(kSilu, [](F32 x) REEL_LAMBDA { return silu(x); }, kPolynomial);
+  r.add<1>(kSiluSlope, [](F32 x) REEL_LAMBDA { return silu_slope(x); }, kPolynomial);
 }
 
 using Words = Vec<std::uint32_t>;

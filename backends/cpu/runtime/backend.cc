@@ -41,10 +41,9 @@ class CpuBackend final : public Backend {
   void limit_instruction_set(int most) const override { limit_isa(static_cast<Isa>(most)); }
 
   bool supports(const Call& call) const override {
-    if (call.needs_other_dtypes()) return false;
-    if (is_loop(call.op.kind)) return true;
+    if (is_loop(call.op.kind)) return !call.needs_other_dtypes();
     const KernelMaker* maker = kernel_maker(call.op);
-    return maker != nullptr && (maker->supports == nullptr || maker->supports(call));
+    return maker != nullptr && maker->supports(call);
   }
 
   bool accepts(const Op& op, std::size_t input, const Layout& layout) const override {

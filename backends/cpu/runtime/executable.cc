@@ -6,19 +6,53 @@
 
 #include "reel/backends/cpu/runtime/program.h"
 #include "reel/backends/cpu/thread_state.h"
+#include "reel/core/base/platform/threads.h"
 
 namespace reel::internal::cpu {
 namespace {
 
-class CpuExecutable final : public Executable {
+// The arena that the plans of one function take turns with. It grows to suit the largest.
+class SharedArena {
  public:
-  explicit CpuExecutable(const Plan& plan) : program_(plan) {
-    if (program_.uses_threads()) start_workers();
+  // A block of memory, which starts with its own size.
+  struct alignas(kCacheLine) Block {
+    std::int64_t bytes;
+
+    std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
+  };
+
+  SharedArena() = default;
+  ~SharedArena() { release(spare_.load()); }
+  SharedArena(const SharedArena&) = delete;
+  SharedArena& operator=(const SharedArena&) = delete;
+
+  // A second caller at once gets a block of its own.
+  Block* take(std::int64_t bytes) {
+    Block* block = spare_.exchange(nullptr);
+    if (block != nullptr && block->bytes >= bytes) return block;
+    // Growing by a good part each time keeps the pool from filling with outgrown blocks.
+    if (block != nullptr) bytes = std::max(bytes, block->bytes + block->bytes / 2);
+    release(block);
+    return new (pool_allocate(sizeof(Block) + bytes)) Block{bytes};
   }
 
-  ~CpuExecutable() override { release(spare_arena_.load()); }
-  CpuExecutable(const CpuExecutable&) = delete;
-  CpuExecutable& operator=(const CpuExecutable&) = delete;
+  void give_back(Block* block) { release(spare_.exchange(block)); }
+
+ private:
+  static void release(Block* block) {
+    if (block != nullptr) pool_free(block, sizeof(Block) + block->bytes);
+  }
+
+  std::atomic<Block*> spare_ = nullptr;
+};
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(const Plan& plan, std::any& shared) : program_(plan, num_threads()) {
+    if (!shared.has_value()) shared = std::make_shared<SharedArena>();
+    arena_ = std::any_cast<std::shared_ptr<SharedArena>>(shared);
+    if (program_.uses_threads()) start_workers();
+  }
 
   void run(std::span<const TensorData* const> bound) const override { call(&Program::run, bound); }
 
@@ -34,22 +68,17 @@ class CpuExecutable final : public Executable {
               std::span<const TensorData* const> bound) const {
     // Allocated here, if at all, because nothing may fail once Variables are being written.
     thread_scratch();
-    void* arena = spare_arena_.exchange(nullptr);
-    if (arena == nullptr) arena = pool_allocate(arena_bytes());
-    const absl::Cleanup keep_arena = [&] { release(spare_arena_.exchange(arena)); };
+    SharedArena::Block* const arena = arena_->take(arena_bytes());
+    const absl::Cleanup keep_arena = [&] { arena_->give_back(arena); };
 
-    SmallVector<std::byte*, 512> bases = {static_cast<std::byte*>(arena)};
+    SmallVector<std::byte*, 512> bases = {arena->data()};
     for (const TensorData* data : bound) bases.push_back(data->host());
     const KernelFloatMode mode;
     return (program_.*method)(bases.data());
   }
 
-  void release(void* arena) const {
-    if (arena != nullptr) pool_free(arena, arena_bytes());
-  }
-
   Program program_;
-  mutable std::atomic<void*> spare_arena_ = nullptr;  // A second caller at once makes its own.
+  std::shared_ptr<SharedArena> arena_;
 };
 
 REEL_AT_START void register_cpu_plans() { register_executable<CpuExecutable>("cpu"); }

@@ -34,6 +34,7 @@ const KernelMaker* kernel_maker(const Op& op) {
     add_index_kernels(*table);
     add_pool_kernels(*table);
     add_product_kernels(*table);
+    add_random_kernels(*table);
     add_routed_kernels(*table);
     add_row_kernels(*table);
     add_running_kernels(*table);
@@ -63,7 +64,8 @@ Ref<Kernel> make_step_kernel(const Step& step) {
   for (const Operand& input : step.inputs) inputs.push_back(&input.layout);
   for (const Operand& result : step.results) results.push_back(&result.layout);
   const KernelCall call{*step.op, step.attributes, inputs, results};
-  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program) : make_op_kernel(call);
+  return is_loop(step.op->kind) ? make_loop_kernel(call, step.program, step.kept)
+                                : make_op_kernel(call);
 }
 
 }  // namespace reel::internal::cpu

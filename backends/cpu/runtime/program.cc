@@ -3,26 +3,29 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <memory>
 #include <span>
 
 #include "reel/backends/cpu/runtime/arena.h"
 #include "reel/backends/cpu/runtime/kernel_table.h"
 #include "reel/backends/cpu/runtime/schedule.h"
+#include "reel/backends/cpu/thread_state.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/base/platform/threads.h"
+#include "reel/graph/plan/bands.h"
 #include "reel/graph/plan/control_step.h"
 
 namespace reel::internal::cpu {
 namespace {
 
-// The kernel of a step that has bodies. Its last buffer is its scratch memory, which holds the
+// The kernel of a loop or a branch. Its last buffer is its scratch memory, which holds the
 // spare carries and then the arena of a body.
 class ControlKernel final : public Kernel {
  public:
   explicit ControlKernel(const Step& step)
       : control_(step), operands_(step.inputs.size() + step.results.size()) {
     for (const Plan& plan : step.bodies) {
-      const Program& body = bodies_.emplace_back(plan);
+      const Program& body = bodies_.emplace_back(plan, num_threads());
       work_ = {std::max<std::int64_t>(work_.units, body.uses_threads() ? kMaxThreads : 1),
                std::max(work_.nanoseconds, body.nanoseconds() * control_.runs())};
       arena_bytes_ = std::max(arena_bytes_, body.arena_bytes());
@@ -58,9 +61,31 @@ class ControlKernel final : public Kernel {
   std::int64_t arena_bytes_ = 0;
 };
 
-// A step that has bodies gets one more result, which is its scratch memory.
+// A unit is one band, which one thread takes through all the steps of the body.
+Ref<Kernel> make_bands_kernel(const Step& step) {
+  static_assert(kMostBandBytes <= kBandArenaBytes);
+  const auto body = std::make_shared<const Program>(step.bodies[0], /*threads=*/1);
+  const std::int64_t bands = step.attributes.integer(0);
+  std::vector<std::int64_t> strides;
+  for (const auto* operands : {&step.inputs, &step.results}) {
+    for (const Operand& operand : *operands) strides.push_back(operand.layout.strides[0]);
+  }
+  const Work work{bands, body->nanoseconds() * static_cast<double>(bands)};
+  return make_range_kernel(work, [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
+    SmallVector<std::byte*, kMostBandOperands + 1> bases = {thread_band_arena()};
+    bases.resize(strides.size() + 1);
+    for (std::int64_t band = begin; band < end; ++band) {
+      for (std::size_t i = 0; i < strides.size(); ++i)
+        bases[i + 1] = buffers[i] + band * strides[i];
+      body->run(bases.data());
+    }
+  });
+}
+
+// A loop or a branch gets one more result, which is its scratch memory.
 Ref<Kernel> kernel_for(Step& step, std::vector<Buffer>& buffers) {
   if (step.bodies.empty()) return make_step_kernel(step);
+  if (step.op == &kBands) return make_bands_kernel(step);
   Ref<ControlKernel> kernel = make_ref<ControlKernel>(step);
   step.results.push_back(
       {static_cast<int>(buffers.size()), Layout::dense({DType::kU8, {kernel->scratch_bytes()}})});
@@ -70,12 +95,12 @@ Ref<Kernel> kernel_for(Step& step, std::vector<Buffer>& buffers) {
 
 }  // namespace
 
-Program::Program(Plan plan) : steps_(plan.steps.size()) {
+Program::Program(Plan plan, int threads) : steps_(plan.steps.size()) {
   std::vector<Ref<Kernel>> kernels;
   kernels.reserve(steps_);
   for (Step& step : plan.steps) kernels.push_back(kernel_for(step, plan.buffers));
   const std::vector<Work> work = map_each(kernels, &Kernel::work);
-  const std::vector<Stage> stages = schedule(plan, work, num_threads());
+  const std::vector<Stage> stages = schedule(plan, work, threads);
   const Arena arena = place_temporaries(plan, stages);
   arena_bytes_ = arena.bytes;
   for (const Stage& stage : stages) {
@@ -84,7 +109,7 @@ Program::Program(Plan plan) : steps_(plan.steps.size()) {
       Sequence& sequence = lanes.emplace_back();
       for (const int index : lane) {
         append(sequence, plan, index, kernels[index], arena);
-        uses_threads_ |= stage.size() > 1 || work[index].tasks(num_threads()) > 1;
+        uses_threads_ |= stage.size() > 1 || work[index].tasks(threads) > 1;
         nanoseconds_ += work[index].nanoseconds;
       }
     }

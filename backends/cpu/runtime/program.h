@@ -12,7 +12,7 @@ namespace reel::internal::cpu {
 // A plan as lists of resolved kernels over one arena.
 class Program {
  public:
-  explicit Program(Plan plan);
+  Program(Plan plan, int threads);
 
   // `bases` holds the address of the arena, and then that of each buffer that is not a temporary.
   void run(Buffers bases) const;

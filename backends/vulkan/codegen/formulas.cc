@@ -60,6 +60,8 @@ OpTable<Formula> make_formulas() {
   t[kSigmoid] = {"sigmoid_T($0)"};
   t[kGelu] = {"gelu_T($0)"};
   t[kGeluSlope] = {"gelu_slope_T($0)"};
+  t[kSilu] = {"silu_T($0)"};
+  t[kSiluSlope] = {"silu_slope_T($0)"};
   return t;
 }
 

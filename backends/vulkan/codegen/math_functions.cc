@@ -157,6 +157,12 @@ T normal_cdf_T(T x) {
 T gelu_slope_T(T x) {
   return normal_cdf_T(x) + (abs(x) > 40.0 ? 0.0 : 0.3989422804014327 * x * exp_T(-0.5 * x * x));
 })"},
+    {"silu_T", "T silu_T(T x) { return x < -1000.0 ? 0.0 : x * sigmoid_T(x); }"},
+    {"silu_slope_T", R"(
+T silu_slope_T(T x) {
+  T gate = sigmoid_T(x);
+  return abs(x) > 1000.0 ? gate : gate * (1.0 + x * (1.0 - gate));
+})"},
 
     // The binary digits of 2 / pi, from 64 places before the point.
     {"kTwoOverPi", R"(

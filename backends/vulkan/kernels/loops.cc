@@ -19,8 +19,8 @@ using absl::StrCat;
 // does not stall.
 constexpr std::int64_t kLongestRun = 64;
 
-// Statements that load each input by `load`, in which $0 is its name, and leave the last value in
-// `value`.
+// Statements that load each input by `load`, in which $0 is its name, and then compute the program.
+// Value number 3 is `v3`.
 std::string program_text(const Step& step, std::string_view load) {
   std::string text;
   std::vector<DType> dtypes;
@@ -37,7 +37,7 @@ std::string program_text(const Step& step, std::string_view load) {
     const DType given = dtypes[arguments.back()];
     define(dtype, op == &kCast ? cast_formula(names[0], given, dtype) : formula(*op, given, names));
   }
-  return StrCat(text, "    T value = v", dtypes.size() - 1, ";\n");
+  return text;
 }
 
 void add_map(LaunchList& list, const Step& step) {
@@ -45,9 +45,12 @@ void add_map(LaunchList& list, const Step& step) {
   Shader shader(list, result.layout.dtype);
   for (std::size_t i = 0; i < step.inputs.size(); ++i)
     shader.input(StrCat("in", i), step.inputs[i]);
-  shader.output("result", result);
-  std::move(shader).launch_each(result.layout.count(),
-                                program_text(step, "$0(i)") + "    set_result(i, value);");
+  std::string body = program_text(step, "$0(i)");
+  for (std::size_t i = 0; i < step.results.size(); ++i) {
+    shader.output(StrCat("out", i), step.results[i]);
+    absl::StrAppend(&body, "    set_out", i, "(i, v", step.kept_value(i), ");\n");
+  }
+  std::move(shader).launch_each(result.layout.count(), body);
 }
 
 // The entries of `list` that are among `axes`, or those that are not.
@@ -116,13 +119,23 @@ $2    total = $3;
   if (i < results && member == 0) set_result(i * spans + span, total$4);)",
                        kLongestRun, identity_of(combine, dtype),
                        program_text(step, "$0($0_kept(i) + $0_term(term))"),
-                       formula(combine, dtype, {"total", "value"}), adds ? " + addend(i)" : ""));
+                       formula(combine, dtype, {"total", StrCat("v", step.kept_value(0))}),
+                       adds ? " + addend(i)" : ""));
   if (spans > 1) add_reduction(list, {step.op, {Shape{1}}, {}, {target}, step.results}, addend);
 }
 
 void add_loop(LaunchList& list, const Step& step) {
-  if (step.op->kind == OpKind::kReduction) return add_reduction(list, step);
-  add_map(list, step);
+  if (step.op->kind == OpKind::kElementwise) return add_map(list, step);
+  // The shader's compiler drops what each reduction does not need.
+  for (std::size_t i = 0; i < step.results.size(); ++i) {
+    add_reduction(list, {step.op,
+                         step.attributes,
+                         step.program,
+                         step.inputs,
+                         {step.results[i]},
+                         {},
+                         {step.kept_value(i)}});
+  }
 }
 
 void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Operand& result,

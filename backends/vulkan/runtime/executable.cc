@@ -10,7 +10,8 @@ constexpr std::int64_t kLargestPrefetch = 1024;
 
 class VulkanExecutable final : public Executable {
  public:
-  explicit VulkanExecutable(const Plan& plan) : gpu_(Gpu::of(plan.device)), program_(gpu_, plan) {
+  VulkanExecutable(const Plan& plan, std::any& shared)
+      : gpu_(Gpu::of(plan.device)), program_(gpu_, plan) {
     for (const Buffer& buffer : plan.buffers) {
       if (buffer.kind != Buffer::Kind::kTemporary) kinds_.push_back(buffer.kind);
     }
@@ -19,7 +20,7 @@ class VulkanExecutable final : public Executable {
         writes_variables_ |= plan.buffers[result.buffer].kind == Buffer::Kind::kVariable;
     }
     const auto lock = gpu_.lock();
-    arena_ = gpu_.allocate(program_.arena_bytes());
+    arena_ = shared_arena(shared);
     program_.record({arena_.get(), 0});
   }
 
@@ -61,6 +62,19 @@ class VulkanExecutable final : public Executable {
   std::int64_t arena_bytes() const override { return program_.arena_bytes(); }
 
  private:
+  // Recorded commands hold their arena's address. So a plan takes the latest arena of its function
+  // if that is large enough, and otherwise makes one with some room for the next.
+  std::shared_ptr<Block> shared_arena(std::any& shared) const {
+    std::shared_ptr<Block> latest =
+        shared.has_value() ? std::any_cast<std::weak_ptr<Block>>(shared).lock() : nullptr;
+    const std::int64_t bytes = program_.arena_bytes();
+    if (latest && latest->bytes >= bytes) return latest;
+    std::shared_ptr<Block> made =
+        gpu_.allocate(latest ? std::max(bytes, latest->bytes / 4 * 5) : bytes);
+    shared = std::weak_ptr(made);
+    return made;
+  }
+
   static SmallVector<Place, 512> places_of(std::span<const TensorData* const> bound) {
     SmallVector<Place, 512> places;
     for (const TensorData* data : bound)
@@ -84,7 +98,7 @@ class VulkanExecutable final : public Executable {
   mutable Program program_;          // The device's lock guards it.
   std::vector<Buffer::Kind> kinds_;  // Of the buffers that a call gives.
   bool writes_variables_ = false;
-  Memory::Lease arena_;
+  std::shared_ptr<Block> arena_;
 };
 
 REEL_AT_START void register_vulkan_plans() { register_executable<VulkanExecutable>("vulkan"); }

@@ -28,7 +28,9 @@ Types infer_product(const Call& call) {
               b[rows], ")");
   }
   a.back() = b.back();
-  return {{call.common_dtype(), a}};
+  const bool is_mixed =
+      call.dtype(0) == wide_dtype(call.dtype(1)) || call.dtype(1) == wide_dtype(call.dtype(0));
+  return {{call.dtype(0) != call.dtype(1) && is_mixed ? DType::kF32 : call.common_dtype(0, 2), a}};
 }
 
 // All the rows of `x` against one matrix make a single product.
@@ -121,6 +123,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.rank() == 0 || b.rank() == 0) {
     fail(ErrorKind::kShape, "matmul: both need at least one axis: ", a.shape(), " x ", b.shape());
   }
+  check_same_dtype("matmul", a.dtype(), b.dtype());
   const std::int64_t inner = b.size(b.rank() == 1 ? 0 : -2);
   if (a.size(-1) != inner) {
     fail(ErrorKind::kShape, "matmul: inner sizes differ: ", a.shape(), " x ", b.shape(), " (",
@@ -156,7 +159,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (bias.defined()) check_same_dtype("linear", dtype, bias.dtype());
   if (!is_half(dtype) || !bias.defined()) return rows_times(x, weight, /*transposed=*/true, bias);
   // Halves are rounded once, after the bias.
-  return cast(linear(widened(x), widened(weight), widened(bias)), dtype);
+  return cast(rows_times(widened(x), weight, /*transposed=*/true, widened(bias)), dtype);
 }
 
 Tensor dot(const Tensor& a, const Tensor& b) {

@@ -31,12 +31,21 @@ Tensor bounded(const Tensor& x) { return minimum(maximum(x, -1000), 1000); }
 Tensor gelu_formula(const Tensor& x) { return gated(x, normal_cdf(x)); }
 Tensor gelu_slope_formula(const Tensor& x) { return normal_cdf(x) + gated(x, normal_pdf(x)); }
 
+Tensor silu_formula(const Tensor& x) { return gated(x, sigmoid(bounded(x))); }
+Tensor silu_slope_formula(const Tensor& x) {
+  const Tensor u = bounded(x);
+  const Tensor gate = sigmoid(u);
+  return gate * (1 + u * (1 - gate));
+}
+
 }  // namespace
 
 REEL_EARLY const Op kSigmoid(float_function("sigmoid"));
 REEL_EARLY const Op kRelu(elementwise("relu", 1, Domain::kNumbers));
 REEL_EARLY const Op kGelu(fused_function<gelu_formula>("gelu"));
 REEL_EARLY const Op kGeluSlope(fused_function<gelu_slope_formula>("gelu_slope"));
+REEL_EARLY const Op kSilu(fused_function<silu_formula>("silu"));
+REEL_EARLY const Op kSiluSlope(fused_function<silu_slope_formula>("silu_slope"));
 
 }  // namespace internal
 
@@ -45,6 +54,7 @@ using namespace internal;
 Tensor relu(const Tensor& x) { return apply(kRelu, {x}); }
 Tensor sigmoid(const Tensor& x) { return apply(kSigmoid, {x}); }
 Tensor gelu(const Tensor& x) { return apply(kGelu, {x}); }
+Tensor silu(const Tensor& x) { return apply(kSilu, {x}); }
 
 Tensor softplus(const Tensor& x) {
   // Selections, not `relu` and `abs`, whose kinks would spoil the derivatives at 0.
@@ -56,10 +66,6 @@ Tensor softplus(const Tensor& x) {
 
 Tensor log_sigmoid(const Tensor& x) {
   return of_floats("log_sigmoid", x, [](const Tensor& t) { return -softplus(-t); });
-}
-
-Tensor silu(const Tensor& x) {
-  return of_floats("silu", x, [](const Tensor& t) { return gated(t, sigmoid(bounded(t))); });
 }
 
 Tensor mish(const Tensor& x) {

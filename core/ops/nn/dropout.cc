@@ -1,7 +1,6 @@
 #include "reel/core/ops/nn/dropout.h"
 
 #include "reel/core/ops/composite.h"
-#include "reel/core/ops/statistics/random.h"
 #include "reel/core/tensor/generator.h"
 
 namespace reel {
@@ -14,12 +13,16 @@ double internal::checked_dropout(std::string_view op, double rate) {
   return rate;
 }
 
+Tensor internal::dropout_factors(const Tensor& position, const Tensor& x, double rate) {
+  const Tensor kept = apply(kUniform, {position}, {x.shape(), DType::kF32}) >= rate;
+  return cast(kept, x.dtype()) * (rate < 1 ? 1 / (1 - rate) : 0);
+}
+
 Tensor dropout(const Tensor& x, double rate) {
   if (checked_dropout("dropout", rate) == 0) return x;
+  // A product, and not a choice, so that a NaN is never hidden.
   return of_floats("dropout", x, [&](const Tensor& t) {
-    const Tensor kept = rand(t.shape(), DType::kF32, t.device()) >= rate;
-    // A product, and not a choice, so that a NaN is never hidden.
-    return t * (cast(kept, t.dtype()) * (rate < 1 ? 1 / (1 - rate) : 0));
+    return t * dropout_factors(next_draw(nullptr, t.device()), t, rate);
   });
 }
 

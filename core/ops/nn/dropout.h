@@ -15,5 +15,8 @@ namespace internal {
 // Throws, in the name of `op`, unless the rate is from 0 to 1. Returns it.
 double checked_dropout(std::string_view op, double rate);
 
+// What dropout multiplies `x` by, given the position of its draw.
+Tensor dropout_factors(const Tensor& position, const Tensor& x, double rate);
+
 }  // namespace internal
 }  // namespace reel

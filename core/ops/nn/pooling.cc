@@ -77,15 +77,18 @@ Tensor avg_pool(std::string_view name, std::int64_t rank, const Tensor& x, const
                   [&](const Tensor& image) { return apply(kAvgPool, {image}, attributes); });
 }
 
+// A window's sum is a depthwise convolution with ones.
 Tensors avg_pool_formula(const Attributes& attributes, std::span<const Tensor> in) {
   const Windows windows(kAvgPool, attributes, attributes.integers(0));
+  const Shape extents = sub_shape(in[0].shape(), 1, 3);
   const auto totals = [&](const Tensor& x) {
-    return sum(windows.of(x, 0), windows.axes_within(x.rank() - 2));
+    Attributes each = windows.image_attributes(windows.counts(extents));
+    each.push_back(std::max<std::int64_t>(x.size(3), 1));
+    const Shape taps = joined({windows.size, {std::min<std::int64_t>(x.size(3), 1), x.size(3)}});
+    return apply(kConvolution, {x, filled(windows.name, taps, 1, x)}, each);
   };
-  const Tensor sums = totals(channels_first(in[0]));
-  if (attributes.flag(4)) return {channels_last(sums / element_count(windows.size))};
-  return {
-      channels_last(sums / totals(filled(windows.name, sub_shape(in[0].shape(), 1, 3), 1, sums)))};
+  if (attributes.flag(4)) return {totals(in[0]) / element_count(windows.size)};
+  return {totals(in[0]) / totals(filled(windows.name, joined({{1}, extents, {1}}), 1, in[0]))};
 }
 
 std::vector<Size> pooled_sizes(const SizedCall& call) {

@@ -46,21 +46,25 @@ Tensor over_root_mean_square(const Tensor& x, const Axes& axes, double epsilon) 
   return scaled * inverse_root(squares / reduced_count(kName, x, axes), scale, epsilon);
 }
 
+// The count is a tensor, so that it may be a named dimension.
 Moments::Moments(const Tensor& x, const Axes& axes, double epsilon)
-    : first_(first_along(stop_gradient(x), axes)),
-      scale_(scale_beside(total_size(stop_gradient(x) - first_, axes), epsilon)),
-      // A tensor, so that the count may be a named dimension.
-      count_(constant(kName, reduced_count(kName, x, axes), scale_.dtype(), x.device())),
+    : count_(constant(kName, reduced_count(kName, x, axes), real_dtype(x.dtype()), x.device())),
       epsilon_(epsilon) {
+  const auto total = [&](const Tensor& terms) { return sum(terms, axes, /*keepdims=*/true); };
+  const Tensor count = cast(count_, x.dtype());
   // Halving is exact, and keeps the distance between the largest numbers finite.
-  const Tensor distances = (0.5 * x - 0.5 * first_) * cast(2 * scale_, x.dtype());
-  mean_ = sum(distances, axes, /*keepdims=*/true) / cast(count_, x.dtype());
+  const Tensor halves = 0.5 * x;
+  const Tensor half_first = 0.5 * first_along(stop_gradient(x), axes);
+  const Tensor from_first = stop_gradient(halves) - half_first;
+  scale_ = scale_beside(2 * total_size(from_first, axes), epsilon);
+  half_pivot_ = half_first + total(from_first * (1 / count));
   // Two passes: the one-pass formula cancels to a negative variance when the mean is large.
-  centered_ = distances - mean_;
-  squares_ = sum(squared_magnitude(centered_), axes, /*keepdims=*/true);
+  distances_ = (halves - half_pivot_) * cast(2 * scale_, x.dtype());
+  offset_ = total(distances_) / count;
+  squares_ = total(squared_magnitude(distances_)) - count_ * squared_magnitude(offset_);
 }
 
-Tensor Moments::mean() const { return 2 * (0.5 * first_ + 0.5 * mean_ / scale_); }
+Tensor Moments::mean() const { return 2 * (half_pivot_ + 0.5 * offset_ / scale_); }
 
 Tensor Moments::scaled_variance(std::int64_t ddof) const {
   return squares_ / (ddof == 0 ? count_ : maximum(count_ - ddof, 0));
@@ -79,7 +83,12 @@ Tensor Moments::inverse_deviation() const {
 }
 
 Tensor Moments::standardized() const {
-  return centered_ * inverse_root(scaled_variance(0), scale_, epsilon_);
+  return (distances_ - offset_) * inverse_root(scaled_variance(0), scale_, epsilon_);
+}
+
+Tensor Moments::rescaled(const Tensor& weight, const Tensor& bias) const {
+  const Tensor slope = inverse_root(scaled_variance(0), scale_, epsilon_) * weight;
+  return distances_ * slope + (bias - offset_ * slope);
 }
 
 }  // namespace reel::internal

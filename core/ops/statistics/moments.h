@@ -24,8 +24,9 @@ Tensor safe_scale(const Tensor& size);
 // `x` over the root of its mean square along `axes` plus `epsilon`.
 Tensor over_root_mean_square(const Tensor& x, const Axes& axes, double epsilon);
 
-// The mean and the spread of `x` along `axes`. They are taken of its distances from its first
-// element, so a large mean cancels exactly, and equal elements have a variance of exactly 0.
+// The mean and the spread of `x` along `axes`. They are taken of its distances from a pivot
+// near the mean, so a large mean cancels exactly, and equal elements have a variance of exactly 0.
+// The pivot has no history, so the gradient needs only one pass of sums.
 class Moments {
  public:
   // `epsilon` is what the last two members add to the variance.
@@ -39,17 +40,18 @@ class Moments {
 
   Tensor inverse_deviation() const;
   Tensor standardized() const;
+  // `standardized() * weight + bias`, for a weight and a bias that are the same along the axes.
+  Tensor rescaled(const Tensor& weight, const Tensor& bias) const;
 
  private:
   Tensor scaled_variance(std::int64_t ddof) const;
 
-  Tensor first_;
-  Tensor scale_;
   Tensor count_;
-  // The rest are of the distances from `first_`, times `scale_`.
-  Tensor mean_;
-  Tensor centered_;
-  Tensor squares_;
+  Tensor scale_;
+  Tensor half_pivot_;
+  Tensor distances_;  // From the pivot, times `scale_`.
+  Tensor offset_;     // The mean of those.
+  Tensor squares_;    // The sum of the squares of their distances from that.
   double epsilon_;
 };
 

@@ -25,9 +25,12 @@ Tensor reduction(std::string_view name, const Tensor& x, const Axes& axes, bool 
 // Where the plain sum overflows, the terms are scaled down first.
 Tensor average(const Tensor& x, const Axes& axes) {
   if (is_complex(x.dtype())) return make_complex(average(real(x), axes), average(imag(x), axes));
-  const Tensor fits = isfinite(sum(stop_gradient(x), axes, /*keepdims=*/true));
-  const Tensor scale = where(fits, 1, constant("mean", 0x1p-40, x.dtype(), x.device()));
-  return sum(x * scale, axes, /*keepdims=*/true) / reduced_count("mean", x, axes) / scale;
+  // Neither sum waits for the other, so a plan takes both in one pass.
+  const Tensor unit = constant("mean", 0x1p-40, x.dtype(), x.device());
+  const Tensor plain = sum(x, axes, /*keepdims=*/true);
+  const Tensor scaled = sum(x * unit, axes, /*keepdims=*/true);
+  const Tensor fits = isfinite(plain);
+  return where(fits, plain, scaled) / reduced_count("mean", x, axes) / where(fits, 1, unit);
 }
 
 Tensor euclidean_norm(const Tensor& x, const Axes& axes) {

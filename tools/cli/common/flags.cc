@@ -297,6 +297,7 @@ void add_run_flags(CLI::App& command, RunFlags& run) {
   flags.text("--save", run.save, "FILE",
              "For the updated graph (.json), or its Variables alone (.safetensors)");
   flags.whole("--steps", run.steps, 1, kMostInt, "How many times to run it on these inputs [1]");
+  flags.on("--profile", run.profile, "Print the time of each kernel");
   add_machine_flags(command, run.machine);
 }
 

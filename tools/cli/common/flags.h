@@ -93,6 +93,7 @@ struct RunFlags {
   std::string out;
   std::string save;
   int steps = 1;
+  bool profile = false;
   MachineFlags machine;
 };
 

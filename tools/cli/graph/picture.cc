@@ -79,7 +79,9 @@ class Picture {
 
     std::vector<int> roots(graph.nodes.size());
     std::iota(roots.begin(), roots.end(), 0);
-    if (is_fused) roots = find_fusion_roots(graph);
+    for (const FusedNodes& step : is_fused ? fuse_loops(graph) : std::vector<FusedNodes>()) {
+      for (const int node : step) roots[node] = step.back();
+    }
     for (std::size_t i = 0; i < roots.size(); ++i) add_node(graph.nodes[i], roots[i]);
 
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <climits>
 #include <iostream>
+#include <optional>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
@@ -104,7 +105,10 @@ void run_graph(const RunFlags& flags) {
   const std::vector<fs::path> files = prepare_files(graph, flags, opened.paths());
 
   std::vector<Tensor> outputs;
+  std::optional<Profiler> profiler;
+  if (flags.profile) profiler.emplace();
   for (int i = 0; i < flags.steps; ++i) outputs = step(arguments);
+  if (profiler) std::cout << profiler->profiles().front();
   // NumPy has no bf16.
   save_outputs(flags.out, files, map_each(outputs, [](const Tensor& output) {
                  return output.is<BFloat16>() ? cast(output, DType::kF32) : output;

@@ -108,9 +108,10 @@ std::size_t count_kernels(const Plan& plan) {
 }
 
 Rows plan_rows(const Function& sized) {
-  const Runner runner(sized);
+  internal::Workspace workspace;
+  const Runner runner(sized, workspace);
   double flops = 0;
-  for (const Step& step : runner.plan().steps) flops += describe(step).flops;
+  for (const Step& step : runner.plan().steps) flops += profile_of(step).flops;
   std::map<Buffer::Kind, double> bytes;
   for (const Buffer& buffer : runner.plan().buffers)
     bytes[buffer.kind] += static_cast<double>(buffer.bytes);

@@ -101,12 +101,11 @@ BatchNorm::BatchNorm(std::int64_t channels, const BatchNormOptions& options)
 Tensor BatchNorm::operator()(const Tensor& x) const {
   check_channels("BatchNorm", x, weight_);
   const Tensor t = widened(x);
-  const auto scaled = [&](const Tensor& centered, const Tensor& scale) {
-    return narrowed(centered * by_channel(scale, t) + by_channel(bias_, t), x.dtype());
-  };
   if (!is_training()) {
-    return scaled(t - by_channel(running_mean_, t),
-                  rsqrt(widened(running_var_) + options_.epsilon) * widened(weight_));
+    const Tensor scale = rsqrt(widened(running_var_) + options_.epsilon) * widened(weight_);
+    return narrowed(
+        (t - by_channel(running_mean_, t)) * by_channel(scale, t) + by_channel(bias_, t),
+        x.dtype());
   }
 
   const std::int64_t count = x.size() / x.size(1);
@@ -127,7 +126,7 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   track(running_mean_, moments.mean());
   track(running_var_, moments.variance(/*ddof=*/1));
   batches_.assign(batches_ + 1);
-  return scaled(moments.standardized(), weight_);
+  return narrowed(moments.rescaled(by_channel(weight_, t), by_channel(bias_, t)), x.dtype());
 }
 
 }  // namespace reel::nn

@@ -67,9 +67,11 @@ Outputs attended(NodeCall& call) {
                          dtype_numbered(call.integer_or("softmax_precision", 0)) == DType::kF64;
   const DType working = needs_f64 ? DType::kF64 : wide_dtype(dtype);
   const Tensor query = cast(with_heads(call, call[0], "q_num_heads"), working);
-  const auto for_each_head = [&](const Tensor& x) {
+  for (const Tensor& x : {keys, values}) {
     if (x.size(1) == 0 || query.size(1) % x.size(1) != 0)
       refuse("the heads of ", x.shape(), " do not divide those of ", query.shape());
+  }
+  const auto for_each_head = [&](const Tensor& x) {
     return repeat(cast(x, working), query.size(1) / x.size(1), 1);
   };
   const double scale =
@@ -86,7 +88,7 @@ Outputs attended(NodeCall& call) {
                                      is_causal && !is_causal_in_kernel);
   const auto finished = [&](const Tensor& y) { return cast(at_rank(y, call[0].rank()), dtype); };
   if (is_plain) {
-    return {finished(scaled_dot_product_attention(query, for_each_head(keys), for_each_head(values),
+    return {finished(scaled_dot_product_attention(query, cast(keys, working), cast(values, working),
                                                   {bias, is_causal_in_kernel, scale})),
             keys, values};
   }

@@ -199,7 +199,15 @@ Tensor average_pool_of(NodeCall& call, const Tensor& image) {
   // Scaling by a power of two is exact, and keeps a window's sum from overflowing.
   const double unit = std::ldexp(0.5, -std::ilogb(element_count(p.windows.size)));
   const double margin = call.flag("count_include_pad") ? unit : 0;
+  // The kernel pads evenly, by up to half a window, and has no dilation.
+  bool suits_kernel = p.rank <= 2 && !call.flag("ceil_mode") && !p.is_same() && p.before == p.after;
+  for (std::int64_t i = 0; i < p.rank; ++i)
+    suits_kernel &= p.windows.dilation[i] == 1 && p.before[i] <= p.windows.size[i] / 2;
   return of_floats(call.type(), p.image, [&](const Tensor& x) {
+    if (suits_kernel) {
+      const AvgPoolOptions options{p.windows.stride, p.before, /*count_include_pad=*/margin > 0};
+      return (p.rank == 1 ? avg_pool1d : avg_pool2d)(x * unit, p.windows.size, options) / unit;
+    }
     const Tensor plane = filled(call.type(), joined({{1, 1}, p.extents}), unit, x);
     const Shape within = p.windows.axes_within(2);
     return sum(p.windows_of(x * unit, 0, 0), within) / sum(p.windows_of(plane, margin, 0), within);

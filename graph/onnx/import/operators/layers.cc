@@ -64,20 +64,23 @@ Outputs batch_norm(NodeCall& call) {
   const Tensor x = widened(call[0].rank() == 1 ? expand_dims(call[0], 1) : call[0]);
   const double momentum = call.real_or("momentum", 0.9F);
   const double epsilon = call.real_or("epsilon", kEpsilon);
-  const auto finished = [&](const Tensor& unit) {
-    return narrowed(reshape(scaled_and_shifted(call, unit), call[0].shape()), call[0].dtype());
+  const auto finished = [&](const Tensor& y) {
+    return narrowed(reshape(y, call[0].shape()), call[0].dtype());
   };
   const Tensor running_mean = per_channel(call, 3, x);
   const Tensor running_variance = per_channel(call, 4, x);
-  if (!call.flag("training_mode"))
-    return finished((x - running_mean) * rsqrt(running_variance + epsilon));
+  if (!call.flag("training_mode")) {
+    // With one scale, which a plan can fold into a convolution.
+    const Tensor scale = rsqrt(running_variance + epsilon) * per_channel(call, 1, x);
+    return finished((x - running_mean) * scale + per_channel(call, 2, x));
+  }
 
   const Moments moments(x, joined({{0}, axes_from(2, x.rank())}), epsilon);
   const auto updated = [&](const Tensor& running, const Tensor& present) {
     return cast(flatten(running * momentum + present * (1 - momentum)), call[3].dtype());
   };
-  return {finished(moments.standardized()), updated(running_mean, moments.mean()),
-          updated(running_variance, moments.variance())};
+  return {finished(scaled_and_shifted(call, moments.standardized())),
+          updated(running_mean, moments.mean()), updated(running_variance, moments.variance())};
 }
 
 // The scale and the bias are for each group at opset 18, and from 21 on for each channel.

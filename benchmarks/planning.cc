@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "benchmarks/everyday_models.h"
 #include "benchmarks/timing.h"
 #include "reel/reel.h"
 
@@ -33,17 +34,9 @@ void measure(const char* form, int layers, bool in_series) {
               form, layers, seconds * 1e3, seconds * 1e6 / layers);
 }
 
-struct Tagger : nn::Module {
-  nn::Embedding words = register_module("words", nn::Embedding(5000, 128));
-  nn::LSTM lstm = register_module("lstm", nn::LSTM(128, 128, {.layers = 2}));
-  nn::Linear tags = register_module("tags", nn::Linear(128, 20));
-
-  Tensor operator()(const Tensor& x) const { return tags(lstm(words(x)).output); }
-};
-
-// Its plans are small, so the best of several counts.
+// The plans of the LSTM tagger are small, so the best of several counts.
 void measure_tagger(std::int64_t length) {
-  const Tagger tagger;
+  const nn::Sequential tagger = make_tagger(128);
   const optim::AdamW optimizer(tagger.parameters());
   const Tensor tokens = zeros({32, length}, DType::kI32);
   double seconds = std::numeric_limits<double>::infinity();

@@ -2,13 +2,14 @@
 // the method.
 
 #include <cstdio>
-#include <fstream>
 #include <iostream>
+#include <map>
 #include <string>
 #include <vector>
 
 #include <CLI/CLI.hpp>
 
+#include "benchmarks/memory.h"
 #include "benchmarks/timing.h"
 #include "benchmarks/workloads.h"
 
@@ -20,20 +21,10 @@ struct Flags {
   bool eager = false;
   bool no_update = false;
   bool profile = false;
+  DType precision = DType::kF32;
   double round_seconds = kRoundSeconds;
   std::int64_t soak = 0;
 };
-
-// The most memory that has been resident.
-double peak_mebibytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes / 1024;
-}
 
 // From a batch to its loss.
 Metric make_step(const Workload& workload, const Flags& flags) {
@@ -44,8 +35,8 @@ Metric make_step(const Workload& workload, const Flags& flags) {
     });
     return [=](const Tensor& x, const Tensor& y) { return differentiate(x, y).first; };
   }
-  const Trainer trainer(workload.forward, workload.loss, optim::AdamW(workload.model.parameters()),
-                        {.compile = !flags.eager});
+  const Trainer trainer(workload.forward, workload.loss, workload.make_optimizer(),
+                        {.compile = !flags.eager, .precision = flags.precision});
   return [=](const Tensor& x, const Tensor& y) { return trainer.train_step(x, y).loss; };
 }
 
@@ -66,13 +57,13 @@ void measure(const std::string& name, const Flags& flags) {
     seconds_per_call(step, flags.round_seconds);
     for (const Profile& profile : profiler.profiles()) std::cerr << profile;
   }
-  const double peak = peak_mebibytes();
+  const double peak = memory_mebibytes("VmHWM:");
   for (std::int64_t i = 0; i < flags.soak; ++i) step();
   std::printf(
       R"({"peer": "reel", "workload": "%s", "step_us": %.1f, "first_step_ms": %.1f, "first_loss": %.4f, "last_loss": %.4f, "peak_mib": %.1f, "growth_mib": %.1f})"
       "\n",
       name.c_str(), each_step * 1e6, first_step * 1e3, first_loss, step(), peak,
-      peak_mebibytes() - peak);
+      memory_mebibytes("VmHWM:") - peak);
 }
 
 int run(int argc, char** argv) {
@@ -80,16 +71,24 @@ int run(int argc, char** argv) {
   Flags flags;
   std::vector<std::string> names;
   std::string device = "cpu";
-  app.add_option("WORKLOAD", names, "mlp, moe, wide, cnn or gpt, and a batch size: moe-64")
+  app.add_option("WORKLOAD", names,
+                 "A model, a batch size and perhaps a width: moe-64, resnet-16-32")
       ->required();
   app.add_option("--device", device, "cpu, vulkan or vulkan:N");
   app.add_flag("--eager", flags.eager, "Run op by op");
   app.add_flag("--no-update", flags.no_update, "Time the loss and its gradients alone")
       ->excludes("--eager");
+  const std::map<std::string, DType> precisions = {
+      {"f32", DType::kF32}, {"bf16", DType::kBF16}, {"f16", DType::kF16}};
+  app.add_option_function<std::string>(
+         "--precision", [&](const std::string& name) { flags.precision = precisions.at(name); },
+         "Of the products, for mixed precision")
+      ->check(CLI::IsMember(precisions))
+      ->excludes("--no-update");
   app.add_flag("--profile", flags.profile, "Then print the time of each kernel");
   app.add_option("--round", flags.round_seconds, "The seconds of each round");
   app.add_option("--soak", flags.soak, "Further steps, over which the memory's growth is measured");
-  app.add_option("--width", flags.sizes.width, "Of mlp, moe and wide");
+  app.add_option("--width", flags.sizes.width, "Of any model but cnn and gpt");
   app.add_option("--depth", flags.sizes.mixture.depth, "Of moe");
   app.add_option("--experts", flags.sizes.mixture.experts, "Of moe");
   app.add_option("--top-k", flags.sizes.mixture.top_k, "Of moe");

@@ -307,9 +307,14 @@ class Emitter : Xbyak::CodeGenerator {
 
 using Pages = std::shared_ptr<const Xbyak::CodeArray>;
 
+// Clang's sanitizer reads the bytes before a function that is called through a pointer.
+constexpr std::size_t kEntry = 64;
+
 // The pages are never writable and executable at once. It is null if the system refuses them.
 Pages executable_copy(std::string_view code) try {
-  const auto pages = std::make_shared<Xbyak::CodeArray>(code.size(), Xbyak::DontSetProtectRWE);
+  const auto pages =
+      std::make_shared<Xbyak::CodeArray>(kEntry + code.size(), Xbyak::DontSetProtectRWE);
+  pages->setSize(kEntry);
   pages->db(reinterpret_cast<const std::uint8_t*>(code.data()), code.size());
   pages->setProtectModeRE();
   return pages;
@@ -348,7 +353,7 @@ MachineLoop::MachineLoop(std::span<const MachineOperand> operands,
   Pages& pages = recent[code];
   if (!pages) pages = executable_copy(code);
   if (!pages) fail(ErrorKind::kOutOfMemory, "the system gives no memory for the code of a kernel");
-  function_ = pages->getCode<decltype(function_)>();
+  function_ = reinterpret_cast<decltype(function_)>(pages->getCode<std::uint8_t*>() + kEntry);
   pages_ = pages;
 }
 

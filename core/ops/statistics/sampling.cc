@@ -10,26 +10,50 @@ namespace {
 
 using namespace internal;
 
-// Of the 53 bits of a draw, this leaves 13 to even out the numbers' chances.
-constexpr double kWidestRange = 0x1p40;
+// Whole numbers are made from f32 draws, since a device may have no f64. Each has 24 random bits,
+// and a number takes enough of them to leave 16 bits or more for evening out the chances.
+constexpr std::int64_t kWidestRange = std::int64_t{1} << 40;
+constexpr std::int64_t kWidestNarrowRange = std::int64_t{1} << 32;
+
+// floor(u * range), for the fraction u whose digits in base 2^24 lie along the last axis. It is a
+// long multiplication in base 2^12, in which no intermediate value reaches the range.
+Tensor scaled_fraction(const Tensor& draws, std::int64_t range, DType dtype) {
+  constexpr std::int64_t kBase = 1 << 12;
+  const Tensor digits = cast(draws * (kBase * kBase), dtype);
+  Tensor total = zeros({}, dtype, draws.device());
+  for (std::int64_t i = digits.size(-1); i-- > 0;) {
+    const Tensor pair = squeeze(slice(digits, -1, i, i + 1), -1);
+    for (const Tensor& digit : {pair % kBase, pair / kBase}) {
+      total = digit * (range / kBase) + total / kBase +
+              (digit * (range % kBase) + total % kBase) / kBase;
+    }
+  }
+  return total;
+}
 
 // In each, `generator` is one Generator or none.
 Tensor draw_integers(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype,
                      Device device, const auto&... generator) {
   if (!is_integer(dtype)) fail(ErrorKind::kDTypeMismatch, "randint: draws integers, not ", dtype);
   const auto [lowest, highest] = integer_range(dtype);
-  const auto range = static_cast<double>(static_cast<long double>(high) - low);
+  const long double range = static_cast<long double>(high) - low;
   if (low >= high || low < lowest || high - 1 > highest || range > kWidestRange) {
     fail(ErrorKind::kInvalidArgument, "randint: cannot draw ", dtype, " numbers from ", low,
          " up to ", high);
   }
-  const Tensor steps = floor(rand(shape, generator..., DType::kF64, device) * range);
-  return dtype == DType::kI64 ? cast(steps, dtype) + low : cast(steps + low, dtype);
+  const Shape digits = joined({shape, {range > kWidestNarrowRange ? 3 : 2}});
+  const DType counted = dtype == DType::kI64 ? dtype : DType::kU32;
+  const Tensor steps =
+      scaled_fraction(rand(digits, generator..., DType::kF32, device), high - low, counted);
+  return cast(steps + (dtype == DType::kI64 ? low : static_cast<std::uint32_t>(low)), dtype);
 }
 
 Tensor draw_order(std::int64_t count, Device device, const auto&... generator) {
   if (count < 0) fail(ErrorKind::kInvalidArgument, "randperm: the count is ", count);
-  return argsort(rand({count}, generator..., DType::kF64, device));
+  // Two stable sorts order by keys of 48 bits, of which few are equal.
+  const Tensor keys = transpose(rand({count, 2}, generator..., DType::kF32, device));
+  const Tensor order = argsort(keys[1]);
+  return take(order, argsort(take(keys[0], order, 0)), 0);
 }
 
 // The largest logit after Gumbel noise is added. A draw of 0 would make that noise infinite.

@@ -7,13 +7,13 @@
 // Random whole numbers. Each takes one draw, from the thread's Generator or from the one given.
 namespace reel {
 
-// Uniform from `low` up to but not including `high`, which may be 2^40 apart. It computes in f64.
+// Uniform from `low` up to but not including `high`, which may be 2^40 apart.
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype = DType::kI32,
                Device device = default_device());
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const Generator& generator,
                DType dtype = DType::kI32, Device device = default_device());
 
-// The i32 numbers below `count`, in a random order. It computes in f64.
+// The i32 numbers below `count`, in a random order.
 Tensor randperm(std::int64_t count, Device device = default_device());
 Tensor randperm(std::int64_t count, const Generator& generator, Device device = default_device());
 

@@ -54,6 +54,7 @@
 #include "reel/training/nn/layers/recurrent.h"
 #include "reel/training/nn/layers/transformer.h"
 #include "reel/training/nn/module.h"
+#include "reel/training/nn/placement.h"
 #include "reel/training/nn/sequential.h"
 #include "reel/training/optim/adagrad.h"
 #include "reel/training/optim/adam.h"

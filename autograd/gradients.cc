@@ -21,8 +21,9 @@ Gradients scaled(const Gradients& gradients, Scaling scale, const TensorOrScalar
   Gradients result;
   for (const auto& [variable, gradient] : gradients) {
     const Tensor wide = internal::widened(gradient);
-    result.set(variable, cast(scale(wide, by.is_scalar() ? by : cast(by.tensor(), wide.dtype())),
-                              gradient.dtype()));
+    const TensorOrScalar local =
+        by.is_scalar() ? by : cast(by.tensor(), wide.dtype()).to(wide.device());
+    result.set(variable, cast(scale(wide, local), gradient.dtype()));
   }
   return result;
 }
@@ -40,10 +41,13 @@ struct ScaledNorm {
       return cast(is_complex(wide.dtype()) ? abs(wide) : wide, dtype);
     };
     Tensor size = zero;
-    for (const auto& item : gradients) size += sum(abs(parts_of(item)));
+    for (const auto& item : gradients) size += sum(abs(parts_of(item))).to(zero.device());
     scale = internal::safe_scale(size);
     Tensor total = zero;
-    for (const auto& item : gradients) total += sum(square(internal::chain(parts_of(item), scale)));
+    for (const auto& item : gradients) {
+      const Tensor parts = internal::chain(parts_of(item), scale.to(item.gradient.device()));
+      total += sum(square(parts)).to(zero.device());
+    }
     scaled = sqrt(total);
   }
 
@@ -114,7 +118,7 @@ Gradients clip_by_norm(const Gradients& gradients, const TensorOrScalar& max_nor
   const Tensor second = where(fits, 1, max_norm / norm.scaled);
   // A zero stays zero whatever the factor is, so a plan can leave a sparse gradient sparse.
   const auto times = [](const Tensor& x, const Tensor& factor) {
-    return internal::chain(x, cast(factor, x.dtype()));
+    return internal::chain(x, cast(factor, x.dtype()).to(x.device()));
   };
   Gradients clipped;
   for (const auto& [variable, gradient] : gradients) {

@@ -80,11 +80,6 @@ void LinearityWatch::record(const Op& op, const Attributes& attributes,
   if (outer_ != nullptr) outer_->record(op, attributes, inputs, results, passes_gradient);
 }
 
-void LinearityWatch::note_move(const Tensor& tensor, const Tensor& moved) {
-  remember(moved, kind_of(tensor));
-  if (outer_ != nullptr) outer_->note_move(tensor, moved);
-}
-
 bool LinearityWatch::is_tracing() const { return outer_ != nullptr && outer_->is_tracing(); }
 
 Tensor LinearityWatch::read(const Variable& variable) {

@@ -30,7 +30,6 @@ class LinearityWatch final : public Recorder {
   void assign(const Flag& flag, bool value) override;
   Tensor draw(const Generator* generator, Device device) override;
   void note_read(const Tensor& tensor, std::string_view reader) override;
-  void note_move(const Tensor& tensor, const Tensor& moved) override;
   void note_new_variable(const Tensor& value) override;
 
  private:

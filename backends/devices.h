@@ -16,6 +16,8 @@ struct DeviceInfo {
   std::string name;
   Type type = Type::kOther;
   std::int64_t memory_bytes = 0;
+  // How much of that was free when it was listed, as far as the driver tells.
+  std::int64_t free_bytes = 0;
   // Such as "f64" and "i64", without which it cannot compute with those dtypes.
   std::vector<std::string> features;
 };

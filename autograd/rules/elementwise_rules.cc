@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "reel/autograd/rules/derivative.h"
+#include "reel/core/dispatch/transfer.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 
@@ -77,6 +78,9 @@ void add_selection(DerivativeTable& t) {
     return i == 1 ? where(e.input(0), d, 0) : where(e.input(0), 0, d);
   };
   t[kCopy].scale = unchanged;
+  t[kTo].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return d.to(e.input(0).device());
+  };
   t[kCast].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
     return cast(d, e.input(0).dtype());
   };

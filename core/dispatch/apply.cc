@@ -7,6 +7,7 @@
 #include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/dispatch/transfer.h"
 #include "reel/core/ir/primitives.h"
 
 namespace reel::internal {
@@ -84,6 +85,8 @@ void compute(const Call& call, std::span<const Tensor> inputs, const Types& type
     fail_escaped(op.name);
   } else if (op.kind == OpKind::kView) {
     results.push_back(make_view(op, call.attributes, data_of(inputs[0]), types[0].shape));
+  } else if (&op == &kTo) {
+    results.push_back(copy_to_device(inputs[0], device));
   } else if (const Backend& backend = backend_for(device); backend.supports(call)) {
     run_kernel(backend, op, call.attributes, inputs, types, device, results);
   } else if (recorder != nullptr || &op == &kCheckpoint) {
@@ -126,6 +129,7 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
     device = data.device;
     any_example |= static_cast<bool>(data.batch);
   }
+  if (&op == &kTo) device = destination_of(attributes);
   const Types types = op.result_types(attributes, input_types);
 
   const BatchLevel* level = any_example ? innermost_level(inputs, op.name) : nullptr;
@@ -150,7 +154,7 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
 
 bool runs_in_plans(const Call& call, Device device) {
   if (call.op.is_control) return &call.op != &kCheckpoint;
-  return call.op.kind == OpKind::kView || backend_for(device).supports(call);
+  return call.op.kind == OpKind::kView || &call.op == &kTo || backend_for(device).supports(call);
 }
 
 bool needs_other_dtypes(const Op& op, std::span<const Tensor> inputs) {

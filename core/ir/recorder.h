@@ -32,10 +32,9 @@ class Recorder {
   virtual Tensor draw(const Generator* generator, Device device) = 0;
 
   // The ways in which a tensor's values go somewhere without an op: into the program, through
-  // `reader`; to another device; and into a new Variable. Only a Tape needs to know, since a traced
-  // tensor has no values.
+  // `reader`, and into a new Variable. Only a Tape needs to know, since a traced tensor has no
+  // values.
   virtual void note_read(const Tensor& /*tensor*/, std::string_view /*reader*/) {}
-  virtual void note_move(const Tensor& /*tensor*/, const Tensor& /*moved*/) {}
   virtual void note_new_variable(const Tensor& /*value*/) {}
 };
 

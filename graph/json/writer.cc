@@ -8,6 +8,8 @@
 #include "reel/core/base/files/json.h"
 #include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/context.h"
+#include "reel/core/dispatch/transfer.h"
+#include "reel/core/ir/primitives.h"
 #include "reel/graph/dimensions.h"
 #include "reel/graph/graph.h"
 #include "reel/graph/json/elements.h"
@@ -217,6 +219,8 @@ class Writer {
   }
 
   std::string node(const Node& node, std::string_view module) {
+    if (node.op == &kTo)
+      return this->node({&kCopy, {}, node.inputs, node.results, {}, node.passes_gradient}, module);
     const std::string stem = StrCat(module, module.empty() ? "" : "/", node.op->name);
     const auto result = [&](ValueId value) { return object(declare(value, stem)); };
     Texts fields = {

@@ -34,10 +34,14 @@ ValueIds pass_parts(Rewriter& rewriter, Node& node) {
                                                 : rewriter.emit(kBroadcastTo, {part}, {shape})};
 }
 
+// An op with no inputs may be the same on two devices.
 struct SameExpression {
   bool operator()(const Node& a, const Node& b) const {
-    return a.op == b.op && a.inputs == b.inputs && same_attributes(a.attributes, b.attributes);
+    return a.op == b.op && a.inputs == b.inputs && same_attributes(a.attributes, b.attributes) &&
+           graph->values[a.results[0]].device == graph->values[b.results[0]].device;
   }
+
+  const Function* graph;
 };
 
 struct ExpressionHash {
@@ -86,7 +90,7 @@ void fold_constants(Function& graph) {
 }  // namespace
 
 void share_expressions(Function& graph) {
-  absl::flat_hash_set<Node, ExpressionHash, SameExpression> seen;
+  absl::flat_hash_set<Node, ExpressionHash, SameExpression> seen(0, {}, {&graph});
   Rewriter::run(graph, [&](Rewriter&, Node& node) {
     const auto [first, is_new] = seen.insert(node);
     return is_new ? ValueIds() : first->results;

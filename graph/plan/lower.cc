@@ -25,12 +25,6 @@ class Lowering {
         wants_dense_(find_dense_values(graph)),
         uses_(count_uses(graph)) {
     if (!graph.values.empty()) plan_.device = graph.values[0].device;
-    for (const Value& value : graph.values) {
-      if (value.device == plan_.device) continue;
-      fail(ErrorKind::kDevice,
-           "compile: a plan runs on one device, but the function has tensors on ", plan_.device,
-           " and on ", value.device);
-    }
     const auto bind = [&](ValueId value, Buffer::Kind kind) {
       operands_[value] = add_buffer(graph.type(value), kind);
     };

@@ -7,6 +7,8 @@
 #include "reel/graph/passes/steady.h"
 #include "reel/graph/plan/prelude.h"
 #include "reel/graph/plan/profile_log.h"
+#include "reel/graph/plan/relay.h"
+#include "reel/graph/plan/split.h"
 
 namespace reel::internal {
 namespace {
@@ -27,11 +29,16 @@ Runner::Runner(const Function& graph, Workspace& workspace) {
 }
 
 void Runner::prepare(const Function& optimized, Workspace& workspace) {
-  plan_ = std::make_shared<const Plan>(make_plan(optimized));
-  draws_ = optimized.draws;
+  for (const Draw& draw : optimized.draws)
+    draws_.emplace_back(draw, optimized.values[draw.value].device);
   for (const VariableSlot& slot : optimized.variables) {
     variables_.push_back({Ref(&state_of(slot.variable)), slot.after != kNoValue});
   }
+  if (spans_devices(optimized)) {
+    relay_ = std::make_shared<const Relay>(optimized, workspace);
+    return;
+  }
+  plan_ = std::make_shared<const Plan>(make_plan(optimized));
   for (const Constant& constant : optimized.constants)
     constants_.push_back(densify(constant.tensor));
   for (const Port& output : optimized.outputs) outputs_.push_back(optimized.type(output.value));
@@ -42,7 +49,18 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs) const {
   return run(inputs, ProfileLog::active());
 }
 
+SmallVector<Tensor, 4> Runner::run_relay(std::span<const Tensor> inputs, ProfileLog* log) const {
+  std::vector<Tensor> arguments(inputs.begin(), inputs.end());
+  if (prelude_) {
+    const std::shared_ptr<const Prelude::Results> steady = prelude_->results();
+    arguments.insert(arguments.end(), steady->tensors.begin(), steady->tensors.end());
+  }
+  for (const auto& [draw, device] : draws_) arguments.push_back(draw.next(device));
+  return relay_->run(arguments, log);
+}
+
 SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs, ProfileLog* log) const {
+  if (relay_) return run_relay(inputs, log);
   const auto start = log != nullptr ? ProfileLog::Clock::now() : ProfileLog::Clock::time_point();
   const Device device = plan_->device;
   SmallVector<const TensorData*, 512> bound;
@@ -64,7 +82,7 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs, ProfileLog* l
   if (steady) {
     for (const Tensor& tensor : steady->tensors) bound.push_back(&data_of(tensor));
   }
-  for (const Draw& draw : draws_) bind_new(made, draw.next(device));
+  for (const auto& [draw, its_device] : draws_) bind_new(made, draw.next(its_device));
   const bool is_observed = context.observer != nullptr;
   for (const auto& [state, is_written] : variables_) {
     if (is_observed) StateObserver::notify(&StateObserver::on_use, variable_of(*state));

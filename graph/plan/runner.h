@@ -14,6 +14,7 @@ namespace reel::internal {
 
 class Prelude;
 class ProfileLog;
+class Relay;
 
 // What the plans of one function share. Only one of them may be in the making at a time.
 struct Workspace {
@@ -29,15 +30,18 @@ class Runner {
   // The inputs must have the graph's types. If this throws, no Variable has changed.
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs) const;
 
+  // These two are for a graph that lies on one device.
   const Plan& plan() const { return *plan_; }
   std::int64_t arena_bytes() const { return executable_->arena_bytes(); }
 
  private:
   friend class Prelude;
+  friend class Relay;
 
   Runner() = default;
   void prepare(const Function& optimized, Workspace& workspace);
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs, ProfileLog* log) const;
+  SmallVector<Tensor, 4> run_relay(std::span<const Tensor> inputs, ProfileLog* log) const;
 
   struct Binding {
     Ref<VariableState> state;
@@ -46,11 +50,12 @@ class Runner {
 
   std::shared_ptr<const Plan> plan_;
   std::shared_ptr<const Prelude> prelude_;
-  std::vector<Draw> draws_;
+  std::vector<std::pair<Draw, Device>> draws_;
   std::vector<Binding> variables_;
   std::vector<Tensor> constants_;
   std::vector<TensorType> outputs_;
   std::unique_ptr<Executable> executable_;
+  std::shared_ptr<const Relay> relay_;  // In place of the plan, where there are several devices.
 };
 
 }  // namespace reel::internal

@@ -10,11 +10,6 @@ void TapeRecorder::note_read(const Tensor& tensor, std::string_view reader) {
   reads_.push_back({value_of(tensor, reader), std::string(reader)});
 }
 
-void TapeRecorder::note_move(const Tensor& tensor, const Tensor& moved) {
-  const ValueId from = value_of(tensor, "to");
-  moves_.push_back({from, value_of(moved, "to")});
-}
-
 void TapeRecorder::note_new_variable(const Tensor& value) {
   starting_values_.push_back(value_of(value, "Variable"));
 }
@@ -24,7 +19,6 @@ std::vector<int> TapeRecorder::trace_back(const ValueIds& sources) const {
   for (const Node& node : recorded().nodes) {
     for (const ValueId result : node.results) parents[result] = node.inputs;
   }
-  for (const auto [from, to] : moves_) parents[to] = {from};
 
   std::vector<int> origins(parents.size(), -1);
   for (int i = 0; i < std::ssize(sources); ++i) origins[sources[i]] = i;
@@ -69,10 +63,6 @@ void TapeRecorder::check_nothing_is_frozen(const Function& graph,
   for (const auto& [value, reader] : reads_)
     check(origins[value], reader + " read",
           "read it after to_graph, or branch with cond() or where()");
-  for (const Constant& constant : graph.constants) {
-    check(origins[id_of(constant.tensor)], "to() moved",
-          "a graph runs on one device, so move it before the Tape starts");
-  }
 }
 
 }  // namespace reel::internal

@@ -16,7 +16,6 @@ class TapeRecorder final : public Builder {
   TapeRecorder() : Builder(Mode::kEager) {}
 
   void note_read(const Tensor& tensor, std::string_view reader) override;
-  void note_move(const Tensor& tensor, const Tensor& moved) override;
   void note_new_variable(const Tensor& value) override;
 
   // Throws kTrace if `graph`, which `finish` made with these inputs, may have frozen something that
@@ -28,16 +27,11 @@ class TapeRecorder final : public Builder {
     ValueId value;
     std::string reader;
   };
-  struct Move {
-    ValueId from;
-    ValueId to;
-  };
 
   // For each value, the index of one of `sources` from which it is computed, or -1.
   std::vector<int> trace_back(const ValueIds& sources) const;
 
   std::vector<Read> reads_;
-  std::vector<Move> moves_;
   ValueIds starting_values_;  // Of the Variables that were made on the tape.
 };
 

@@ -100,11 +100,7 @@ TEST(Tape, NeverFreezesAnInputThatWentToAnotherDevice) {
   const auto there_and_back = [](const Tensor& t) {
     return (2 * t.to(Device::cpu())).to(t.device());
   };
-  if (default_device().is_cpu()) {
-    EXPECT_TRUE(near(taped(there_and_back)(floats({1, 2}))[0], {2, 4}));
-  } else {
-    EXPECT_ERROR(taped(there_and_back), kTrace, "to() moved", "input 0");
-  }
+  EXPECT_TRUE(near(taped(there_and_back)(floats({1, 2}))[0], {2, 4}));
   const Graph graph = taped([&](const Tensor& x) {
     there_and_back(x);
     return x * there_and_back(ones({2}));

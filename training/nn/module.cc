@@ -13,6 +13,15 @@ void ModuleState::walk(Visit visit, const std::string& prefix) const {
   for (const Child& child : children) of(child.module).walk(visit, prefix + child.name + ".");
 }
 
+const Variable* ModuleState::first_variable() const {
+  if (!parameters.empty()) return &parameters[0].variable;
+  if (!buffers.empty()) return &buffers[0].variable;
+  for (const Child& child : children) {
+    if (const Variable* first = of(child.module).first_variable()) return first;
+  }
+  return nullptr;
+}
+
 std::vector<NamedVariable> ModuleState::list(bool with_buffers) const {
   std::vector<NamedVariable> found;
   walk([&](const std::string& prefix, const ModuleState& module) {
@@ -77,6 +86,11 @@ void Module::to(DType dtype) const {
 
 void Module::to(Device device) const {
   for (const auto& [name, variable] : variables()) variable.to(device);
+}
+
+Device Module::device() const {
+  const Variable* first = state_->first_variable();
+  return first != nullptr ? first->device() : default_device();
 }
 
 Variable Module::register_parameter(const std::string& name, const Tensor& value) {

@@ -59,6 +59,8 @@ class Module {
   void to(DType dtype) const;
   // Moves every Variable. Its optimizer's state follows.
   void to(Device device) const;
+  // Where its first Variable lies, or the default device if it has none.
+  Device device() const;
 
  protected:
   // Each returns what it registered. Passing a Variable shares it with whoever else has it.

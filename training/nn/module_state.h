@@ -27,6 +27,8 @@ struct ModuleState final : HandleState {
   // Visits this module and then those below it, each with the prefix of its members' paths.
   void walk(Visit visit, const std::string& prefix = "") const;
   std::vector<NamedVariable> list(bool with_buffers) const;
+  // Its first parameter or buffer, or else that of a module below it. Null if there is none.
+  const Variable* first_variable() const;
   void claim(const std::string& name);
 
   Flag training{true};

@@ -12,7 +12,8 @@
 namespace reel::nn {
 
 // Layers applied one after another, and named "0", "1" and so on. Build it with braces: parentheses
-// would let the compiler make the layers, and so draw their weights, in any order.
+// would let the compiler make the layers, and so draw their weights, in any order. The layers
+// may lie on different devices, and each is handed its input on its own.
 class Sequential : public Cloneable<Sequential> {
  public:
   // A module or a plain function, from one tensor to one. A module that a lambda captures is not

@@ -22,11 +22,12 @@ Accumulator::Accumulator(const std::vector<Variable>& parameters)
 void Accumulator::add(const Gradients& gradients, const Tensor& weight,
                       const Tensor& condition) const {
   const auto grow = [&](const Variable& total, const Tensor& more) {
-    total.assign(total + where(condition, more, 0));
+    total.assign(total + where(condition.to(more.device()), more, 0));
   };
   for (std::size_t i = 0; i < sums_.size(); ++i) {
-    if (gradients.contains(parameters_[i]))
-      grow(sums_[i], chain(widened(gradients[parameters_[i]]), cast(weight, sums_[i].dtype())));
+    if (!gradients.contains(parameters_[i])) continue;
+    const Tensor gradient = widened(gradients[parameters_[i]]);
+    grow(sums_[i], chain(gradient, cast(weight, sums_[i].dtype()).to(gradient.device())));
   }
   grow(divisor_, weight);
 }
@@ -38,7 +39,7 @@ Gradients Accumulator::take(const Gradients& latest, bool is_sum, const RowLists
   for (std::size_t i = 0; i < sums_.size(); ++i) {
     const Variable& parameter = parameters_[i];
     const Tensor total = sums_[i];
-    Tensor gradient = is_sum ? total : total / cast(divisor_, total.dtype());
+    Tensor gradient = is_sum ? total : total / cast(divisor_, total.dtype()).to(total.device());
     if (const Tensor used = rows_for(rows, parameter); used.defined()) {
       const Tensor column = expand_dims(used, 1);
       const Tensor uses = apply(

@@ -24,8 +24,8 @@ Tensor LossScale::scaled(const Tensor& loss) const {
   const Tensor value = stop_gradient(loss);
   // The factor may be past the range of a half loss.
   const Tensor zero = widened(loss - value);
-  return where(isfinite(value), value + narrowed(zero * cast(factor_, zero.dtype()), loss.dtype()),
-               value);
+  const Tensor factor = cast(factor_, zero.dtype()).to(loss.device());
+  return where(isfinite(value), value + narrowed(zero * factor, loss.dtype()), value);
 }
 
 // The factor is a power of two, so its reciprocal is exact.
@@ -33,8 +33,8 @@ Gradients LossScale::unscaled(const Gradients& gradients) const {
   Gradients plain;
   for (const auto& [variable, gradient] : gradients) {
     const Tensor wide = widened(gradient);
-    plain.set(variable,
-              narrowed(chain(wide, cast(1 / factor_.value(), wide.dtype())), gradient.dtype()));
+    const Tensor inverse = cast(1 / factor_.value(), wide.dtype()).to(wide.device());
+    plain.set(variable, narrowed(chain(wide, inverse), gradient.dtype()));
   }
   return plain;
 }

@@ -81,7 +81,7 @@ Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) co
     const std::int64_t rows = row_count(batch.input);
     if (rows == 0) continue;
     const Tensor output = predict(batch.input);
-    const Tensor target = batch.target.to(state_->device());
+    const Tensor target = batch.target.to(output.device());
     const EvalMode evaluating;
     for (const auto& named : all)
       totals[named.first].add(score_batch(rows, [&] { return named.second(output, target); }));

@@ -111,13 +111,14 @@ BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
     return forward(input);
   }();
   check_model_weights(output);
-  BatchScore score = score_batch(row_count(input), [&] { return loss(output, target); });
+  BatchScore score =
+      score_batch(row_count(input), [&] { return loss(output, target.to(output.device())); });
   if (options.penalty) {
     if (score.is_sum && (accumulator || replica_)) {
       fail(ErrorKind::kInvalidArgument, "Trainer: a loss that is a sum would count the penalty ",
            "once for each part of a batch; with accumulation or a group, use a mean");
     }
-    score.value = score.value + options.penalty(input);
+    score.value = score.value + options.penalty(input).to(score.value.device());
   }
   // What only the loss computes with, such as a discriminator, need not train.
   usage_.model_weights.clear();
@@ -134,6 +135,7 @@ Tensor TrainerState::update(Gradients gradients, const Tensor& condition) const 
 
 Tensor TrainerState::apply(Gradients gradients, const BatchScore& score, Tensor condition,
                            bool updates, const RowLists& rows) const {
+  condition = condition.to(device());
   if (!loss_scale)
     return apply_unscaled(std::move(gradients), score, std::move(condition), updates, rows);
   Tensor applied = apply_unscaled(loss_scale->unscaled(gradients), score, condition, updates, rows);
@@ -150,7 +152,8 @@ Tensor TrainerState::apply_unscaled(Gradients gradients, const BatchScore& score
     condition = state_of(optimizer).and_can_take(condition, gradients);
   } else if (options.require_finite_gradients) {
     for (const auto& item : gradients)
-      if (item.gradient.size() > 0) condition = condition & isfinite(max(abs(item.gradient)));
+      if (item.gradient.size() > 0)
+        condition = condition & isfinite(max(abs(item.gradient))).to(condition.device());
   }
   const Variable& divisor = accumulator->divisor();
   accumulator->add(gradients, score.weight(divisor.dtype(), divisor.device()), condition);

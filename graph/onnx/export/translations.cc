@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "reel/core/dispatch/transfer.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/core/ops/nn/windows.h"
 #include "reel/graph/onnx/export/emitter.h"
@@ -223,6 +224,7 @@ OpTable<Translation> make_table() {
       {kConvolution, convolution},
       {kConvolutionTranspose, convolution_transpose},
       {kCopy, unchanged},
+      {kTo, unchanged},
       {kCos, as("Cos")},
       {kCumsum,
        [](Emitter& out) { return out.add("CumSum", {out.input(0), out.number(-1, DType::kI64)}); }},

@@ -32,6 +32,16 @@ FLAVORS = {
     "test": TEST_COPTS,
 }
 
+_LEAST_VULKAN_LACKS = [
+    "narrow_stores",
+    "subgroups",
+    "subnormal_f16",
+    "long_dispatches",
+    "long_submissions",
+    "near_addresses",
+    "large_workgroups",
+]
+
 def _if_precompiling(values):
     return select({Label("//tools/precompiled:enabled"): values, "//conditions:default": []})
 
@@ -127,7 +137,8 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
       data: the files that it reads.
       every_isa: whether to run it again at each instruction set below the best.
       on_vulkan: whether to run it again with Vulkan as the default device.
-      on_least_vulkan: the same, on a device that seems to have as little as Vulkan allows.
+      on_least_vulkan: the same, on a device that seems to have as little as Vulkan allows, and
+        to divide by a reciprocal.
       thorough: patterns of the tests that check what lies above the kernels, and are slow on the
         software driver. Only .ci/full reruns those on Vulkan.
       **kwargs: passed to cc_test.
@@ -151,7 +162,11 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
     slow = ":".join(thorough)
     vulkan_runs = {"_vulkan": {"GTEST_FILTER": "-" + slow}} if on_vulkan else {}
     if on_least_vulkan:
-        vulkan_runs["_least_vulkan"] = {"REEL_VULKAN_WITHOUT": "narrow_stores,subgroups,long_dispatches"}
+        vulkan_runs["_least_vulkan"] = {
+            "GTEST_FILTER": "-" + slow,
+            "REEL_TEST_DIVISION": "loose",
+            "REEL_VULKAN_WITHOUT": ",".join(_LEAST_VULKAN_LACKS),
+        }
     if thorough:
         vulkan_runs["_thorough_vulkan"] = {"GTEST_FILTER": slow}
     for suffix, env in vulkan_runs.items():

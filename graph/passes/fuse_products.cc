@@ -17,7 +17,9 @@ bool is_mixed(const Function& graph, const Node& product) {
 
 bool is_outer_product(const Function& graph, const Node& product) {
   const Shape& a = graph.shape(product.inputs[0]);
-  return !is_mixed(graph, product) && a[a.size() - (product.attributes.flag(0) ? 2 : 1)] == 1;
+  // Elementwise ops take no halves, though a device's products may.
+  return !is_mixed(graph, product) && !is_half(graph.type(product.results[0]).dtype) &&
+         a[a.size() - (product.attributes.flag(0) ? 2 : 1)] == 1;
 }
 
 // The operands of an outer product, as a column and a row that broadcast to its shape.

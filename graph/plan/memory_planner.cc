@@ -16,6 +16,8 @@ constexpr std::int64_t kLargestArena = std::int64_t{1} << 60;
 // Best fit, in an arena that grows when no gap is large enough.
 class Gaps {
  public:
+  explicit Gaps(std::int64_t block_bytes) : block_bytes_(block_bytes) {}
+
   std::int64_t end() const { return end_; }
 
   std::int64_t take(std::int64_t bytes) {
@@ -25,14 +27,19 @@ class Gaps {
       if (size > bytes) add(offset + bytes, size - bytes);
       return offset;
     }
-    const std::int64_t offset = absorb_gap_before(end_);
+    std::int64_t offset = absorb_gap_before(end_);
+    if (const std::int64_t left = block_bytes_ - offset % block_bytes_;
+        left < bytes && left < block_bytes_) {
+      add(offset, left);
+      offset += left;
+    }
     end_ = offset + bytes;
     return offset;
   }
 
   void give_back(std::int64_t offset, std::int64_t bytes) {
     std::int64_t stop = offset + bytes;
-    if (by_offset_.contains(stop)) stop += remove(stop);
+    if (stop % block_bytes_ != 0 && by_offset_.contains(stop)) stop += remove(stop);
     offset = absorb_gap_before(offset);
     add(offset, stop - offset);
   }
@@ -52,11 +59,12 @@ class Gaps {
   // Removes the gap that ends at `offset`, if there is one, and returns where it started.
   std::int64_t absorb_gap_before(std::int64_t offset) {
     auto gap = by_offset_.lower_bound(offset);
-    if (gap == by_offset_.begin()) return offset;
+    if (gap == by_offset_.begin() || offset % block_bytes_ == 0) return offset;
     --gap;
     return gap->first + gap->second == offset ? offset - remove(gap->first) : offset;
   }
 
+  std::int64_t block_bytes_;
   std::int64_t end_ = 0;
   std::map<std::int64_t, std::int64_t> by_offset_;
   std::set<std::pair<std::int64_t, std::int64_t>> by_size_;
@@ -64,7 +72,8 @@ class Gaps {
 
 }  // namespace
 
-Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment) {
+Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment,
+                 std::int64_t block_bytes) {
   // At one moment, every buffer is placed before any is released.
   std::vector<std::tuple<int, bool, std::size_t>> events;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
@@ -74,7 +83,7 @@ Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment) {
   }
   std::ranges::sort(events);
 
-  Gaps gaps;
+  Gaps gaps(block_bytes);
   std::vector<std::int64_t> offsets(buffers.size());
   for (const auto& [moment, is_release, i] : events) {
     if (buffers[i].bytes > kLargestArena || gaps.end() > kLargestArena) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -19,7 +20,9 @@ struct Arena {
 };
 
 // Places the buffers, each at a multiple of `alignment`, so that no two that are needed at one
-// moment overlap. Takes O(n log n) time.
-Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment);
+// moment overlap. Takes O(n log n) time. A buffer that fits `block_bytes` does not cross a multiple
+// of that, so the arena can be cut there.
+Arena plan_arena(std::span<const Lifetime> buffers, std::int64_t alignment,
+                 std::int64_t block_bytes = std::numeric_limits<std::int64_t>::max());
 
 }  // namespace reel::internal

@@ -1,10 +1,13 @@
 // What Reel asks of the driver, counted where it calls Vulkan.
 
+#include <numeric>
 #include <set>
 
+#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/runtime/gpu.h"
 #include "reel/backends/vulkan/runtime/schedule.h"
 #include "reel/graph/passes/passes.h"
+#include "tests/backends/new_process.h"
 #include "tests/support.h"
 
 namespace reel {
@@ -131,10 +134,13 @@ void expect_no_race(const Schedule& schedule) {
     const auto is_placed = [&](int i) {
       return schedule.buffers[i].kind == internal::Buffer::Kind::kTemporary;
     };
-    const auto& offsets = schedule.arena.offsets;
+    const auto starts_before_end = [&](int one, int other) {
+      const auto [block, offset] = schedule.homes[other];
+      return schedule.homes[one].first == block &&
+             schedule.homes[one].second < offset + schedule.buffers[other].bytes;
+    };
     return a == b ||
-           (is_placed(a) && is_placed(b) && offsets[a] < offsets[b] + schedule.buffers[b].bytes &&
-            offsets[b] < offsets[a] + schedule.buffers[a].bytes);
+           (is_placed(a) && is_placed(b) && starts_before_end(a, b) && starts_before_end(b, a));
   };
   std::vector<bool> is_written(schedule.buffers.size());
   for (const Schedule::Stage& stage : schedule.stages) {
@@ -161,8 +167,9 @@ void expect_no_race(const Schedule& schedule) {
 }
 
 Schedule schedule_of(const Graph& graph) {
-  return {make_plan(optimize(internal::data_of(graph))),
-          Gpu::of(Device::vulkan()).adapter.features};
+  const internal::Plan plan = make_plan(optimize(internal::data_of(graph)));
+  return {plan, Gpu::of(Device::vulkan()).adapter.features,
+          internal::SmallVector<bool, 8>(plan.buffers.size(), true)};
 }
 
 TEST_F(VulkanCommands, OneDispatchUpdatesEveryWeightAndNoStageHasARace) {
@@ -175,10 +182,135 @@ TEST_F(VulkanCommands, OneDispatchUpdatesEveryWeightAndNoStageHasARace) {
 }
 
 TEST_F(VulkanCommands, AConvolutionDoesNotStoreItsWindows) {
-  const auto f = [](const Tensor& x, const Tensor& w) { return conv2d(x, w); };
-  const Schedule schedule = schedule_of(trace(f, {{"x", {2, 8, 32, 32}}, {"w", {8, 8, 5, 5}}}));
+  const auto f = [](const Tensor& x, const Tensor& w) { return conv2d(moveaxis(x, 3, 1), w); };
+  const Schedule schedule = schedule_of(trace(f, {{"x", {2, 32, 32, 8}}, {"w", {8, 8, 5, 5}}}));
   expect_no_race(schedule);
-  EXPECT_LT(schedule.arena.bytes, 2 * 8 * 32 * 32 * 4);
+  EXPECT_LT(schedule.block_bytes[0], 2 * 8 * 32 * 32 * 4);
+}
+
+int dispatches_in(const Schedule& schedule) {
+  int count = 0;
+  for (const Schedule::Stage& stage : schedule.stages) count += static_cast<int>(stage.size());
+  return count;
+}
+
+TEST_F(VulkanCommands, AttentionWithAMaskNeedsMemoryLinearInItsInputs) {
+  const auto slopes = [](const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask) {
+    const auto f = [&](const std::vector<Tensor>& x) {
+      return sum(square(scaled_dot_product_attention(x[0], x[1], x[2], {.mask = mask})));
+    };
+    return grad(f)(std::vector{q, k, v});
+  };
+  const std::vector<Extent> shape = {1, 4, 4096, 64};
+  const Schedule schedule = schedule_of(trace(
+      slopes, {{"q", shape}, {"k", shape}, {"v", shape}, {"mask", {4096, 4096}, DType::kBool}}));
+  expect_no_race(schedule);
+  // The scores would be 64 times one input.
+  EXPECT_LE(schedule.block_bytes[0], 5 * (4 * 4096 * 64 * 4));
+  EXPECT_LE(dispatches_in(schedule), 7);
+}
+
+TEST_F(VulkanCommands, ADepthwiseConvolutionNeedsMemoryLinearInItsInputs) {
+  const auto slopes = [](const Tensor& x, const Tensor& w) {
+    const auto f = [](const std::vector<Tensor>& in) {
+      return sum(square(conv2d(in[0], in[1], {}, {.padding = 3, .groups = 64})));
+    };
+    return grad(f)(std::vector{x, w});
+  };
+  const Schedule schedule =
+      schedule_of(trace(slopes, {{"x", {8, 64, 56, 56}}, {"w", {64, 1, 7, 7}}}));
+  expect_no_race(schedule);
+  // The windows would be 49 times the image.
+  EXPECT_LE(schedule.block_bytes[0], 4 * (8 * 64 * 56 * 56 * 4));
+  EXPECT_LE(dispatches_in(schedule), 8);
+}
+
+TEST_F(VulkanCommands, AProductRunsTheLoopsBeforeAndAfterIt) {
+  const auto f = [](const Tensor& x, const Tensor& w, const Tensor& b) {
+    return gelu(linear(x * 2, w, b)) + x;
+  };
+  const Schedule schedule = schedule_of(trace(f, {{"x", {512, 64}}, {"w", {64, 64}}, {"b", {64}}}));
+  EXPECT_EQ(dispatches_in(schedule), 1);
+  EXPECT_EQ(schedule.block_bytes[0], 0);
+}
+
+TEST_F(VulkanCommands, MoreExpertsTakeNoMoreDispatches) {
+  const auto dispatches = [](int experts) {
+    const nn::MixtureOfExperts model(96, 20, {.experts = experts, .top_k = 2});
+    return dispatches_in(schedule_of(trace(model, {{"x", {64, 96}}})));
+  };
+  EXPECT_EQ(dispatches(64), dispatches(32));
+}
+
+TEST_F(VulkanCommands, AWriteOfRowsCostsWhatItWrites) {
+  const Variable table(zeros({100'000, 16}));
+  const auto write = [&](const Tensor& rows, const Tensor& values) {
+    table.assign(scatter_add(table, rows, values, 0));
+    return rows;
+  };
+  const Schedule schedule =
+      schedule_of(trace(write, {{"rows", {32}, DType::kI32}, {"values", {32, 16}}}));
+  for (const Schedule::Stage& stage : schedule.stages) {
+    for (const Schedule::Group& group : stage) EXPECT_LE(group[0].groups * kThreads, 32 * 16);
+  }
+}
+
+TEST_F(VulkanCommands, AnEagerOpOfAKnownKindBuildsNoShader) {
+  const Tensor x = ones({50, 8});
+  const EagerKernels& eager = Gpu::of(Device::vulkan()).eager;
+  exp(x[0]);
+  const std::size_t known = eager.size();
+  for (int row = 1; row < 50; ++row) exp(x[row]);
+  EXPECT_EQ(eager.size(), known);
+}
+
+TEST_F(VulkanCommands, ALargeReadHasSeveralPartsUnderWay) {
+  const Tensor x = ones({8 << 20});
+  start_counting();
+  vk.WaitForFences = [](auto... arguments) {
+    EXPECT_GE(calls.submissions, std::min(++calls.waits + 2, 8));
+    return real_functions.WaitForFences(arguments...);
+  };
+  EXPECT_EQ(x.to(Device::cpu())[-1].item<float>(), 1);
+  EXPECT_EQ(calls.waits, 8);
+}
+
+// It counts workgroups where they reach the driver. Each of a product makes an equal part of it.
+TEST(VulkanSubmissions, NoneExceedsItsBudget) {
+  static std::map<VkCommandBuffer, double> groups;
+  static std::vector<double> submitted;
+  in_new_process([] {
+    setenv("REEL_VULKAN_WITHOUT", "long_submissions", 1);
+    set_default_device(Device::vulkan());
+    const Tensor x = ones({512, 64});
+    const Tensor w = ones({64, 512});
+    const auto product = [](const Tensor& a, const Tensor& b) { return matmul(a, b); };
+    Gpu& gpu = Gpu::of(Device::vulkan());
+    gpu.stream.finish();
+    real_functions = vk;
+    vk.CmdDispatch = [](auto commands, auto count, auto... rest) {
+      groups[commands] += count;
+      real_functions.CmdDispatch(commands, count, rest...);
+    };
+    vk.CmdExecuteCommands = [](auto commands, auto count, auto* inner) {
+      groups[commands] += groups[*inner];
+      real_functions.CmdExecuteCommands(commands, count, inner);
+    };
+    vk.QueueSubmit = [](auto queue, auto count, auto* info, auto fence) {
+      submitted.push_back(std::exchange(groups[*info->pCommandBuffers], 0));
+      return real_functions.QueueSubmit(queue, count, info, fence);
+    };
+    for (const auto& run : std::vector<std::function<Tensor(const Tensor&, const Tensor&)>>{
+             product, compile(product)}) {
+      submitted.clear();
+      run(x, w);
+      const std::vector<float> sums = run(x, w).to_vector<float>();
+      EXPECT_EQ(std::ranges::count(sums, 64), 512 * 512);
+      const double each =
+          2 * (2.0 * 512 * 64 * 512) / std::reduce(submitted.begin(), submitted.end());
+      EXPECT_LE(std::ranges::max(submitted) * each, gpu.adapter.features.submission_work);
+    }
+  });
 }
 
 }  // namespace

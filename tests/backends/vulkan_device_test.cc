@@ -1,15 +1,14 @@
-// Moving between the CPU and Vulkan, and what goes wrong. The default device stays the CPU.
+// Moving between the CPU and Vulkan, and bad indices. The default device stays the CPU.
 
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "reel/backends/vulkan/runtime/api.h"
+#include <thread>
+
 #include "tests/support.h"
 
 namespace reel {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr Device kGpu = Device::vulkan();
 
@@ -45,11 +44,8 @@ TEST(Devices, AreNeverMixedQuietly) {
   const Tensor there = here.to(kGpu);
   EXPECT_ERROR(here + there, kDevice, "add", "cpu", "vulkan:0");
   EXPECT_ERROR(Variable(there).assign(here), kDevice, "assign", "cpu", "vulkan:0");
-  EXPECT_ERROR(compile([](const Tensor& x) { return x.to(kGpu); })(here), kTrace,
-               "before the call");
-  EXPECT_ERROR(
-      compile([](const Tensor& a, const Tensor& b) { return std::pair(-a, -b); })(here, there),
-      kDevice, "one device");
+  EXPECT_ERROR(compile([](const Tensor& a, const Tensor& b) { return a + b; })(here, there),
+               kDevice, "add");
   EXPECT_ERROR(internal::host_elements(there, DType::kF32, "xtensor_view"), kDevice, "vulkan:0");
   const CustomOp on_host =
       define_op({.name = "on_host",
@@ -150,136 +146,35 @@ TEST(Devices, AForkedChildIsRefusedTheGpuAndKeepsTheCpu) {
   EXPECT_EQ(status, 0);
 }
 
-// Runs `check` in a new process, which has yet to touch Vulkan. The CPU must still work after it.
-void in_new_process(const std::function<void()>& check) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto run = [&] {
-    check();
-    std::exit(near(ones({1}) + 1, {2}) ? 0 : 1);
-  };
-  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
-}
-
-void require_refusal(const std::vector<std::string>& parts, const std::function<void()>& action) {
-  const testing::AssertionResult result = throws(ErrorKind::kDevice, parts, action);
-  if (!result) throw std::runtime_error(result.message());
-}
-
-TEST(Failures, NoLoader) {
-  in_new_process([] {
-    setenv("REEL_VULKAN_LOADER", "absent.so", 1);
-    require_refusal({"no Vulkan loader", "absent.so"}, [] { ones({1}, DType::kF32, kGpu); });
-  });
-}
-
-TEST(Failures, NoDriver) {
-  in_new_process([] {
-    setenv("VK_DRIVER_FILES", temp_path("absent.json").c_str(), 1);
-    require_refusal({"no Vulkan driver"}, [] { vulkan_devices(); });
-  });
-}
-
-TEST(Failures, AMissingFeature) {
-  in_new_process([] {
-    setenv("REEL_VULKAN_WITHOUT", "f64,i64", 1);
-    const Tensor x = ones({2}).to(kGpu);
-    require_refusal({"exp", "f64", "shaderFloat64"}, [] { exp(scalar(1.0, kGpu)); });
-    require_refusal({"cast", "i64", "shaderInt64"},
-                    [&] { compile([](const Tensor& t) { return cast(t, DType::kI64); })(x); });
-    const nn::MixtureOfExperts model(96, 20);
-    model.to(kGpu);
-    const optim::AdamW optimizer(model.parameters());
-    Trainer(model, data::sample_loss, optimizer)
-        .train_step(data::synthetic_samples(2))
-        .loss.item<float>();
-    pad(x, {{3, 3}}, PadMode::kReflect);
-  });
-}
-
-TEST(Failures, ExhaustedMemory) {
-  in_new_process([] {
-    setenv("REEL_VULKAN_MEMORY_MIB", "128", 1);
-    std::vector<Tensor> held;
-    require_refusal({"vulkan:0", "out of memory"}, [&] {
-      for (int i = 0; i < 128; ++i) held.push_back(zeros({1 << 18}, DType::kF32, kGpu));
+TEST(Devices, ABadIndexStaysWithItsOwnThread) {
+  const Tensor table = floats({1, 10}).to(kGpu);
+  const auto add_to = [&](const Variable& total) {
+    return compile([&table, total](const Tensor& index) {
+      total.assign(total + take(table, index));
+      return total.value();
     });
-    held.clear();
-    // Only what those gave back can make room for it.
-    ones({1 << 23}, DType::kF32, kGpu)[-1].item<float>();
-  });
-}
-
-TEST(Failures, AProgramMayEndWithWorkUnderWay) {
-  in_new_process([] {
-    static const auto step = compile([](const Tensor& x) { return tanh(matmul(x, x)); });
-    exp(step(ones({256, 256}, DType::kF32, kGpu)));
-  });
-}
-
-TEST(Failures, ALostDevice) {
-  in_new_process([] {
-    const Tensor x = ones({2}).to(kGpu);
-    const auto twice = compile([](const Tensor& t) { return 2 * t; });
-    twice(x).to_vector<float>();
-    internal::vulkan::vk.QueueSubmit = [](auto...) { return VK_ERROR_DEVICE_LOST; };
-    require_refusal({"device was lost"}, [&] { twice(x); });
-    require_refusal({"device was lost"}, [&] { x.to_vector<float>(); });
-  });
-}
-
-TEST(Validation, StopsAtAMissingBarrier) {
-  const auto race = [] {
-    const Tensor x = floats({1}).to(kGpu);
-    internal::vulkan::vk.CmdPipelineBarrier = [](auto...) {};
-    floats({2}).to(kGpu).item<float>();
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(race(), "Vulkan validation: .*hazard");
-}
+  const auto at = [](int index) { return ints({index}).to(kGpu); };
+  const Variable mine(zeros({1}).to(kGpu));
+  const Variable theirs(zeros({1}).to(kGpu));
+  const auto my_step = add_to(mine);
+  const auto their_step = add_to(theirs);
+  my_step(at(0)).item<float>();
 
-// The next test runs this one in other processes.
-TEST(ShaderCache, Client) { EXPECT_TRUE(near(sum(exp(zeros({3}, DType::kF32, kGpu))), {3})); }
+  const Tensor spoilt = my_step(at(7));
+  std::thread([&] {
+    EXPECT_EQ(their_step(at(1)).item<float>(), 10);
+    EXPECT_EQ(my_step(at(1)).item<float>(), 11);
+    EXPECT_ERROR(spoilt.item<float>(), kIndex, "index 7");
+    EXPECT_ERROR(spoilt + 1, kIndex, "index 7");
+    EXPECT_EQ(their_step(at(1)).item<float>(), 20);
+  }).join();
+  EXPECT_ERROR(mine.item<float>(), kIndex, "index 7");
 
-TEST(ShaderCache, SurvivesTwoProcessesDamageAndAReadOnlyFolder) {
-  const fs::path folder = temp_path("shaders");
-  const auto run_two = [](const fs::path& cache) {
-    const CommandResult result = run_command(
-        {"env", "REEL_SHADER_CACHE=" + cache.string(), "sh", "-c",
-         R"(unset TEST_PREMATURE_EXIT_FILE XML_OUTPUT_FILE; "$0" "$1" & "$0" "$1" && wait $!)",
-         fs::canonical("/proc/self/exe"), "--gtest_filter=ShaderCache.Client"});
-    EXPECT_EQ(result.status, 0) << result.out << result.err;
-  };
-  const auto times = [&] {
-    std::map<std::string, fs::file_time_type> all;
-    for (const auto& file : fs::directory_iterator(folder))
-      all[file.path().filename()] = file.last_write_time();
-    return all;
-  };
-  run_two(folder);
-  const auto first = times();
-  ASSERT_GE(first.size(), 3);
-  run_two(folder);
-  EXPECT_TRUE(times() == first);
-
-  std::size_t cut = 0;
-  for (const auto& [name, time] : first) {
-    std::string bytes = read_text(folder / name);
-    bytes[bytes.size() / 2] ^= 1;
-    write_text("shaders/" + name, bytes.substr(0, std::array{0UL, 100UL, bytes.size()}[cut++ % 3]));
-  }
-  const auto damaged = times();
-  run_two(folder);
-  for (const auto& [name, time] : times()) EXPECT_TRUE(time > damaged.at(name)) << name;
-  run_two(write_text("not_a_folder", "") / "shaders");
-}
-
-TEST(ShaderCache, AnEmptyCacheHomeStandsForNone) {
-  const CommandResult result = run_command(
-      {"env", "-C", temp_path(""), "-u", "REEL_SHADER_CACHE", "-u", "TEST_PREMATURE_EXIT_FILE",
-       "-u", "XML_OUTPUT_FILE", "XDG_CACHE_HOME=", "HOME=" + temp_path("home").string(),
-       fs::canonical("/proc/self/exe"), "--gtest_filter=ShaderCache.Client"});
-  EXPECT_EQ(result.status, 0) << result.out << result.err;
-  EXPECT_TRUE(fs::exists(temp_path("home/.cache/reel/shaders")));
+  Tensor left_behind;
+  std::thread([&] { left_behind = take(table, at(9)); }).join();
+  EXPECT_EQ(my_step(at(0)).item<float>(), 12);
+  EXPECT_ERROR(left_behind.item<float>(), kIndex, "index 9");
 }
 
 }  // namespace

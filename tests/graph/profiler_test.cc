@@ -21,7 +21,8 @@ TEST(Profiler, CountsEachKernelsWorkAndSharesOutTheTime) {
   const Profile profile = profiler.profiles()[0];
   EXPECT_EQ(profile.calls, 3);
   EXPECT_EQ(profile.device, x.device());
-  EXPECT_EQ(profile.arena_bytes, 8 * 32 * 4);
+  // On Vulkan the product runs the loop too, and stores nothing in between.
+  EXPECT_EQ(profile.arena_bytes, x.device().is_cpu() ? 8 * 32 * 4 : 0);
   ASSERT_EQ(profile.kernels.size(), 2);
   const KernelProfile& product = profile.kernels[0];
   EXPECT_EQ(product.name + ' ' + product.shapes, "matmul [8,16] [16,32]");

@@ -49,7 +49,6 @@ TEST(SparseRows, GiveTheDenseResult) {
 }
 
 TEST(SparseRows, AStepNeverMakesATableOrItsWholeGradient) {
-  if (!default_device().is_cpu()) GTEST_SKIP() << "only the CPU has kernels for rows";
   for (const MakeOptimizer make : kSparseOptimizers) {
     for (const TrainerOptions& options : kWaysToTrain) {
       const Profiler profiler;

@@ -12,6 +12,71 @@ constexpr LibraryEntry kElementEntries[] = {
     {"load_T", "T load_T(uvec2 address, int i) { return Array_T(address).at[i]; }"},
     {"store_T", "void store_T(uvec2 address, int i, T x) { Array_T(address).at[i] = x; }"},
 
+    {"high_product", R"(
+uint high_product(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+})"},
+    // The address of element i, worked out in 64 bits.
+    {"advanced", R"(
+uvec2 advanced(uvec2 address, int i, uint bytes) {
+  uint carry, low = uaddCarry(address.x, uint(i) * bytes, carry);
+  return uvec2(low, address.y + high_product(uint(i), bytes) + carry);
+})"},
+
+    // Four elements as they lie in memory. Those of under 32 bits share words.
+    {"Packed_T", R"(
+#if ITEM_SIZE == 1
+#define Packed_T uint
+#elif ITEM_SIZE == 2
+#define Packed_T uvec2
+#else
+#define Packed_T T4
+#endif)"},
+    {"Quads_T", R"(
+layout(buffer_reference, buffer_reference_align = ITEM_SIZE < 4 ? 4 * ITEM_SIZE : 16) buffer Quads_T { Packed_T at[]; };)"},
+    {"load_quad_T",
+     "Packed_T load_quad_T(uvec2 address, int i) { return Quads_T(address).at[i >> 2]; }"},
+    {"store_quad_T",
+     "void store_quad_T(uvec2 address, int i, Packed_T x) { Quads_T(address).at[i >> 2] = x; }"},
+    {"unpacked_T", R"(
+T4 unpacked_T(Packed_T x) {
+#if ITEM_SIZE == 1
+  return T4(bitfieldExtract(T(x), 0, 8), bitfieldExtract(T(x), 8, 8), bitfieldExtract(T(x), 16, 8), bitfieldExtract(T(x), 24, 8));
+#elif ITEM_SIZE == 2
+  return T4(x.x & 0xFFFFu, x.x >> 16, x.y & 0xFFFFu, x.y >> 16);
+#else
+  return x;
+#endif
+})"},
+    {"packed_T", R"(
+Packed_T packed_T(T4 x) {
+#if ITEM_SIZE == 1
+  uvec4 bytes = (uvec4(x) & 255u) << uvec4(0, 8, 16, 24);
+  return bytes.x | bytes.y | bytes.z | bytes.w;
+#elif ITEM_SIZE == 2
+  return x.xz | x.yw << 16;
+#else
+  return x;
+#endif
+})"},
+    // The values of a quad in the type that sums them.
+    {"widened_T", "T4 widened_T(Packed_T x) { return unpacked_T(x); }"},
+    {"widened_bf16", R"(
+vec4 widened_T(Packed_T x) {
+  return uintBitsToFloat(uvec4(x.x << 16, x.x & 0xFFFF0000u, x.y << 16, x.y & 0xFFFF0000u));
+})"},
+    {"widened_f16", R"(
+vec4 widened_T(Packed_T x) {
+#ifdef KEEPS_TINY_F16
+  return vec4(unpackHalf2x16(x.x), unpackHalf2x16(x.y));
+#else
+  uvec4 bits = unpacked_T(x);
+  return vec4(decode_T(bits.x), decode_T(bits.y), decode_T(bits.z), decode_T(bits.w));
+#endif
+})"},
+
     // A view's address need not be that of a word.
     {"load_part", R"(
 uint load_part(uvec2 address, int i, int bytes) {
@@ -71,6 +136,20 @@ T whole_power_T(T base, T exponent) {
   return wrap_T(power);
 })"},
 
+    // A block of Philox4x32-10, as backends/cpu/kernels/philox.h has it. `draw` is a generator's
+    // seed and draw number.
+    {"philox", R"(
+uvec4 philox(uvec2 block, uvec4 draw) {
+  uvec4 counter = uvec4(block, draw.zw);
+  uvec2 key = draw.xy;
+  [[unroll]] for (int turn = 0; turn < 10; ++turn, key += uvec2(0x9E3779B9u, 0xBB67AE85u)) {
+    uvec2 high, low;
+    umulExtended(uvec2(0xD2511F53u, 0xCD9E8D57u), counter.xz, high, low);
+    counter = uvec4(high.y ^ counter.y ^ key.x, low.y, high.x ^ counter.w ^ key.y, low.x);
+  }
+  return counter;
+})"},
+
     // As an f32 whose last bit is set if any was lost. Rounding that to a half is rounding once.
     {"sticky_f32", "float sticky_f32(float x) { return x; }"},
     {"sticky_f64", R"(
@@ -103,10 +182,14 @@ uint encode_f16(float x) {
 })"},
     {"decode_f16", R"(
 float decode_f16(uint x) {
+#ifdef KEEPS_TINY_F16
+  return unpackHalf2x16(x).x;
+#else
   uint size = x & 0x7FFFu;
   uint bits = (size << 13) + (size < 0x7C00u ? 0x38000000u : 0x70000000u);
   if (size < 0x400u) bits = floatBitsToUint(float(size) * uintBitsToFloat(0x33800000u));
   return uintBitsToFloat((x & 0x8000u) << 16 | bits);
+#endif
 })"},
 };
 

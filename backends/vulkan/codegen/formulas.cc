@@ -21,7 +21,7 @@ OpTable<Formula> make_formulas() {
   t[kAdd] = {"$0 + $1", "wrap_T($0 + $1)"};
   t[kSubtract] = {"$0 - $1", "wrap_T($0 - $1)"};
   t[kMultiply] = {"$0 * $1", "wrap_T($0 * $1)"};
-  t[kDivide] = {"$0 / $1", "quotient_T($0, $1)"};
+  t[kDivide] = {"divide_T($0, $1)", "quotient_T($0, $1)"};
   t[kRemainder] = {"remainder_T($0, $1)", "$1 == T(0) ? $1 : wrap_T($0 - quotient_T($0, $1) * $1)"};
   t[kPow] = {"pow_T($0, $1)", "whole_power_T($0, $1)"};
   t[kMaximum] = {"$0 > $1 || is_nan_T($0) ? $0 : $1", "max($0, $1)"};

@@ -36,8 +36,16 @@ const std::string& name_of(DType dtype) {
   return names[static_cast<std::size_t>(dtype)];
 }
 
+const char* quad_type(DType dtype) {
+  const std::string_view one = glsl_type(dtype);
+  if (is_floating(dtype) && !is_half(dtype)) return one == "float" ? "vec4" : "dvec4";
+  if (one == "int64_t") return "i64vec4";
+  return one == "int" ? "ivec4" : "uvec4";
+}
+
 const LibraryEntry* find_entry(std::string_view name) {
-  for (const std::span<const LibraryEntry> entries : {element_functions(), math_functions()}) {
+  for (const std::span<const LibraryEntry> entries :
+       {element_functions(), exact_functions(), math_functions()}) {
     const auto found = std::ranges::find(entries, name, &LibraryEntry::name);
     if (found != entries.end()) return &*found;
   }
@@ -82,6 +90,8 @@ std::string instantiate(std::string_view generic, DType dtype) {
   for_each_token(generic, [&](std::string_view token) {
     if (token == "T") {
       text += glsl_type(dtype);
+    } else if (token == "T4") {
+      text += quad_type(dtype);
     } else if (token == "IS_WIDE") {
       text += is_wide ? "true" : "false";
     } else if (token == "ITEM_SIZE") {
@@ -109,9 +119,15 @@ std::string link(const std::string& source, const Features& features) {
   require("GL_EXT_buffer_reference_uvec2");
   require("GL_EXT_control_flow_attributes");
   require("GL_EXT_spirv_intrinsics");
-  if (seen.contains("int64_t")) require("GL_EXT_shader_explicit_arithmetic_types_int64");
-  if (seen.contains("subgroupAdd")) require("GL_KHR_shader_subgroup_arithmetic");
-  text += to_text("#define THREADS ", kThreads, '\n');
+  if (seen.contains("int64_t") || seen.contains("i64vec4"))
+    require("GL_EXT_shader_explicit_arithmetic_types_int64");
+  if (seen.contains("gl_SubgroupID")) require("GL_KHR_shader_subgroup_shuffle");
+  if (seen.contains("coopmat")) {
+    require("GL_KHR_cooperative_matrix");
+    require("GL_KHR_memory_scope_semantics");
+    require(seen.contains("bfloat16_t") ? "GL_EXT_bfloat16"
+                                        : "GL_EXT_shader_explicit_arithmetic_types_float16");
+  }
   if (features.narrow_stores) {
     require("GL_EXT_shader_8bit_storage");
     require("GL_EXT_shader_16bit_storage");
@@ -122,7 +138,15 @@ std::string link(const std::string& source, const Features& features) {
     text += to_text("spirv_execution_mode(capabilities = [4466], 4461, ", width, ");\n");
   };
   if (features.keeps_nan_f32) keep_nan(32);
-  if (features.keeps_nan_f64 && (seen.contains("double") || seen.contains("dvec2"))) keep_nan(64);
+  if (features.keeps_nan_f64 &&
+      (seen.contains("double") || seen.contains("dvec2") || seen.contains("dvec4")))
+    keep_nan(64);
+  if (features.keeps_tiny_f16 && seen.contains("decode_f16")) {
+    // The capability and the mode are both DenormPreserve.
+    text += "#define KEEPS_TINY_F16\nspirv_execution_mode(capabilities = [4464], 4459, 16);\n";
+    if (features.ties_f16_to_f64)
+      text += "spirv_execution_mode(capabilities = [4464], 4459, 64);\n";
+  }
   return text + callees + source;
 }
 

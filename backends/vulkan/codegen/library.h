@@ -9,13 +9,11 @@
 
 // GLSL that is generic in a dtype, and the functions that any shader may call.
 //
-// In such text `T` is the type that holds the dtype's values, and a name that ends in `_T` gets the
-// dtype's name there. `IS_WIDE` says whether it is f64, and then real literals are doubles.
-// `ITEM_SIZE` is its bytes. Bools and 8-bit integers are held in 32 bits, and halves as their bits.
+// In such text `T` is the type that holds the dtype's values, and `T4` a vector of four. A name
+// that ends in `_T` gets the dtype's name there. `IS_WIDE` says whether it is f64, and then real
+// literals are doubles. `ITEM_SIZE` is its bytes. Bools and 8-bit integers are held in 32 bits, and
+// halves as their bits.
 namespace reel::internal::vulkan {
-
-// The size of every workgroup: the most that all devices allow. In GLSL it is THREADS.
-inline constexpr std::int64_t kThreads = 128;
 
 const char* glsl_type(DType dtype);
 std::string instantiate(std::string_view generic, DType dtype);
@@ -30,6 +28,7 @@ struct LibraryEntry {
 };
 
 std::span<const LibraryEntry> element_functions();
+std::span<const LibraryEntry> exact_functions();
 std::span<const LibraryEntry> math_functions();
 
 }  // namespace reel::internal::vulkan

@@ -38,8 +38,6 @@ T scaled_T(T x, int k) {
   precise T y = x * two_to_T(k / 2) * two_to_T(k - k / 2);
   return y;
 })"},
-    {"root_T",
-     "T root_T(T x) { return x < 0.0 ? nan_T() : x > 0.0 && !is_inf_T(x) ? sqrt(x) : x; }"},
     // Not roundEven, which in f64 lavapipe gets wrong near halves and past 2^24 without AVX-512.
     {"nearest_T", R"(
 T nearest_T(T x) {
@@ -106,7 +104,7 @@ T pow_T(T x, T y) {
     T power = 1.0, factor = x;
     for (int n = int(abs(y)); n != 0; n >>= 1, factor *= factor) power *= (n & 1) != 0 ? factor : 1.0;
     if (y > 0.0) return power;
-    if (!is_tiny_T(power)) return 1.0 / power;
+    if (!is_tiny_T(power)) return divide_T(1.0, power);
   }
   // The whole part of y times the twos is exact, and goes straight into the exponent.
   T twos;

@@ -1,3 +1,5 @@
+// A shader's frame, its numbers and its teams. operands.cc has how it reaches memory.
+
 #include "reel/backends/vulkan/codegen/shader.h"
 
 #include <bit>
@@ -5,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "reel/backends/vulkan/codegen/formulas.h"
-#include "reel/backends/vulkan/codegen/library.h"
 #include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
@@ -14,29 +15,33 @@ namespace {
 using absl::StrCat;
 using absl::Substitute;
 
-// Shaders count and address with ints. This leaves them room to step past an end.
+// Shaders count with ints. This leaves them room to step past an end.
 constexpr std::int64_t kLargestInteger = (std::int64_t{1} << 31) - (1 << 20);
-constexpr int kElementsToAThread = 4;
+
+// Most GPUs take this many times as long over f64 as over f32.
+constexpr double kWideSlowdown = 32;
 
 // A workgroup finds its launch among those of the dispatch by bisection.
 constexpr std::string_view kFrame = R"(
+#define THREADS $0
 layout(local_size_x = THREADS) in;
 layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer Records { uint at[]; };
-layout(push_constant) uniform Dispatch { Records records; Words fault; int launches; uint first_group; };
-int group, thread;
-$1
+layout(push_constant) uniform Dispatch { Records records; int launches; uint first_group; };
+#define FAULT Words(uvec2(records.at[record + 2], records.at[record + 3]))
+int record, group, thread;
+$2
 void main() {
-  uint position = first_group + gl_WorkGroupID.x;
-  int record = 0;
+  uint whole_group = first_group + gl_WorkGroupID.x;
+  record = 0;
   for (int end = launches; end - record > 1;) {
     int middle = (record + end) / 2;
-    if (records.at[middle * $0] <= position) record = middle; else end = middle;
+    if (records.at[middle * $1] <= whole_group) record = middle; else end = middle;
   }
-  record *= $0;
-  if (records.at[record + 1] != 0u && fault.at[3] != 0u) return;
-  group = int(position - records.at[record]);
-  thread = int(gl_LocalInvocationID.x);
-$2$3
+  record *= $1;
+  if (records.at[record + 1] != 0u && FAULT.at[3] != 0u) return;
+  group = int(whole_group - records.at[record]);
+  thread = int($3);
+$4$5
 }
 )";
 
@@ -52,21 +57,40 @@ std::string Shader::word(std::uint32_t value) {
   return StrCat("records.at[record + ", launch_.record.size() - 1, "]");
 }
 
-void Shader::declare(std::string_view text) {
-  absl::StrAppend(&declarations_, instantiate(text, dtype_), "\n");
+void Shader::variable(std::string_view type, std::string_view name, std::string_view value) {
+  if (reads_at_use_)
+    return absl::StrAppend(&declarations_, "#define ", name, " ", type, "(", value, ")\n");
+  absl::StrAppend(&declarations_, type, " ", name, ";\n");
+  absl::StrAppend(&prologue_, "  ", name, " = ", type, "(", value, ");\n");
+}
+
+void Shader::declare(std::string_view text, DType dtype) {
+  absl::StrAppend(&declarations_, instantiate(text, dtype), "\n");
 }
 
 void Shader::check_countable(std::int64_t value) const {
   if (value > kLargestInteger || value < -kLargestInteger) {
-    fail(ErrorKind::kDevice, list_.op->name, ": ", list_.device,
-         " counts elements and bytes up to ", kLargestInteger, ", and this needs ", value);
+    fail(ErrorKind::kDevice, list_.op->name, ": ", list_.device, " counts elements up to ",
+         kLargestInteger, ", and this needs ", value);
   }
 }
 
 void Shader::integer(std::string_view name, std::int64_t value) {
   check_countable(value);
-  absl::StrAppend(&declarations_, "int ", name, ";\n");
-  absl::StrAppend(&prologue_, "  ", name, " = int(", word(value), ");\n");
+  variable("int", name, word(value));
+}
+
+// This is Granlund and Montgomery's method, which is exact for dividends below 2^31.
+void Shader::divisor(std::string_view name, std::int64_t value) {
+  const auto by = static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1));
+  integer(name, static_cast<std::int64_t>(by));
+  const int shift = std::bit_width(by - 1);
+  variable("uint", StrCat(name, "_factor"),
+           word(((std::uint64_t{1} << (31 + shift)) + by - 1) / by));
+  variable("uint", StrCat(name, "_shift"), word(shift));
+  declarations_ += Substitute(
+      "int over_$0(int i) { return int(high_product(uint(i) << 1, $0_factor) >> $0_shift); }\n",
+      name);
 }
 
 void Shader::number(std::string_view name, const Scalar& value, DType dtype) {
@@ -83,117 +107,44 @@ void Shader::number(std::string_view name, const Scalar& value, DType dtype) {
       text = StrCat("packDouble2x32(uvec2(", text, ", ", word(bits >> 32), "))");
     if (dtype == DType::kI64) text = StrCat("pack64(ivec2(", text, ", ", word(bits >> 32), "))");
   }
-  absl::StrAppend(&declarations_, glsl_type(dtype), " ", name, ";\n");
-  absl::StrAppend(&prologue_, "  ", name, " = ", glsl_type(dtype), "(", text, ");\n");
+  variable(glsl_type(dtype), name, text);
 }
 
-void Shader::locator(std::string_view name, const Shape& shape, const Strides& strides) {
-  // From the last axis to the first, with neighbours merged where they can be.
-  Shape extents = {1};
-  Strides steps = {0};
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] <= 1) continue;
-    if (extents.back() == 1) {
-      steps.back() = strides[axis];
-    } else if (strides[axis] != steps.back() * extents.back()) {
-      extents.push_back(1);
-      steps.push_back(strides[axis]);
-    }
-    extents.back() *= shape[axis];
-  }
-  std::string body;
-  for (std::size_t i = 0; i < extents.size(); ++i) {
-    const std::string step = StrCat(name, "_step", i);
-    const std::string extent = StrCat(name, "_extent", i);
-    integer(step, steps[i]);
-    if (i + 1 < extents.size()) {
-      integer(extent, extents[i]);
-      body += Substitute("offset += int(i % uint($0)) * $1; i /= uint($0); ", extent, step);
-    } else {
-      body += Substitute("return offset + int(i) * $0;", step);
-    }
-  }
-  declarations_ += Substitute(
-      "int $0(int element) { uint i = uint(element); int offset = 0; $1 }\n", name, body);
-}
-
-void Shader::place(std::string_view name, const Operand& operand, bool writes) {
-  const Layout& layout = operand.layout;
-  std::int64_t last = layout.offset;
-  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    last += std::max<std::int64_t>(layout.shape[axis] - 1, 0) *
-            std::max<std::int64_t>(layout.strides[axis], 0);
-  }
-  if (layout.count() > 0) check_countable(last * item_size(layout.dtype));
-  launch_.accesses.push_back({operand.buffer, launch_.record.size(), writes});
-  const std::string low = word(0);
-  absl::StrAppend(&declarations_, "uvec2 ", name, "_address;\n");
-  absl::StrAppend(&prologue_, "  ", name, "_address = uvec2(", low, ", ", word(0), ");\n");
-  integer(StrCat(name, "_first"), layout.offset);
-}
-
-void Shader::input_by_offset(std::string_view name, const Operand& operand) {
-  const DType dtype = operand.layout.dtype;
-  std::string value;
-  if (const auto deferred = list_.deferred.find(operand.buffer); deferred != list_.deferred.end()) {
-    input(StrCat(name, "_source"), deferred->second);
-    integer(StrCat(name, "_first"), operand.layout.offset);
-    value = "$0_source($0_first + i)";
-  } else {
-    place(name, operand, /*writes=*/false);
-    value = item_size(dtype) >= 4 ? "load_T($0_address, $0_first + i)"
-                                  : "T(load_part($0_address, $0_first + i, $1))";
-    if (dtype == DType::kI8) value = "wrap_T(" + value + ")";
-  }
-  declarations_ += instantiate(
-      Substitute("T $0(int i) { return " + value + "; }\n", name, item_size(dtype)), dtype);
-}
-
-void Shader::input(std::string_view name, const Operand& operand) {
-  check_countable(operand.layout.count());
-  input_by_offset(StrCat(name, "_at"), operand);
-  locator(StrCat(name, "_offset"), operand.layout.shape, operand.layout.strides);
-  declarations_ += Substitute("$1 $0(int i) { return $0_at($0_offset(i)); }\n", name,
-                              glsl_type(operand.layout.dtype));
-}
-
-void Shader::output(std::string_view name, const Operand& operand) {
-  const DType dtype = operand.layout.dtype;
-  place(name, operand, /*writes=*/true);
-  locator(StrCat(name, "_offset"), operand.layout.shape, operand.layout.strides);
-  const std::string store = item_size(dtype) >= 4
-                                ? "store_T($0_address, $0_first + $0_offset(i), x)"
-                                : "store_part($0_address, $0_first + $0_offset(i), $1, uint(x))";
-  declarations_ += instantiate(
-      Substitute("void set_$0(int i, T x) { " + store + "; }\n", name, item_size(dtype)), dtype);
+void Shader::lanes(Width width) {
+  declare(width == Width::kQuad ? R"(
+#define V T4
+#define EACH_LANE [[unroll]] for (int lane = 0; lane < 4; ++lane)
+#define LANE(x) x[lane])"
+                                : R"(
+#define V T
+#define EACH_LANE
+#define LANE(x) x)");
 }
 
 void Shader::teams(std::int64_t size, std::int64_t spacing) {
-  integer("team_size", size);
-  integer("spacing", spacing);
+  integers({{"team_size", size}, {"spacing", spacing}});
   declare("int member, team, teams; shared T shared_values[THREADS];");
-  prologue_ += R"(  member = thread / spacing % team_size;
-  team = thread % spacing + thread / (spacing * team_size) * spacing;
-  teams = THREADS / team_size;
+  prologue_ += R"(  member = thread >> findLSB(spacing) & team_size - 1;
+  team = (thread & spacing - 1) + (thread >> findLSB(spacing * team_size)) * spacing;
+  teams = THREADS >> findLSB(team_size);
 )";
 }
 
+// Members exchange values in pairs, at each distance in turn. Within a subgroup that is a shuffle,
+// and otherwise it goes through shared memory, with the same bits either way.
 void Shader::team_merge(std::string_view name, const Op& op) {
-  // Each subgroup, whatever its size, leaves one sum in shared memory.
-  constexpr std::string_view kBySubgroups = R"(
-  if (team_size == THREADS) {
-    x = subgroupAdd(x);
-    if (subgroupElect()) shared_values[gl_SubgroupID] = x;
-    barrier();
-    x = shared_values[0];
-    for (uint i = 1u; i < gl_NumSubgroups; ++i) x += shared_values[i];
-    barrier();
-    return x;
-  })";
-  const bool by_subgroups = list_.features.subgroups && &op == &kAdd && dtype_ == DType::kF32;
+  uses_subgroups_ = list_.features.subgroups && dtype_ != DType::kI64;
+  const std::string merged = formula(op, dtype_, {"x", "other"});
+  const std::string shuffles = Substitute(R"(
+  for (; distance < min(spacing * team_size, $1); distance *= 2) {
+    T other = subgroupShuffleXor(x, uint(distance));
+    x = $0;
+  })",
+                                          merged, list_.features.subgroup_size);
   declare(Substitute(R"(
-T $0(T x) { $1
-  for (int distance = spacing; distance < spacing * team_size; distance *= 2) {
+T $0(T x) {
+  int distance = spacing;$1
+  for (; distance < spacing * team_size; distance *= 2) {
     shared_values[thread] = x;
     barrier();
     T other = shared_values[thread ^ distance];
@@ -202,25 +153,33 @@ T $0(T x) { $1
   }
   return x;
 })",
-                     name, by_subgroups ? kBySubgroups : "", formula(op, dtype_, {"x", "other"})));
+                     name, uses_subgroups_ ? shuffles : "", merged));
 }
 
-void Shader::launch(std::int64_t groups, std::string_view body) && {
+void Shader::launch(std::int64_t groups, double work, std::string_view body) && {
   if (groups == 0) return;
   check_countable(groups);
   launch_.groups = groups;
-  launch_.source = Substitute(kFrame, launch_.record.size(), declarations_, prologue_,
-                              instantiate(body, dtype_));
+  launch_.work = real_dtype(dtype_) == DType::kF64 ? work * kWideSlowdown : work;
+  // Vulkan does not say which threads of a workgroup make up a subgroup.
+  const std::string thread =
+      uses_subgroups_
+          ? StrCat("gl_SubgroupID * ", list_.features.subgroup_size, " + gl_SubgroupInvocationID")
+          : "gl_LocalInvocationID.x";
+  launch_.source = Substitute(kFrame, threads_, launch_.record.size(), declarations_, thread,
+                              prologue_, instantiate(body, dtype_));
   list_.launches.push_back(std::move(launch_));
 }
 
-void Shader::launch_each(std::int64_t count, std::string_view body) && {
-  constexpr std::int64_t kSpan = kThreads * kElementsToAThread;
+void Shader::launch_each(std::int64_t count, std::string_view body, Width width, double turns) && {
+  const int lanes = static_cast<int>(width);
+  const double work = static_cast<double>(count * std::ssize(launch_.accesses)) * kElementWork;
   integer("count", count);
-  std::move(*this).launch(divide_up(count, kSpan),
-                          Substitute("  for (int i = group * $0 + thread; i < min(count, (group + "
-                                     "1) * $0); i += THREADS) {\n$1\n  }",
-                                     kSpan, body));
+  std::move(*this).launch(divide_up(count, threads_ * lanes), work * turns,
+                          Substitute(R"(
+  int i = (group * THREADS + thread) * $0;
+  if (i >= count) return;$1)",
+                                     lanes, body));
 }
 
 }  // namespace reel::internal::vulkan

@@ -9,8 +9,10 @@ const KernelTable& kernels() {
   static const KernelTable& all = *new KernelTable([] {
     KernelTable table;
     for (const auto add :
-         {add_copy_kernels, add_index_kernels, add_product_kernels, add_row_kernels,
-          add_sort_kernels, add_source_kernels, add_update_kernels})
+         {add_attention_kernels, add_convolution_kernels, add_copy_kernels, add_index_kernels,
+          add_pool_kernels, add_product_kernels, add_routed_kernels, add_row_kernels,
+          add_running_kernels, add_scatter_kernels, add_sort_kernels, add_source_kernels,
+          add_update_kernels})
       add(table);
     return table;
   }());
@@ -27,21 +29,38 @@ void check_dtype(const LaunchList& list, const Op& op, DType dtype) {
   }
 }
 
-}  // namespace
-
-bool has_kernel(const Op& op) { return is_loop(op.kind) || kernels().find(op) != nullptr; }
-
-void add_launches(LaunchList& list, const Step& step) {
-  list.op = step.op;
+void check_dtypes(const LaunchList& list, const Step& step) {
   for (const Instruction& instruction : step.program)
     check_dtype(list, *instruction.op, instruction.dtype);
   for (const auto* operands : {&step.inputs, &step.results}) {
     for (const Operand& operand : *operands) check_dtype(list, *step.op, operand.layout.dtype);
   }
+}
+
+}  // namespace
+
+const Kernel* find_kernel(const Op& op) {
+  static constexpr Kernel kOfMaps{.add = add_loop};
+  static constexpr Kernel kOfReductions{.add = add_loop, .takes_epilogue = true};
+  if (op.kind == OpKind::kElementwise) return &kOfMaps;
+  return op.kind == OpKind::kReduction ? &kOfReductions : kernels().find(op);
+}
+
+bool supports(const Call& call) {
+  const Kernel* kernel = find_kernel(call.op);
+  if (kernel == nullptr) return false;
+  return kernel->supports != nullptr ? kernel->supports(call) : !call.needs_other_dtypes();
+}
+
+void add_launches(LaunchList& list, const FusedStep& step) {
+  list.op = step.op;
+  check_dtypes(list, step);
+  for (const auto* loop : {&step.prologues[0], &step.prologues[1], &step.epilogue}) {
+    if (*loop) check_dtypes(list, **loop);
+  }
   const auto is_empty = [](const Operand& result) { return result.layout.count() == 0; };
   if (std::ranges::all_of(step.results, is_empty) && !step.op->can_fail) return;
-  if (is_loop(step.op->kind)) return add_loop(list, step);
-  (*kernels().find(*step.op))(list, step);
+  find_kernel(*step.op)->add(list, step);
 }
 
 }  // namespace reel::internal::vulkan

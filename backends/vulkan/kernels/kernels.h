@@ -2,39 +2,64 @@
 
 #include <optional>
 
-#include "reel/backends/vulkan/codegen/launch.h"
+#include "reel/backends/vulkan/codegen/loop_text.h"
 
 namespace reel::internal::vulkan {
 
-bool has_kernel(const Op& op);
-
-// Throws kDevice if the device lacks a feature that the step needs. Every kernel reads any layout.
-void add_launches(LaunchList& list, const Step& step);
-
-using Kernel = void (*)(LaunchList& list, const Step& step);
+// How an op becomes launches.
+struct Kernel {
+  void (*add)(LaunchList& list, const FusedStep& step) = nullptr;
+  // Whether it takes a call. Without this it takes all that need no other dtypes.
+  bool (*supports)(const Call& call) = nullptr;
+  // Whether it runs an epilogue, and whether one of its inputs gains from a prologue.
+  bool takes_epilogue = false;
+  bool (*takes_prologue)(const Step& step, std::size_t input) = nullptr;
+  // Otherwise it reads any layout.
+  bool needs_dense_inputs = false;
+};
 using KernelTable = OpTable<Kernel>;
 
+// Null if the op has none.
+const Kernel* find_kernel(const Op& op);
+bool supports(const Call& call);
+
+// Throws kDevice if the device lacks a feature that the step needs.
+void add_launches(LaunchList& list, const FusedStep& step);
+
 // One for each family of kernels.
+void add_attention_kernels(KernelTable& table);
+void add_convolution_kernels(KernelTable& table);
 void add_copy_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
+void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
+void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
+void add_running_kernels(KernelTable& table);
+void add_scatter_kernels(KernelTable& table);
 void add_sort_kernels(KernelTable& table);
 void add_source_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
 
 // The kernel of every elementwise program and reduction.
-void add_loop(LaunchList& list, const Step& step);
+void add_loop(LaunchList& list, const FusedStep& step);
 
-// The second of those. It may add `addend`, which has the shape of its result.
-void add_reduction(LaunchList& list, const Step& step, const std::optional<Operand>& addend = {});
+// Copies `from`, or writes zeros, to an operand of any layout.
+void add_copy(LaunchList& list, const Operand& from, const Operand& to);
+void add_zeros(LaunchList& list, const Operand& to);
+
+// Reduces the first value that `loop` keeps. It ignores the loop's results.
+void add_reduction(LaunchList& list, const Step& loop, const Finish& finish);
 
 // Sums `x` over the sorted `axes`.
-void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Operand& result,
-             const std::optional<Operand>& addend = {});
+void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Finish& finish);
 
 // The positions of the `k` smallest elements of each row, or largest, in order. Ties keep theirs.
 void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool largest,
               const Operand& result);
+
+// The indices as positions below `extent` in i32, or -1 for a bad one. That is reported in the name
+// of `op`, unless it is null.
+Operand add_places(LaunchList& list, const Op* op, const Operand& indices, std::int64_t extent);
 
 }  // namespace reel::internal::vulkan

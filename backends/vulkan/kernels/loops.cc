@@ -5,8 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "reel/backends/vulkan/codegen/formulas.h"
-#include "reel/backends/vulkan/codegen/library.h"
-#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
 
@@ -19,38 +17,22 @@ using absl::StrCat;
 // does not stall.
 constexpr std::int64_t kLongestRun = 64;
 
-// Statements that load each input by `load`, in which $0 is its name, and then compute the program.
-// Value number 3 is `v3`.
-std::string program_text(const Step& step, std::string_view load) {
-  std::string text;
-  std::vector<DType> dtypes;
-  const auto define = [&](DType dtype, const std::string& expression) {
-    absl::StrAppend(&text, "    precise ", glsl_type(dtype), " v", dtypes.size(), " = ", expression,
-                    ";\n");
-    dtypes.push_back(dtype);
-  };
-  for (const Operand& input : step.inputs)
-    define(input.layout.dtype, absl::Substitute(load, StrCat("in", dtypes.size())));
-  for (const auto& [op, dtype, arguments] : step.program) {
-    std::vector<std::string> names;
-    for (const int argument : arguments) names.push_back(StrCat("v", argument));
-    const DType given = dtypes[arguments.back()];
-    define(dtype, op == &kCast ? cast_formula(names[0], given, dtype) : formula(*op, given, names));
-  }
-  return text;
-}
+// With fewer elements than this, a thread to each is no slower, and its shader is shorter.
+constexpr std::int64_t kFewestInQuads = 256;
 
 void add_map(LaunchList& list, const Step& step) {
-  const Operand& result = step.results[0];
-  Shader shader(list, result.layout.dtype);
-  for (std::size_t i = 0; i < step.inputs.size(); ++i)
-    shader.input(StrCat("in", i), step.inputs[i]);
-  std::string body = program_text(step, "$0(i)");
-  for (std::size_t i = 0; i < step.results.size(); ++i) {
-    shader.output(StrCat("out", i), step.results[i]);
-    absl::StrAppend(&body, "    set_out", i, "(i, v", step.kept_value(i), ");\n");
-  }
-  std::move(shader).launch_each(result.layout.count(), body);
+  const Layout& result = step.results[0].layout;
+  const auto is_pair = [](const Operand& operand) { return is_complex(operand.layout.dtype); };
+  const bool is_scalar = result.count() < kFewestInQuads ||
+                         std::ranges::any_of(step.inputs, is_pair) ||
+                         std::ranges::any_of(step.results, is_pair);
+  const Width width = is_scalar ? Width::kOne : width_for(result.count());
+  Shader shader(list, result.dtype);
+  shader.read_words_at_use();
+  const std::string body = declare_loop(shader, step, width);
+  const auto operands = static_cast<double>(step.inputs.size() + step.results.size());
+  std::move(shader).launch_each(result.count(), body, width,
+                                1 + static_cast<double>(step.program.size()) / operands);
 }
 
 // The entries of `list` that are among `axes`, or those that are not.
@@ -78,69 +60,75 @@ bool runs_along_memory(const Step& step, const Shape& axes) {
 
 // A team takes a span of the terms of one result. Where there are several spans, another launch
 // merges those.
-void add_reduction(LaunchList& list, const Step& step, const std::optional<Operand>& addend) {
-  const Shape& axes = step.attributes.integers(0);
-  const Shape& shape = step.inputs[0].layout.shape;
-  const DType dtype = step.results[0].layout.dtype;
-  const std::int64_t results = step.results[0].layout.count();
+void add_reduction(LaunchList& list, const Step& loop, const Finish& finish) {
+  const Shape& axes = loop.attributes.integers(0);
+  const Shape& shape = loop.inputs[0].layout.shape;
+  const DType dtype = finish.type().dtype;
+  const std::int64_t results = finish.type().count();
   const std::int64_t terms = element_count(pick(shape, axes, true));
   // Neighbouring threads read neighbouring elements, be they of one team or of several.
-  const bool along = runs_along_memory(step, axes);
+  const bool along = runs_along_memory(loop, axes);
   const std::int64_t size =
       lanes_for(divide_up(terms, 4), along ? kThreads : kThreads / lanes_for(results, 16));
   const std::int64_t spans = std::max<std::int64_t>(divide_up(terms, size * kLongestRun), 1);
-  const Operand target = spans == 1 ? step.results[0] : list.scratch({dtype, {results, spans}});
+  std::optional<Operand> partial;
+  if (spans > 1) partial = list.scratch({dtype, {results, spans}});
 
   Shader shader(list, dtype);
-  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
-    const Strides& strides = step.inputs[i].layout.strides;
-    shader.input_by_offset(StrCat("in", i), step.inputs[i]);
-    shader.locator(StrCat("in", i, "_kept"), pick(shape, axes, false), pick(strides, axes, false));
-    shader.locator(StrCat("in", i, "_term"), pick(shape, axes, true), pick(strides, axes, true));
+  for (std::size_t i = 0; i < loop.inputs.size(); ++i) {
+    const Strides& strides = loop.inputs[i].layout.strides;
+    shader.input_by_offset(StrCat("term", i), loop.inputs[i]);
+    for (const bool among : {false, true}) {
+      shader.locator(StrCat("term", i, among ? "_within" : "_start"),
+                     {pick(shape, axes, among), pick(strides, axes, among)});
+    }
   }
-  const bool adds = addend && spans == 1;
-  if (adds) shader.input("addend", *addend);
-  shader.output("result", target);
-  shader.integers({{"results", results}, {"terms", terms}, {"spans", spans}});
+  shader.integers({{"results", results}, {"terms", terms}});
+  shader.divisor("spans", spans);
   shader.teams(size, along ? 1 : kThreads / size);
-  const Op& combine = *step.op->combine;
+  const Op& combine = *loop.op->combine;
   shader.team_merge("merged", combine);
+  shader.read_words_at_use();
+  (partial ? Finish(*partial) : finish).declare(shader, Width::kOne);
+  const auto load = [](int n) {
+    return absl::Substitute("term$0(term$0_start(i) + term$0_within(term))", n);
+  };
+  const auto parts = static_cast<double>(loop.inputs.size() + loop.program.size());
   std::move(shader).launch(
       divide_up(results, kThreads / size) * spans,
+      static_cast<double>(element_count(shape)) * parts * kElementWork + finish.work(),
       absl::Substitute(R"(
-  int i = group / spans * teams + team;
-  int span = group % spans;
+  int i = over_spans(group) * teams + team;
+  int span = group - over_spans(group) * spans;
   int end = i < results ? min(terms, (span + 1) * team_size * $0) : 0;
   T total = $1;
   for (int term = span * team_size * $0 + member; term < end; term += team_size) {
 $2    total = $3;
   }
   total = merged(total);
-  if (i < results && member == 0) set_result(i * spans + span, total$4);)",
-                       kLongestRun, identity_of(combine, dtype),
-                       program_text(step, "$0($0_kept(i) + $0_term(term))"),
-                       formula(combine, dtype, {"total", StrCat("v", step.kept_value(0))}),
-                       adds ? " + addend(i)" : ""));
-  if (spans > 1) add_reduction(list, {step.op, {Shape{1}}, {}, {target}, step.results}, addend);
+  if (i < results && member == 0) finish(i * spans + span, total);)",
+                       kLongestRun, identity_of(combine, dtype), program_text(loop, load),
+                       formula(combine, dtype, {"total", StrCat("v", loop.kept_value(0))})));
+  if (partial) add_reduction(list, {loop.op, {Shape{1}}, {}, {*partial}}, finish);
 }
 
-void add_loop(LaunchList& list, const Step& step) {
+void add_loop(LaunchList& list, const FusedStep& step) {
   if (step.op->kind == OpKind::kElementwise) return add_map(list, step);
+  if (step.results.size() == 1) return add_reduction(list, step, Finish(step));
   // The shader's compiler drops what each reduction does not need.
+  Step one = static_cast<const Step&>(step);
   for (std::size_t i = 0; i < step.results.size(); ++i) {
-    add_reduction(list, {step.op,
-                         step.attributes,
-                         step.program,
-                         step.inputs,
-                         {step.results[i]},
-                         {},
-                         {step.kept_value(i)}});
+    one.kept = {step.kept_value(i)};
+    add_reduction(list, one, Finish(step.results[i]));
   }
 }
 
-void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Operand& result,
-             const std::optional<Operand>& addend) {
-  add_reduction(list, {&kSum, {axes}, {}, {x}, {result}}, addend);
+void add_copy(LaunchList& list, const Operand& from, const Operand& to) {
+  add_map(list, {&kCopy, {}, {}, {from}, {to}});
+}
+
+void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Finish& finish) {
+  add_reduction(list, {&kSum, {axes}, {}, {x}}, finish);
 }
 
 }  // namespace reel::internal::vulkan

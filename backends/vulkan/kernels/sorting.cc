@@ -1,7 +1,8 @@
 // A merge sort in which each element finds its own rank: among a short run by counting, and in the
 // neighbouring run by bisection. A run keeps only its first k, so a small k costs little.
 
-#include "reel/backends/vulkan/codegen/shader.h"
+#include <cmath>
+
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
 
@@ -9,6 +10,9 @@ namespace reel::internal::vulkan {
 namespace {
 
 constexpr std::int64_t kFirstRun = 32;
+// So few elements leave most of a device idle, and longer first runs then save launches for free.
+constexpr std::int64_t kFewElements = 4096;
+constexpr std::int64_t kFirstRunOfFew = 256;
 
 // The rows as sorted runs of `length` positions, of which `kept` are stored.
 struct Runs {
@@ -55,12 +59,13 @@ void put(int row, int position, int rank) {
     return shader;
   };
 
-  Runs runs = runs_of(kFirstRun);
+  Runs runs = runs_of(height * width <= kFewElements ? kFirstRunOfFew : kFirstRun);
   shader_into(runs).launch_each(height * width, R"(
     int row = i / width, position = i % width, rank = 0;
     int start = position / run_length * run_length;
     for (int j = start; j < min(start + run_length, width); ++j) rank += int(precedes(row, j, position));
-    put(row, position, rank);)");
+    put(row, position, rank);)",
+                                Width::kOne, static_cast<double>(std::min(runs.length, width)));
   while (runs.count > 1) {
     const Runs merged = runs_of(2 * runs.length);
     Shader shader = shader_into(merged);
@@ -70,22 +75,23 @@ void put(int row, int position, int rank) {
 int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); })");
     std::move(shader).launch_each(runs.positions.layout.count(), R"(
     int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
-    if (rank >= size_of(run)) continue;
+    if (rank >= size_of(run)) return;
     int position = old(i), ahead = 0;
     for (int end = size_of(run ^ 1); ahead < end;) {
       int middle = (ahead + end) / 2;
       if (precedes(row, old((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
     }
-    put(row, position, rank + ahead);)");
+    put(row, position, rank + ahead);)",
+                                  Width::kOne, std::log2(runs.kept) + 1);
     runs = merged;
   }
 }
 
 void add_sort_kernels(KernelTable& table) {
-  table[kTopIndices] = [](LaunchList& list, const Step& step) {
+  table[kTopIndices] = {[](LaunchList& list, const FusedStep& step) {
     add_sort(list, step.inputs[0], step.attributes.integer(0), step.attributes.flag(1),
              step.results[0]);
-  };
+  }};
 }
 
 }  // namespace reel::internal::vulkan

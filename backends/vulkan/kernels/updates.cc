@@ -2,7 +2,6 @@
 // updates the weight and both moments.
 
 #include "absl/strings/substitute.h"
-#include "reel/backends/vulkan/codegen/shader.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
 #include "reel/graph/fused/adamw.h"
@@ -12,7 +11,7 @@ namespace {
 
 using In = AdamWInput;
 
-void add_adamw(LaunchList& list, const Step& step) {
+void add_adamw(LaunchList& list, const FusedStep& step) {
   const Layout& weight = step.inputs[In::kWeight].layout;
   const Operand coefficients = list.scratch({weight.dtype, {4}});
   const auto shader_with_betas = [&] {
@@ -43,32 +42,39 @@ void add_adamw(LaunchList& list, const Step& step) {
   const bool is_outer = step.op == &kAdamWOuter;
   Shader pass = shader_with_betas();
   pass.input("coefficients", coefficients);
-  pass.input("weight", step.inputs[In::kWeight]);
-  pass.input("mean", step.inputs[In::kMean]);
-  pass.input("square", step.inputs[In::kSquare]);
-  pass.input("gradient", step.inputs[In::kGradient].broadcast(weight.shape));
-  if (is_outer) pass.input("row", step.inputs[In::kRow].broadcast(weight.shape));
-  pass.output("new_weight", step.results[In::kWeight]);
-  pass.output("new_mean", step.results[In::kMean]);
-  pass.output("new_square", step.results[In::kSquare]);
-  std::move(pass).launch_each(weight.count(), absl::Substitute(R"(
-    T g = gradient(i)$0;
-    if (coefficients(3) != 0.0) g += coefficients(3) * weight(i);
-    precise T m = beta1(0) * mean(i) + (1.0 - beta1(0)) * g;
-    precise T v = beta2(0) * square(i) + (1.0 - beta2(0)) * g * g;
-    T w = coefficients(0) * weight(i) - coefficients(1) * (m / (root_T(v) + coefficients(2)));
-    bool moves = bool(enabled(0));
-    set_new_mean(i, moves ? m : mean(i));
-    set_new_square(i, moves ? v : square(i));
-    set_new_weight(i, moves ? w : weight(i));)",
-                                                               is_outer ? " * row(i)" : ""));
+  const Width width = width_for(weight.count());
+  pass.input("weight", step.inputs[In::kWeight], width);
+  pass.input("mean", step.inputs[In::kMean], width);
+  pass.input("square", step.inputs[In::kSquare], width);
+  pass.input("gradient", step.inputs[In::kGradient].broadcast(weight.shape), width);
+  if (is_outer) pass.input("row", step.inputs[In::kRow].broadcast(weight.shape), width);
+  pass.output("new_weight", step.results[In::kWeight], width);
+  pass.output("new_mean", step.results[In::kMean], width);
+  pass.output("new_square", step.results[In::kSquare], width);
+  pass.lanes(width);
+  std::move(pass).launch_each(weight.count(),
+                              absl::Substitute(R"(
+  precise V w = weight(i), m = mean(i), v = square(i), g = gradient(i)$0;
+  if (bool(enabled(0))) {
+    if (coefficients(3) != 0.0) g += coefficients(3) * w;
+    m = beta1(0) * m + (1.0 - beta1(0)) * g;
+    v = beta2(0) * v + (1.0 - beta2(0)) * g * g;
+    V direction;
+    EACH_LANE LANE(direction) = divide_T(LANE(m), root_T(LANE(v)) + coefficients(2));
+    w = coefficients(0) * w - coefficients(1) * direction;
+  }
+  set_new_mean(i, m);
+  set_new_square(i, v);
+  set_new_weight(i, w);)",
+                                               is_outer ? " * row(i)" : ""),
+                              width);
 }
 
 }  // namespace
 
 void add_update_kernels(KernelTable& table) {
-  table[kAdamW] = add_adamw;
-  table[kAdamWOuter] = add_adamw;
+  table[kAdamW] = {add_adamw};
+  table[kAdamWOuter] = {add_adamw};
 }
 
 }  // namespace reel::internal::vulkan

@@ -21,7 +21,9 @@ namespace reel::internal::vulkan {
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(QueueSubmit)                \
   F(ResetCommandPool) F(ResetFences) F(WaitForFences) F(CreateQueryPool) F(DestroyQueryPool)      \
-  F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetQueryPoolResults)
+  F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetQueryPoolResults)                            \
+  F(EnumerateDeviceExtensionProperties) F(GetPhysicalDeviceMemoryProperties2)                     \
+  F(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 // clang-format on
 
 struct Functions {
@@ -42,12 +44,12 @@ void check_not_forked();
 // Throws kDevice, naming the action and the result, if that is a failure.
 void check(VkResult result, const char* action);
 
-// What a function that is first asked for a count gives.
+// What a function that is first asked for a count gives. Each entry starts as `blank`.
 template <typename T, typename Function>
-std::vector<T> list_of(Function function) {
+std::vector<T> list_of(Function function, const T& blank = {}) {
   std::uint32_t count = 0;
   function(&count, nullptr);
-  std::vector<T> list(count);
+  std::vector<T> list(count, blank);
   function(&count, list.data());
   list.resize(count);
   return list;

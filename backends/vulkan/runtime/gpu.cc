@@ -5,23 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "reel/core/ir/primitives.h"
+#include "reel/core/base/platform/per_thread.h"
 
 namespace reel::internal::vulkan {
 namespace {
-
-// What a shader leaves when it meets a bad index: see `checked_index` in kernels/indexing.cc.
-struct Fault {
-  std::int64_t index;
-  std::int32_t extent;
-  std::uint32_t op;  // Its number plus 1, or 0 if there is no fault.
-
-  static Fault at(const std::byte* bytes) {
-    Fault fault{};
-    std::memcpy(&fault, bytes, sizeof fault);
-    return fault;
-  }
-};
 
 struct OpenGpus {
   std::mutex mutex;
@@ -79,15 +66,25 @@ Gpu& Gpu::of(Device device) {
   return *gpu;
 }
 
+std::vector<DeviceInfo> Gpu::list() {
+  std::vector<DeviceInfo> all;
+  for (const Adapter& adapter : adapters()) {
+    const Gpu* gpu = open_gpus().by_number[all.size()];
+    const auto [leased, stocked] = gpu != nullptr ? gpu->memory.usage() : std::pair(0L, 0L);
+    DeviceInfo& info = all.emplace_back(adapter.info);
+    info.free_bytes = std::clamp(info.memory_bytes - leased, 0L, free_memory(adapter) + stocked);
+  }
+  return all;
+}
+
 Gpu::Gpu(const Adapter& chosen)
     : adapter(chosen),
       device(open_device(chosen)),
       memory(chosen, device),
       stream(chosen, device, memory),
-      fault(allocate(sizeof(Fault))),
-      pipelines(chosen, device, fault->address) {
-  clear_fault();
-}
+      pipelines(chosen, device),
+      eager(*this),
+      tuner(*this) {}
 
 std::unique_lock<std::mutex> Gpu::lock() {
   check_not_forked();
@@ -101,6 +98,11 @@ Memory::Lease Gpu::allocate(std::int64_t bytes) {
     stream.finish();
     memory.trim();
   };
+  if (bytes > adapter.features.largest_allocation) {
+    fail(ErrorKind::kDevice, adapter.info.device, ": out of memory: one tensor needs ", bytes,
+         " bytes, and the driver allows ", adapter.features.largest_allocation,
+         " in an allocation");
+  }
   const std::int64_t before = memory.allocations();
   Memory::Lease block = memory.lease(bytes);
   if (!block) {
@@ -115,71 +117,54 @@ Memory::Lease Gpu::allocate(std::int64_t bytes) {
   return block;
 }
 
-void Gpu::clear_fault() {
-  stream.barrier();
-  vk.CmdFillBuffer(stream.commands(), fault->buffer, 0, sizeof(Fault), 0);
-  stream.barrier();
+const std::shared_ptr<FaultRecord>& Gpu::faults() {
+  auto& by_device = per_thread<std::vector<std::shared_ptr<FaultRecord>>>();
+  by_device.resize(adapters().size());
+  std::shared_ptr<FaultRecord>& own = by_device[adapter.info.device.index()];
+  if (!own) own = std::make_shared<FaultRecord>(stream, allocate(FaultRecord::kBytes));
+  return own;
 }
 
-void Gpu::note_risk(bool is_eager) {
-  ++risks_;
-  if (is_eager) eager_risks_ = risks_;
-  stream.mark_written(*fault);
+void Gpu::vouch_for(const TensorData& data) {
+  const DeviceStorage& storage = DeviceStorage::of(data);
+  if (storage.maker && storage.maker != faults()) storage.maker->vouch_for(storage.risk);
 }
 
-std::optional<Stream::Ticket> Gpu::request_fault() {
-  if (checked_risks_ == risks_) return {};
-  return stream.request(*fault, 0, sizeof(Fault));
+void Gpu::note_result(const TensorData& data) {
+  const std::shared_ptr<FaultRecord>& own = faults();
+  if (own->is_settled(own->risks())) return;
+  DeviceStorage::of(data).maker = own;
+  DeviceStorage::of(data).risk = own->risks();
 }
 
 void Gpu::prefetch(const TensorData& data) {
   DeviceStorage& storage = DeviceStorage::of(data);
-  storage.prefetch = {stream.request(*storage.block, 0, data.layout.bytes()), request_fault(),
-                      risks_};
+  storage.prefetch = {stream.request(*storage.block, 0, data.layout.bytes()), faults()->request()};
 }
 
 bool Gpu::collect_prefetch(const TensorData& from, void* to) {
-  const std::optional<Prefetch>& early = DeviceStorage::of(from).prefetch;
-  if (!early || early->risks != risks_) return false;
-  const std::byte* bytes = stream.collect(early->bytes);
-  if (bytes == nullptr) return false;
-  if (early->fault && Fault::at(stream.collect(*early->fault)).op != 0) return false;
-  checked_risks_ = risks_;
-  std::memcpy(to, bytes + from.layout.byte_offset(), from.layout.bytes());
-  return true;
-}
-
-void Gpu::raise(const Stream::Ticket& report) {
-  const Fault found = Fault::at(stream.collect(report));
-  checked_risks_ = risks_;
-  if (found.op == 0) return;
-  clear_fault();
-  const std::vector<const Op*> ops = Op::all();
-  fail_index(**std::ranges::find(ops, found.op - 1, &Op::index), found.index, found.extent);
-}
-
-void Gpu::raise_eager_fault() {
-  if (eager_risks_ > checked_risks_) raise(stream.request(*fault, 0, sizeof(Fault)));
+  const DeviceStorage& storage = DeviceStorage::of(from);
+  if (!storage.prefetch) return false;
+  if (storage.prefetch->report) storage.maker->settle_if_sound(*storage.prefetch->report);
+  if (!faults()->is_settled(faults()->risks())) return false;
+  vouch_for(from);
+  const std::byte* bytes = stream.collect(storage.prefetch->bytes);
+  if (bytes != nullptr) std::memcpy(to, bytes + from.layout.byte_offset(), from.layout.bytes());
+  return bytes != nullptr;
 }
 
 void Gpu::download(const TensorData& from, void* to) {
   if (collect_prefetch(from, to)) return;
-  const std::optional<Stream::Ticket> report = request_fault();
-  const std::int64_t bytes = from.layout.bytes();
-  for (std::int64_t done = 0; done < bytes; done += Stream::kStagingBytes) {
-    const std::int64_t part = std::min(bytes - done, Stream::kStagingBytes);
-    const auto ticket =
-        stream.request(*DeviceStorage::of(from).block, from.layout.byte_offset() + done, part);
-    if (report && done == 0) raise(*report);
-    std::memcpy(static_cast<std::byte*>(to) + done, stream.collect(ticket), part);
-  }
+  vouch_for(from);
+  download(*DeviceStorage::of(from).block, from.layout.byte_offset(), from.layout.bytes(), to);
 }
 
-bool Gpu::download_flag(Block& block, std::int64_t offset) {
-  const std::optional<Stream::Ticket> report = request_fault();
-  const Stream::Ticket flag = stream.request(block, offset, 1);
-  if (report) raise(*report);
-  return *stream.collect(flag) != std::byte{0};
+void Gpu::download(Block& from, std::int64_t offset, std::int64_t bytes, void* to) {
+  FaultRecord& own = *faults();
+  const std::optional<FaultRecord::Report> report = own.request();
+  stream.download(from, offset, bytes, to, [&] {
+    if (report) own.raise(*report);
+  });
 }
 
 }  // namespace reel::internal::vulkan

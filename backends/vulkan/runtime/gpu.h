@@ -1,23 +1,25 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 
+#include "reel/backends/vulkan/runtime/eager.h"
+#include "reel/backends/vulkan/runtime/faults.h"
 #include "reel/backends/vulkan/runtime/pipelines.h"
-#include "reel/backends/vulkan/runtime/stream.h"
+#include "reel/backends/vulkan/runtime/tuner.h"
 #include "reel/core/tensor/tensor_data.h"
 
 namespace reel::internal::vulkan {
 
-// A copy of some bytes that is on its way to the host, with the device's fault record at that time.
-struct Prefetch {
-  Stream::Ticket bytes;
-  std::optional<Stream::Ticket> fault;
-  std::uint64_t risks;
-};
-
 class DeviceStorage final : public Storage {
  public:
+  // A copy of the bytes that is on its way to the host, with one of the maker's fault record.
+  struct Prefetch {
+    Stream::Ticket bytes;
+    std::optional<FaultRecord::Report> report;
+  };
+
   explicit DeviceStorage(Memory::Lease lease) : Storage(nullptr), block(std::move(lease)) {}
 
   static DeviceStorage& of(const TensorData& data) {
@@ -27,6 +29,9 @@ class DeviceStorage final : public Storage {
   Memory::Lease block;
   // Of a small result of a plan, so that reading it needs no submission.
   std::optional<Prefetch> prefetch;
+  // Where it was made after a risk that was not settled: that thread's record, and the risk.
+  std::shared_ptr<FaultRecord> maker;
+  std::uint64_t risk = 0;
 };
 
 // An open device. It stays so until the program ends.
@@ -34,6 +39,8 @@ class Gpu {
  public:
   // Opens it on first use. Throws kDevice if there is no such device.
   static Gpu& of(Device device);
+  // All the devices, with the memory that is free now.
+  static std::vector<DeviceInfo> list();
 
   // All else needs this held. Throws kDevice if the device can no longer be used.
   std::unique_lock<std::mutex> lock();
@@ -41,39 +48,34 @@ class Gpu {
   // Throws kDevice if there is no room.
   Memory::Lease allocate(std::int64_t bytes);
 
-  // Notes that the commands just recorded may report a bad index. They are eager unless they are
-  // a plan that writes Variables, which holds those writes back by itself.
-  void note_risk(bool is_eager);
-  // Waits for any eager ones that may have, and throws kIndex if one did.
-  void raise_eager_fault();
+  // The calling thread's record.
+  const std::shared_ptr<FaultRecord>& faults();
+  // Throws kIndex if another thread made the tensor after a bad index of its own.
+  void vouch_for(const TensorData& data);
+  // Notes that the calling thread's latest commands make the tensor.
+  void note_result(const TensorData& data);
+
   // Starts the copy of a small dense tensor that fills its storage.
   void prefetch(const TensorData& data);
-  // Waits for a dense tensor. Throws kIndex, once, if any earlier command met a bad index.
+  // Waits for a dense tensor. Throws kIndex, once, if an earlier command of this thread met a bad
+  // index.
   void download(const TensorData& from, void* to);
-
-  // The same for one bool.
-  bool download_flag(Block& block, std::int64_t offset);
+  void download(Block& from, std::int64_t offset, std::int64_t bytes, void* to);
 
   const Adapter& adapter;
   VkDevice device;
   Memory memory;
   Stream stream;
-  Memory::Lease fault;
   Pipelines pipelines;
+  EagerKernels eager;
+  Tuner tuner;
 
  private:
   explicit Gpu(const Adapter& chosen);
 
-  std::optional<Stream::Ticket> request_fault();
   bool collect_prefetch(const TensorData& from, void* to);
-  void raise(const Stream::Ticket& report);
-  void clear_fault();
 
   std::mutex mutex_;
-  // How many fallible commands there have been, and how many of those are known to be sound.
-  std::uint64_t risks_ = 0;
-  std::uint64_t checked_risks_ = 0;
-  std::uint64_t eager_risks_ = 0;  // The count after the last eager one.
 };
 
 }  // namespace reel::internal::vulkan

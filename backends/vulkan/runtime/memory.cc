@@ -29,8 +29,7 @@ Memory::Memory(const Adapter& adapter, VkDevice device) : adapter_(adapter), dev
   check(vmaCreateAllocator(&info, &allocator_), "set up its memory");
 }
 
-Block* Memory::make(std::int64_t bytes, Place place) {
-  if (bytes > adapter_.features.largest_allocation) return nullptr;
+Block* Memory::make(std::int64_t bytes, Kind kind) {
   const VkBufferCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = static_cast<VkDeviceSize>(bytes),
@@ -38,11 +37,11 @@ Block* Memory::make(std::int64_t bytes, Place place) {
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   VmaAllocationCreateInfo wanted{.usage = VMA_MEMORY_USAGE_AUTO,
                                  .requiredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
-  if (place != Place::kDevice) {
+  if (kind != Kind::kDevice) {
     wanted.requiredFlags = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     wanted.flags = VMA_ALLOCATION_CREATE_MAPPED_BIT |
-                   (place == Place::kUpload ? VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT
-                                            : VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT);
+                   (kind == Kind::kUpload ? VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT
+                                          : VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT);
   }
   Block block{.bytes = bytes};
   VmaAllocationInfo placed;
@@ -60,14 +59,15 @@ Block* Memory::make(std::int64_t bytes, Place place) {
 }
 
 Memory::Lease Memory::lease(std::int64_t bytes) {
-  if (bytes > adapter_.features.largest_allocation) return {nullptr, {this}};
   bytes = std::min(size_class(bytes), adapter_.features.largest_allocation);
   const std::scoped_lock lock(mutex_);
   std::vector<Block*>& spare = stock_[bytes];
-  if (spare.empty()) return {make(bytes, Place::kDevice), {this}};
-  Lease block(spare.back(), {this});
-  spare.pop_back();
-  stocked_bytes_ -= bytes;
+  Lease block(spare.empty() ? make(bytes, Kind::kDevice) : spare.back(), {this});
+  if (!spare.empty()) {
+    spare.pop_back();
+    stocked_bytes_ -= bytes;
+  }
+  if (block) leased_bytes_ += bytes;
   return block;
 }
 
@@ -75,6 +75,12 @@ void Memory::GiveBack::operator()(Block* block) const {
   const std::scoped_lock lock(owner->mutex_);
   owner->stock_[block->bytes].push_back(block);
   owner->stocked_bytes_ += block->bytes;
+  owner->leased_bytes_ -= block->bytes;
+}
+
+std::pair<std::int64_t, std::int64_t> Memory::usage() const {
+  const std::scoped_lock lock(mutex_);
+  return {leased_bytes_, stocked_bytes_};
 }
 
 bool Memory::is_hoarding() const {

@@ -26,11 +26,21 @@ struct Block {
   std::uint64_t written_in = 0;
 };
 
+// Where some bytes lie on the device.
+struct Place {
+  Block* block;
+  std::int64_t offset;
+
+  VkDeviceAddress address() const { return block->address + offset; }
+  Place operator+(std::int64_t bytes) const { return {block, offset + bytes}; }
+  bool operator==(const Place&) const = default;
+};
+
 // Device memory, through VMA. A block that is given back is kept for the next request of its size,
 // even while commands still use it: later ones are ordered behind those.
 class Memory {
  public:
-  enum class Place : std::uint8_t { kDevice, kUpload, kDownload };
+  enum class Kind : std::uint8_t { kDevice, kUpload, kDownload };
 
   struct GiveBack {
     Memory* owner;
@@ -41,7 +51,7 @@ class Memory {
   Memory(const Adapter& adapter, VkDevice device);
 
   // A new block, for good. Null if there is no room.
-  Block* make(std::int64_t bytes, Place place);
+  Block* make(std::int64_t bytes, Kind kind);
   // One on the device, from the stock if that has one. Null if there is no room.
   Lease lease(std::int64_t bytes);
 
@@ -49,6 +59,9 @@ class Memory {
   bool is_hoarding() const;
   // Frees the stock, which no command may be using.
   void trim();
+
+  // The bytes of the blocks on the device that are leased, and of those in the stock.
+  std::pair<std::int64_t, std::int64_t> usage() const;
 
   // How many blocks have been made.
   std::int64_t allocations() const { return allocations_; }
@@ -62,6 +75,7 @@ class Memory {
   mutable std::mutex mutex_;  // Guards the stock, which any thread may add to.
   absl::flat_hash_map<std::int64_t, std::vector<Block*>> stock_;
   std::int64_t stocked_bytes_ = 0;
+  std::int64_t leased_bytes_ = 0;
 };
 
 }  // namespace reel::internal::vulkan

@@ -13,6 +13,21 @@ constexpr std::size_t kMostPatches = 32;
 // A long loop is submitted in parts, which bounds the size of a command buffer.
 constexpr int kTurnsToASubmission = 1024;
 
+bool is_bound(const Buffer& buffer) { return buffer.kind != Buffer::Kind::kTemporary; }
+
+// A body's buffers are its step's operands, or parts of them that follow one another.
+SmallVector<bool, 8> find_aligned(const Plan& body, std::span<const Operand> operands,
+                                  std::span<const bool> aligned) {
+  SmallVector<bool, 8> in_body(body.buffers.size(), true);
+  const auto given = std::ranges::count_if(body.buffers, is_bound);
+  for (std::int64_t i = 0; i < given; ++i) {
+    const auto& [buffer, layout] = operands.last(given)[i];
+    in_body[i] = aligned[buffer] && layout.byte_offset() % kQuadAlignment == 0 &&
+                 body.buffers[i].bytes % kQuadAlignment == 0;
+  }
+  return in_body;
+}
+
 }  // namespace
 
 struct Program::Machine {
@@ -21,53 +36,56 @@ struct Program::Machine {
     if (gpu.stream.count_launch() >= kTurnsToASubmission) gpu.stream.submit();
   }
 
-  bool is_true(Place flag) const { return gpu.download_flag(*flag.block, flag.offset); }
-
-  void copy(Place from, Place to, std::int64_t bytes) const {
-    gpu.stream.barrier();
-    const VkBufferCopy region(from.offset, to.offset, bytes);
-    vk.CmdCopyBuffer(gpu.stream.commands(), from.block->buffer, to.block->buffer, 1, &region);
+  bool is_true(Place flag) const {
+    std::byte value{};
+    gpu.download(*flag.block, flag.offset, 1, &value);
+    return value != std::byte{0};
   }
+
+  void copy(Place from, Place to, std::int64_t bytes) const { gpu.stream.copy(from, to, bytes); }
 
   Gpu& gpu;
   std::vector<Program>& bodies;
 };
 
-Program::Program(Gpu& gpu, const Plan& plan) : gpu_(gpu) {
-  std::map<int, std::int64_t> control_bytes;
+Program::Program(Gpu& gpu, const Plan& plan, std::span<const bool> aligned) : gpu_(gpu) {
+  std::map<int, std::vector<std::int64_t>> control_bytes;
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const Step& step = plan.steps[index];
     if (step.bodies.empty()) continue;
     Control control{ControlStep(step), {}, step.inputs};
     control.operands.insert(control.operands.end(), step.results.begin(), step.results.end());
-    std::int64_t& bytes = control_bytes[index];
-    for (const Plan& body : step.bodies)
-      bytes = std::max(bytes, control.driver.spare_bytes() +
-                                  control.bodies.emplace_back(gpu, body).arena_bytes());
+    std::vector<std::int64_t>& bytes = control_bytes[index];
+    for (const Plan& body : step.bodies) {
+      const std::vector<std::int64_t>& blocks =
+          control.bodies.emplace_back(gpu, body, find_aligned(body, control.operands, aligned))
+              .block_bytes();
+      bytes.resize(std::max(bytes.size(), blocks.size()));
+      for (std::size_t i = 0; i < blocks.size(); ++i) bytes[i] = std::max(bytes[i], blocks[i]);
+    }
+    control.blocks = bytes.size();
+    bytes.push_back(control.driver.spare_bytes());
     controls_.emplace(index, std::move(control));
   }
 
-  Schedule schedule(plan, gpu.adapter.features, control_bytes);
+  Schedule schedule(plan, gpu.adapter.features, aligned, &gpu.tuner, control_bytes);
   stages_ = std::move(schedule.stages);
-  offsets_ = std::move(schedule.arena.offsets);
-  arena_bytes_ = schedule.arena.bytes;
+  homes_ = std::move(schedule.homes);
+  block_bytes_ = std::move(schedule.block_bytes);
   can_fail_ = schedule.can_fail;
-  bindings_.resize(std::ranges::count_if(
-      plan.buffers, [](const Buffer& buffer) { return buffer.kind != Buffer::Kind::kTemporary; }));
+  bindings_.resize(std::ranges::count_if(plan.buffers, is_bound));
 }
 
-void Program::record(Place arena) {
-  arena_ = arena;
+void Program::record(std::span<const Place> arena) {
+  arena_.assign(arena.begin(), arena.end());
   segments_.emplace_back();
   for (const Schedule::Stage& stage : std::exchange(stages_, {})) {
     for (const Schedule::Group& group : stage) {
       if (group[0].source.empty()) {
         for (const Launch& launch : group) add_control(launch);
-        continue;
+      } else {
+        add_group(group, &group == stage.data());
       }
-      std::vector<Recorded>& dispatches = segments_.back().dispatches;
-      dispatches.push_back({add_records(group), map_each(group, &Launch::step),
-                            !dispatches.empty() && &group == stage.data()});
     }
   }
   table_ = gpu_.allocate(record_bytes());
@@ -76,32 +94,52 @@ void Program::record(Place arena) {
 }
 
 void Program::add_control(const Launch& launch) {
-  Control& control = controls_.at(launch.step);
-  control.scratch = arena_ + offsets_[launch.accesses.back().buffer];
-  for (Program& body : control.bodies) body.record(control.scratch + control.driver.spare_bytes());
-  segments_.back().control = launch.step;
+  Control& control = controls_.at(launch.steps[0]);
+  const std::vector<Place> scratch =
+      map_each(std::span(launch.accesses).last(control.blocks + 1),
+               [&](const Access& access) { return home_of(access.buffer); });
+  control.spare = scratch.back();
+  for (Program& body : control.bodies) body.record(scratch);
+  segments_.back().control = launch.steps[0];
   segments_.emplace_back();
 }
 
-// The dispatch's address is yet to have the table's added.
-Dispatch Program::add_records(const Schedule::Group& group) {
-  Dispatch dispatch{gpu_.pipelines.find(group[0].source),
-                    static_cast<VkDeviceAddress>(record_bytes()),
-                    static_cast<std::uint32_t>(group.size()), 0};
+// The dispatches' addresses are yet to have the table's added.
+void Program::add_group(const Schedule::Group& group, bool starts_stage) {
+  const Features& features = gpu_.adapter.features;
+  std::vector<int> steps;
+  for (const Launch& launch : group)
+    steps.insert(steps.end(), launch.steps.begin(), launch.steps.end());
+  for (Dispatch dispatch : dispatches_of(gpu_.pipelines.find(group[0].source), group, features)) {
+    dispatch.records = record_bytes();
+    if (segments_.back().work > 0 &&
+        segments_.back().work + dispatch.work > features.submission_work)
+      segments_.emplace_back();
+    Segment& segment = segments_.back();
+    segment.work += dispatch.work;
+    segment.dispatches.push_back(
+        {dispatch, steps, std::exchange(starts_stage, false) && !segment.dispatches.empty()});
+  }
+  add_records(group);
+}
+
+void Program::add_records(const Schedule::Group& group) {
+  std::int64_t groups = 0;
   for (const Launch& launch : group) {
     const std::size_t start = records_.size();
     records_.insert(records_.end(), launch.record.begin(), launch.record.end());
-    records_[start + Launch::kFirstGroup] =
-        std::exchange(dispatch.groups, dispatch.groups + launch.groups);
+    records_[start + Launch::kFirstGroup] = std::exchange(groups, groups + launch.groups);
+    if (launch.can_fail || launch.record[Launch::kIsGuarded] != 0)
+      fault_binding_.words.emplace_back(start + Launch::kFaultAddress, 0);
     for (const Access& access : launch.accesses) {
       if (access.buffer < std::ssize(bindings_)) {
-        bindings_[access.buffer].words.push_back(start + access.word);
+        bindings_[access.buffer].words.emplace_back(start + access.word, access.offset);
       } else {
-        write_address(&records_[start + access.word], arena_.address() + offsets_[access.buffer]);
+        write_address(&records_[start + access.word],
+                      home_of(access.buffer).address() + access.offset);
       }
     }
   }
-  return dispatch;
 }
 
 void Program::record_commands(Segment& segment) const {
@@ -127,12 +165,15 @@ void Program::release() {
 
 void Program::bind(std::span<const Place> bound) {
   SmallVector<std::size_t, kMostPatches> changed;
-  for (std::size_t i = 0; i < bound.size(); ++i) {
-    const VkDeviceAddress address = bound[i].address();
-    if (std::exchange(bindings_[i].address, address) == address) continue;
-    for (const std::size_t word : bindings_[i].words) write_address(&records_[word], address);
-    changed.append(bindings_[i].words.begin(), bindings_[i].words.end());
-  }
+  const auto point = [&](Binding& binding, VkDeviceAddress address) {
+    if (std::exchange(binding.address, address) == address) return;
+    for (const auto& [word, offset] : binding.words) {
+      write_address(&records_[word], address + offset);
+      changed.push_back(word);
+    }
+  };
+  for (std::size_t i = 0; i < bound.size(); ++i) point(bindings_[i], bound[i].address());
+  point(fault_binding_, gpu_.faults()->block().address);
   Stream& stream = gpu_.stream;
   if (changed.size() > kMostPatches)
     return stream.upload(records_.data(), *table_, 0, record_bytes());
@@ -145,26 +186,26 @@ void Program::bind(std::span<const Place> bound) {
 
 void Program::run_control(int step, std::span<const Place> bound) {
   // The read of a predicate raises any bad index from before it.
-  if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
+  if (can_fail_) gpu_.faults()->note_risk(/*is_eager=*/false);
   gpu_.stream.barrier();
   Control& control = controls_.at(step);
   const std::vector<Place> places = map_each(control.operands, [&](const Operand& operand) {
-    const bool is_bound = operand.buffer < std::ssize(bound);
-    return (is_bound ? bound[operand.buffer] : arena_ + offsets_[operand.buffer]) +
+    return (operand.buffer < std::ssize(bound) ? bound[operand.buffer] : home_of(operand.buffer)) +
            operand.layout.byte_offset();
   });
-  control.driver.run(places.data(), control.scratch, Machine{gpu_, control.bodies});
+  control.driver.run(places.data(), control.spare, Machine{gpu_, control.bodies});
 }
 
 void Program::enqueue(std::span<const Place> bound) {
   bind(bound);
   for (const Segment& segment : segments_) {
+    gpu_.stream.expect_work(segment.work);
     gpu_.stream.barrier();
     if (!segment.dispatches.empty())
       vk.CmdExecuteCommands(gpu_.stream.commands(), 1, &segment.commands.buffer);
     if (segment.control) run_control(*segment.control, bound);
   }
-  if (can_fail_) gpu_.note_risk(/*is_eager=*/false);
+  if (can_fail_) gpu_.faults()->note_risk(/*is_eager=*/false);
   gpu_.stream.barrier();
 }
 
@@ -177,6 +218,7 @@ void Program::enqueue_timed(std::span<const Place> bound, Timestamps& clock) {
   stamp();
   for (const Segment& segment : segments_) {
     for (const Recorded& recorded : segment.dispatches) {
+      gpu_.stream.expect_work(recorded.dispatch.work);
       gpu_.pipelines.record(gpu_.stream.commands(), recorded.dispatch);
       stamp();
     }

@@ -4,42 +4,23 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
+#include "reel/backends/vulkan/kernels/neighbours.h"
 #include "reel/core/base/map_each.h"
-#include "reel/core/ir/primitives.h"
-#include "reel/graph/fused/matmul_add.h"
 #include "reel/graph/plan/dependencies.h"
+#include "reel/graph/plan/memory_planner.h"
 
 namespace reel::internal::vulkan {
 namespace {
 
 constexpr std::int64_t kAlignment = 256;
 
-// Copies that repeat elements, and that only products read: the windows of a convolution. The
-// products read through them instead.
-void defer_copies(const Plan& plan, LaunchList& list) {
-  for (const Step& step : plan.steps) {
-    if (step.op != &kCopy || step.program.size() != 1) continue;
-    const Buffer& source = plan.buffers[step.inputs[0].buffer];
-    const Buffer& copy = plan.buffers[step.results[0].buffer];
-    if (copy.kind == Buffer::Kind::kTemporary && copy.bytes > source.bytes &&
-        source.kind != Buffer::Kind::kVariable) {
-      list.deferred[step.results[0].buffer] = step.inputs[0];
-    }
-  }
-  for (const Step& step : plan.steps) {
-    if (step.op == &kMatmul || step.op == &kMatmulAdd) continue;
-    for (const Operand& input : step.inputs) list.deferred.erase(input.buffer);
-  }
-}
-
-void add_control_launch(LaunchList& list, const Step& step, std::int64_t scratch_bytes) {
+void add_control_launch(LaunchList& list, const Step& step,
+                        const std::vector<std::int64_t>& scratch_bytes) {
   Launch launch{.can_fail = step.can_fail()};
-  for (const Operand& input : step.inputs)
-    launch.accesses.push_back({input.buffer, 0, /*writes=*/false});
-  for (const Operand& result : step.results)
-    launch.accesses.push_back({result.buffer, 0, /*writes=*/true});
-  launch.accesses.push_back(
-      {list.scratch({DType::kU8, {scratch_bytes}}).buffer, 0, /*writes=*/true});
+  for (const Operand& input : step.inputs) launch.accesses.push_back({input.buffer, false});
+  for (const Operand& result : step.results) launch.accesses.push_back({result.buffer, true});
+  for (const std::int64_t bytes : scratch_bytes)
+    launch.accesses.push_back({list.scratch({DType::kU8, {bytes}}).buffer, true});
   list.launches.push_back(std::move(launch));
 }
 
@@ -66,22 +47,19 @@ std::vector<int> choose_stages(const std::vector<Task>& tasks, const std::vector
 
 }  // namespace
 
-Schedule::Schedule(const Plan& plan, const Features& features,
-                   const std::map<int, std::int64_t>& control_bytes)
-    : buffers(plan.buffers) {
-  LaunchList list(plan.device, features, static_cast<int>(buffers.size()));
-  defer_copies(plan, list);
-  for (int index = 0; index < std::ssize(plan.steps); ++index) {
-    const Step& step = plan.steps[index];
+Schedule::Schedule(const Plan& plan, const Features& features, std::span<const bool> aligned,
+                   Trials* trials, const std::map<int, std::vector<std::int64_t>>& control_bytes)
+    : buffers(plan.buffers), block_bytes(1), homes(buffers.size()) {
+  LaunchList list(plan.device, features, aligned, trials);
+  for (const auto& [indices, step] : fuse_neighbours(plan)) {
     const std::size_t first = list.launches.size();
-    if (!step.bodies.empty()) {
-      add_control_launch(list, step, control_bytes.at(index));
-    } else if (!list.deferred.contains(step.results[0].buffer)) {
-      add_launches(list, step);
+    if (step) {
+      add_launches(list, *step);
+    } else {
+      add_control_launch(list, plan.steps[indices[0]], control_bytes.at(indices[0]));
     }
-    for (Launch& launch : std::span(list.launches).subspan(first)) launch.step = index;
+    for (Launch& launch : std::span(list.launches).subspan(first)) launch.steps = indices;
   }
-  arena.offsets.resize(buffers.size());
   if (list.launches.empty()) return;
   for (const std::int64_t bytes : list.scratch_bytes)
     buffers.push_back({Buffer::Kind::kTemporary, bytes});
@@ -105,7 +83,16 @@ Schedule::Schedule(const Plan& plan, const Features& features,
     if (is_new) stages[stage].emplace_back();
     stages[stage][batch->second].push_back(std::move(launch));
   }
-  arena = plan_arena(lifetimes, kAlignment);
+
+  const std::int64_t largest = features.largest_allocation / kAlignment * kAlignment;
+  const Arena arena = plan_arena(lifetimes, kAlignment, largest);
+  homes.resize(buffers.size());
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    const auto [block, offset] =
+        homes[i] = {arena.offsets[i] / largest, arena.offsets[i] % largest};
+    block_bytes.resize(std::max(block_bytes.size(), block + 1));
+    block_bytes[block] = std::max(block_bytes[block], offset + lifetimes[i].bytes);
+  }
 }
 
 }  // namespace reel::internal::vulkan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
 #include "reel/core/base/fail.h"
 
@@ -30,13 +31,14 @@ void record_barrier(VkCommandBuffer commands) {
   vk.CmdPipelineBarrier(commands, kStages, kStages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 
-Stream::Stream(const Adapter& adapter, VkDevice device, Memory& memory) : device_(device) {
+Stream::Stream(const Adapter& adapter, VkDevice device, Memory& memory)
+    : device_(device), most_work_(adapter.features.submission_work) {
   vk.GetDeviceQueue(device, adapter.queue_family, 0, &queue_);
   for (int i = 0; i < kFrames; ++i) {
     Frame frame{{adapter, device, VK_COMMAND_BUFFER_LEVEL_PRIMARY},
                 nullptr,
-                memory.make(kStagingBytes, Memory::Place::kUpload),
-                memory.make(kStagingBytes, Memory::Place::kDownload)};
+                memory.make(kStagingBytes, Memory::Kind::kUpload),
+                memory.make(kStagingBytes, Memory::Kind::kDownload)};
     if (frame.uploads == nullptr || frame.downloads == nullptr)
       check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "open the device");
     const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
@@ -102,7 +104,13 @@ void Stream::submit() {
   frame.is_pending = true;
   is_recording_ = false;
   uploaded_ = downloaded_ = launches_ = 0;
+  work_ = 0;
   ++serial_;
+}
+
+void Stream::expect_work(double work) {
+  if (work_ > 0 && work_ + work > most_work_) submit();
+  work_ += work;
 }
 
 void Stream::finish() {
@@ -116,12 +124,15 @@ std::int64_t Stream::reserve(std::int64_t& used, std::int64_t bytes) {
   return std::exchange(used, used + (bytes + 15) / 16 * 16);
 }
 
-VkDeviceAddress Stream::stage(std::span<const std::uint32_t> words) {
+VkDeviceAddress Stream::stage(std::span<const std::uint32_t> words, double work) {
+  expect_work(work);
   const std::int64_t offset = reserve(uploaded_, static_cast<std::int64_t>(words.size_bytes()));
+  work_ = std::max(work_, work);
   std::memcpy(current().uploads->host + offset, words.data(), words.size_bytes());
   return current().uploads->address + offset;
 }
 
+// Each full frame is submitted as the next begins, so the device copies while the host does.
 void Stream::upload(const void* from, Block& to, std::int64_t offset, std::int64_t bytes) {
   if (is_in_use(to)) barrier();
   mark_written(to);
@@ -132,6 +143,15 @@ void Stream::upload(const void* from, Block& to, std::int64_t offset, std::int64
     const VkBufferCopy region(place, offset + done, part);
     vk.CmdCopyBuffer(commands(), current().uploads->buffer, to.buffer, 1, &region);
   }
+}
+
+void Stream::copy(Place from, Place to, std::int64_t bytes) {
+  if (bytes == 0) return;
+  barrier();
+  mark_read(*from.block);
+  mark_written(*to.block);
+  const VkBufferCopy region(from.offset, to.offset, bytes);
+  vk.CmdCopyBuffer(commands(), from.block->buffer, to.block->buffer, 1, &region);
 }
 
 Stream::Ticket Stream::request(Block& from, std::int64_t offset, std::int64_t bytes) {
@@ -148,6 +168,21 @@ const std::byte* Stream::collect(const Ticket& ticket) {
   Frame& frame = frames_[ticket.frame % kFrames];
   wait(frame);
   return frame.downloads->host + ticket.offset;
+}
+
+void Stream::download(Block& from, std::int64_t offset, std::int64_t bytes, void* to,
+                      absl::FunctionRef<void()> when_started) {
+  const auto size_at = [&](std::int64_t start) { return std::min(bytes - start, kStagingBytes); };
+  std::deque<Ticket> under_way;
+  for (std::int64_t asked = 0, done = 0; done < bytes; done += kStagingBytes) {
+    for (; asked < bytes && std::ssize(under_way) < kFrames - 1; asked += kStagingBytes) {
+      under_way.push_back(request(from, offset + asked, size_at(asked)));
+      submit();
+      if (asked == 0) when_started();
+    }
+    std::memcpy(static_cast<std::byte*>(to) + done, collect(under_way.front()), size_at(done));
+    under_way.pop_front();
+  }
 }
 
 }  // namespace reel::internal::vulkan

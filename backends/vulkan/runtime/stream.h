@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "reel/backends/vulkan/runtime/memory.h"
 
 namespace reel::internal::vulkan {
@@ -47,13 +48,24 @@ class Stream {
   void mark_written(Block& block) const { block.written_in = interval_; }
   void barrier();
 
-  // A copy of some words that the next command can read. It may start a new frame.
-  VkDeviceAddress stage(std::span<const std::uint32_t> words);
+  // A copy of some words that the next command can read, which is to do this much work. It may
+  // start a new frame.
+  VkDeviceAddress stage(std::span<const std::uint32_t> words, double work);
   void upload(const void* from, Block& to, std::int64_t offset, std::int64_t bytes);
+  // A copy within the device, which waits for all before it.
+  void copy(Place from, Place to, std::int64_t bytes);
   // Starts a copy of at most kStagingBytes.
   Ticket request(Block& from, std::int64_t offset, std::int64_t bytes);
   // Waits for one. Null if its frame has since been used again.
   const std::byte* collect(const Ticket& ticket);
+  // Copies any number of bytes to the host. The device fills the next parts of the staging memory
+  // while the host empties one. `when_started` is called once the first has been asked for.
+  void download(Block& from, std::int64_t offset, std::int64_t bytes, void* to,
+                absl::FunctionRef<void()> when_started);
+
+  // Says that commands with this much work come next. Earlier ones are submitted first, if both
+  // would be too much for one submission.
+  void expect_work(double work);
 
   // Counts an eager launch, and gives how many are waiting to be submitted.
   int count_launch() { return ++launches_; }
@@ -81,6 +93,7 @@ class Stream {
   void ensure(VkResult result, const char* action);
 
   VkDevice device_;
+  double most_work_;
   VkQueue queue_ = nullptr;
   std::vector<Frame> frames_;
   std::uint64_t serial_ = 0;    // Counts frames.
@@ -90,6 +103,7 @@ class Stream {
   std::int64_t uploaded_ = 0;
   std::int64_t downloaded_ = 0;
   int launches_ = 0;
+  double work_ = 0;
   std::string closed_;
 };
 

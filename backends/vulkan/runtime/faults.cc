@@ -1,0 +1,78 @@
+#include "reel/backends/vulkan/runtime/faults.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "reel/core/ir/primitives.h"
+
+namespace reel::internal::vulkan {
+namespace {
+
+// What a shader leaves when it meets a bad index: see `checked_index` in kernels/indexing.cc.
+struct Fault {
+  std::int64_t index;
+  std::int32_t extent;
+  std::uint32_t op;  // Its number plus 1, or 0 if there is no fault.
+
+  static Fault at(const std::byte* bytes) {
+    Fault fault{};
+    std::memcpy(&fault, bytes, sizeof fault);
+    return fault;
+  }
+
+  [[noreturn]] void raise() const {
+    const std::vector<const Op*> ops = Op::all();
+    fail_index(**std::ranges::find(ops, op - 1, &Op::index), index, extent);
+  }
+};
+static_assert(sizeof(Fault) == FaultRecord::kBytes);
+
+}  // namespace
+
+FaultRecord::FaultRecord(Stream& stream, Memory::Lease block)
+    : stream_(stream), block_(std::move(block)) {
+  clear();
+}
+
+void FaultRecord::clear() {
+  stream_.barrier();
+  vk.CmdFillBuffer(stream_.commands(), block_->buffer, 0, kBytes, 0);
+  stream_.barrier();
+}
+
+void FaultRecord::note_risk(bool is_eager) {
+  ++risks_;
+  if (is_eager) last_eager_ = risks_;
+  stream_.mark_written(*block_);
+}
+
+std::optional<FaultRecord::Report> FaultRecord::request() {
+  if (is_settled(risks_)) return {};
+  return Report{stream_.request(*block_, 0, kBytes), risks_};
+}
+
+void FaultRecord::settle_if_sound(const Report& report) {
+  const std::byte* bytes = stream_.collect(report.ticket);
+  if (bytes != nullptr && Fault::at(bytes).op == 0) settled_ = std::max(settled_, report.risks);
+}
+
+void FaultRecord::raise(const Report& report) {
+  const Fault found = Fault::at(stream_.collect(report.ticket));
+  settled_ = risks_;
+  if (found.op == 0) return;
+  clear();
+  found.raise();
+}
+
+void FaultRecord::raise_eager_fault() {
+  if (!is_settled(last_eager_)) raise({stream_.request(*block_, 0, kBytes), risks_});
+}
+
+void FaultRecord::vouch_for(std::uint64_t risk) {
+  if (is_settled(risk)) return;
+  const Fault found = Fault::at(stream_.collect(stream_.request(*block_, 0, kBytes)));
+  if (found.op != 0) found.raise();
+  settled_ = risks_;
+}
+
+}  // namespace reel::internal::vulkan

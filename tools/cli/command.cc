@@ -40,7 +40,7 @@ int dispatch(const Command& command, const ProcessGroup& group) {
                            [](const ShowFlags& flags) { return show_graph(flags), 0; },
                            [](const RunFlags& flags) { return run_graph(flags), 0; },
                            [](const ConvertFlags& flags) { return convert_graph(flags), 0; },
-                           [](DevicesFlags) { return list_devices(), 0; }};
+                           [](const DevicesFlags& flags) { return list_devices(flags), 0; }};
   return std::visit(run, command);
 }
 

@@ -10,6 +10,6 @@ namespace reel::cli {
 Device start_machine(const MachineFlags& flags, const ProcessGroup& group = {});
 
 // `reel devices`: a line to a device on stdout. If there is no Vulkan one, stderr says why.
-void list_devices();
+void list_devices(const DevicesFlags& flags);
 
 }  // namespace reel::cli

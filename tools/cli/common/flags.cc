@@ -241,6 +241,12 @@ void add_machine_flags(CLI::App& command, MachineFlags& machine) {
   flags.text("--device", machine.device, "NAME", "cpu, vulkan, or vulkan:N of reel devices [cpu]");
 }
 
+void add_devices_flags(CLI::App& command, DevicesFlags& devices) {
+  Section flags(command, "Options");
+  flags.on("--benchmark", devices.benchmark, "Measure product rates, bandwidth and launch time");
+  flags.text("--device", devices.device, "NAME", "The only device to list [all]");
+}
+
 void add_train_flags(CLI::App& command, TrainFlags& train) {
   add_data_flags(command, train.data);
   add_model_flags(command, train.model);
@@ -326,7 +332,9 @@ Command parse_flags(int argc, char** argv) {
   add_show_flags(*graph.add_subcommand("show", "Describe a graph, or draw it"), show);
   add_run_flags(*graph.add_subcommand("run", "Run a graph on .npy files"), run);
   add_convert_flags(*graph.add_subcommand("convert", "Go between .json and .onnx"), convert);
-  app.add_subcommand("devices", "List the devices that --device takes");
+  DevicesFlags devices;
+  add_devices_flags(*app.add_subcommand("devices", "List the devices that --device takes"),
+                    devices);
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
@@ -344,7 +352,7 @@ Command parse_flags(int argc, char** argv) {
   if (graph.got_subcommand("show")) return show;
   if (graph.got_subcommand("run")) return run;
   if (graph.got_subcommand("convert")) return convert;
-  return DevicesFlags();
+  return devices;
 }
 
 }  // namespace reel::cli

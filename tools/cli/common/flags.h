@@ -103,7 +103,10 @@ struct ConvertFlags {
   std::map<std::string, std::int64_t> sizes;
 };
 
-struct DevicesFlags {};
+struct DevicesFlags {
+  bool benchmark = false;
+  std::optional<std::string> device;  // The only one to list.
+};
 
 // There is nothing to do but print the help, the version or a mistake.
 struct Exit {

@@ -7,6 +7,7 @@ Tensor lengthened(const Tensor& x) { return flatten(broadcast_to(x, {9001, x.siz
 void Edges::expect_each(const Function& f, In inputs, const std::vector<double>& expected,
                         double tolerance) {
   for (const bool is_double : {false, true}) {
+    if (is_double && !device_has(DType::kF64)) continue;
     SCOPED_TRACE(is_double ? "double" : "single");
     std::vector<Tensor> arguments = inputs;
     for (Tensor& x : arguments) {
@@ -15,7 +16,8 @@ void Edges::expect_each(const Function& f, In inputs, const std::vector<double>&
     }
     EXPECT_TRUE(near(run(f, arguments), expected, tolerance));
     for (Tensor& x : arguments) x = lengthened(x);
-    EXPECT_TRUE(near(run(f, arguments), values(lengthened(tensor(expected))), tolerance));
+    EXPECT_TRUE(
+        near(run(f, arguments), values(lengthened(tensor(expected).to(Device::cpu()))), tolerance));
   }
 }
 

@@ -31,8 +31,22 @@ const testing::Environment* const kChosenDevice =
 
 }  // namespace
 
-Tensor as_reals(const Tensor& t) {
-  return cast(is_complex(t.dtype()) ? stack({real(t), imag(t)}, -1) : t, DType::kF64);
+bool device_has(DType dtype) {
+  const bool is_wide = dtype == DType::kF64 || dtype == DType::kComplex128;
+  if (default_device().is_cpu() || (!is_wide && dtype != DType::kI64)) return true;
+  return std::ranges::count(vulkan_devices()[default_device().index()].features,
+                            is_wide ? "f64" : "i64") > 0;
+}
+
+std::vector<DType> those_on_device(std::vector<DType> dtypes) {
+  std::erase_if(dtypes, std::not_fn(device_has));
+  return dtypes;
+}
+
+DType widest_real() { return device_has(DType::kF64) ? DType::kF64 : DType::kF32; }
+
+Tensor as_reals(const Tensor& t, DType dtype) {
+  return cast(is_complex(t.dtype()) ? stack({real(t), imag(t)}, -1) : t, dtype);
 }
 
 std::vector<double> values(const Tensor& t) {

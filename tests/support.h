@@ -21,8 +21,19 @@ using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 inline Tensor floats(std::initializer_list<float> list) { return tensor(list); }
 inline Tensor ints(std::initializer_list<int> list) { return tensor(list); }
 
-// A tensor of any dtype as f64. The two parts of a complex one go along a new last axis.
-Tensor as_reals(const Tensor& t);
+// Whether the default device computes with a dtype. A Vulkan one may lack those of 64 bits.
+bool device_has(DType dtype);
+std::vector<DType> those_on_device(std::vector<DType> dtypes);
+// f64, or f32 where it lacks that.
+DType widest_real();
+
+// For a test that is about the dtype itself, or that needs its precision.
+#define SKIP_UNLESS_DEVICE_HAS(dtype) \
+  if (!device_has(DType::dtype)) GTEST_SKIP() << "the device has no " << DType::dtype
+
+// A tensor of any dtype as f64, or as `dtype`. The two parts of a complex one go along a new last
+// axis.
+Tensor as_reals(const Tensor& t, DType dtype = DType::kF64);
 // The elements of that.
 std::vector<double> values(const Tensor& t);
 

@@ -62,11 +62,13 @@ def run_tests(device: str, deadline: float, beside: list[list[str]]) -> tuple[bo
                 "REEL_TEST_DEVICE": default,
                 "TEST_TMPDIR": scratch,
             }
-            result = run_until(deadline, [str(test), "--gtest_brief=1"], environment(**more))
+            flags = ["--gtest_brief=1", f"--gtest_filter={filters.get(test.name, '*')}"]
+            result = run_until(deadline, [str(test), *flags], environment(**more))
         if result.returncode != 0 and time.monotonic() < deadline:
             print(f"{test.name} failed:\n{result.stdout[-3000:]}", flush=True)
         return result.returncode
 
+    filters = dict(line.split() for line in (ROOT / "filters").read_text().splitlines())
     tests = sorted((ROOT / "bin").glob("*_test"))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         running = [pool.submit(run_test, test) for test in tests]

@@ -137,8 +137,8 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
       data: the files that it reads.
       every_isa: whether to run it again at each instruction set below the best.
       on_vulkan: whether to run it again with Vulkan as the default device.
-      on_least_vulkan: the same, on a device that seems to have as little as Vulkan allows, and
-        to divide by a reciprocal.
+      on_least_vulkan: each of those has one more rerun, on a device that seems to have as little as
+        Vulkan allows and to divide by a reciprocal. Without this, only .ci/full runs that.
       thorough: patterns of the tests that check what lies above the kernels, and are slow on the
         software driver. Only .ci/full reruns those on Vulkan.
       **kwargs: passed to cc_test.
@@ -161,7 +161,7 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
         )
     slow = ":".join(thorough)
     vulkan_runs = {"_vulkan": {"GTEST_FILTER": "-" + slow}} if on_vulkan else {}
-    if on_least_vulkan:
+    if on_vulkan:
         vulkan_runs["_least_vulkan"] = {
             "GTEST_FILTER": "-" + slow,
             "REEL_TEST_DIVISION": "loose",
@@ -170,6 +170,7 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
     if thorough:
         vulkan_runs["_thorough_vulkan"] = {"GTEST_FILTER": slow}
     for suffix, env in vulkan_runs.items():
+        is_quick = suffix == "_vulkan" or (suffix == "_least_vulkan" and on_least_vulkan)
         native.sh_test(
             name = name + suffix,
             timeout = "eternal" if kwargs.get("size") == "large" else "long",
@@ -177,5 +178,5 @@ def reel_test(name, deps = [], data = [], every_isa = False, on_vulkan = False, 
             data = data,
             shard_count = 2 if kwargs.get("size") == "large" else 1,
             env = env | {"REEL_TEST_DEVICE": "vulkan"},
-            tags = ["vulkan", "vulkan_rerun"] + (["thorough"] if suffix == "_thorough_vulkan" else []),
+            tags = ["vulkan", "vulkan_rerun"] + ([] if is_quick else ["thorough"]),
         )

@@ -97,6 +97,7 @@ TEST_P(GradientEdges, ARepeatedIndexAccumulates) {
 }
 
 TEST_P(GradientEdges, ACastPassesTheGradientBackInTheFirstDType) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const auto widened = [](const Tensor& x) { return square(cast(x, DType::kF64)); };
   EXPECT_TRUE(matches(gradient(widened, floats({3})), floats({6})));
 }
@@ -189,14 +190,15 @@ TEST(Backward, CanBeLimitedToSomeVariables) {
 }
 
 TEST(Backward, WalksAndFreesAMillionOpsWithoutRecursion) {
-  const Variable w(scalar(0.0));
+  const Variable w(zeros({}, widest_real()));
   const Tensor step = w;
   Tensor total = w;
   for (int i = 1; i < 1'000'000; ++i) total += step;
-  EXPECT_EQ(backward(total)[w].item<double>(), 1'000'000);
+  EXPECT_EQ(values(backward(total)[w])[0], 1'000'000);
 }
 
 TEST(Gradients, AddScaleAndClip) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Variable a(zeros({1}));
   const Variable b(zeros({1}, DType::kF64));
   Gradients first;

@@ -11,7 +11,12 @@ namespace {
 using In = const Tensor&;
 using Unary = std::function<Tensor(In)>;
 
-Tensor doubles(std::initializer_list<double> list) { return tensor(list); }
+// Two ways to one result agree to this in f64. A device that lacks it computes in f32.
+double or_single(double tolerance) { return device_has(DType::kF64) ? tolerance : 2e-5; }
+
+Tensor doubles(std::initializer_list<double> list) {
+  return cast(tensor(list).to(Device::cpu()), widest_real()).to(default_device());
+}
 
 class Control : public BothModes {
  protected:
@@ -29,7 +34,7 @@ class Control : public BothModes {
       return [g](In at) { return jvp(g, at, ones_like(at)).second; };
     };
     const auto check = [&](const char* name, const Unary& g, In at, In expected) {
-      EXPECT_TRUE(matches(run(g, at), expected, 1e-10)) << name;
+      EXPECT_TRUE(matches(run(g, at), expected, or_single(1e-10))) << name;
     };
     check("value", f, x, plain(x));
     check("grad", grad(f), x, grad(plain)(x));
@@ -107,7 +112,7 @@ TEST_P(Control, AScanIsItsLoopUnderEveryTransform) {
   };
   const auto plain = [&](In x) {
     Tensor h = sin(x);
-    Tensor total = scalar(0.0);
+    Tensor total = zeros({}, x.dtype());
     for (In step : unstack(steps * x)) {
       total = total + sum(h * step);
       h = turn(x, h, step);
@@ -123,7 +128,7 @@ TEST_P(Control, ABranchIsItsIfUnderEveryTransform) {
   const auto falling = [](In x) { return log(-x[0]) * x[1] * x[1]; };
   expect_same_under_transforms(
       [&](In x) { return cond(x[0] > 0, rising, falling, x); },
-      [&](In x) { return x[0].item<double>() > 0 ? rising(x) : falling(x); }, examples());
+      [&](In x) { return (x[0] > 0).item<bool>() ? rising(x) : falling(x); }, examples());
 }
 
 // The examples take from no turns to several, and one turn more would give each of them NaN.
@@ -152,7 +157,7 @@ TEST_P(Control, TheyNestUnderEveryTransform) {
   const auto plain = [&](In x) {
     Tensor y = x;
     for (int i = 0; i < 3; ++i) {
-      const bool shrinks = y[0].item<double>() > 0;
+      const bool shrinks = (y[0] > 0).item<bool>();
       while (shrinks && too_long(y).item<bool>()) y = halve(y);
       y = 2 * (shrinks ? y : sin(sin(y + x) + x));
     }
@@ -217,9 +222,9 @@ TEST_P(Control, ABodyCanTrain) {
 
 TEST_P(Control, EachTurnExampleAndCallHasNewDraws) {
   const auto draws = [](In x) {
-    const auto inner = [](In y) { return std::pair(y, rand({2}, DType::kF64)); };
+    const auto inner = [](In y) { return std::pair(y, rand({2}, widest_real())); };
     const auto outer = [&](In y) { return std::pair(y, repeat_n(5, inner, y).second); };
-    return concat({flatten(repeat_n(4, outer, x).second), rand({3}, DType::kF64)});
+    return concat({flatten(repeat_n(4, outer, x).second), rand({3}, widest_real())});
   };
   const auto three_calls = [&](const Unary& f) {
     manual_seed(3);
@@ -330,10 +335,11 @@ TEST_P(Control, ACheckpointedBodyHasTheSameGradient) {
   const auto slope = [&](const auto& body) {
     return run([&](In xs) { return backward(sum(scan(body, xs[0], xs).second))[w]; }, examples());
   };
-  EXPECT_TRUE(matches(slope(checkpoint(turn)), slope(turn), 1e-12));
+  EXPECT_TRUE(matches(slope(checkpoint(turn)), slope(turn), or_single(1e-12)));
 }
 
 TEST(WhileLoop, HasAnImplicitGradientWithNoLimit) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const auto newton = [](In a) {
     return while_loop([&](In x) { return abs(x * x - a) > 1e-12; },
                       [&](In x) { return (x + a / x) / 2; }, a);

@@ -13,6 +13,7 @@ class Transforms : public BothModes {};
 RUN_IN_BOTH_MODES(Transforms);
 
 TEST(Grad, TakesOverloadedFunctionsByName) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   EXPECT_TRUE(near(grad(sum)(zeros({2})), {1, 1}));
   EXPECT_TRUE(near(grad(tanh)(scalar(0.5)), {1 - std::pow(std::tanh(0.5), 2)}, 1e-15));
 }
@@ -150,6 +151,7 @@ TEST(Derivatives, ForwardModeRefusesEveryKindOfRuleThatIsNotLinear) {
 
 // Each of these would take minutes, or more memory than there is, if it were quadratic.
 TEST(Derivatives, CostWhatTheFunctionDoes) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const auto over_rows = [](const Tensor& x) {
     Tensor total = zeros({64});
     for (const Tensor& row : unstack(x)) total += row;
@@ -168,6 +170,7 @@ TEST(Derivatives, CostWhatTheFunctionDoes) {
 }
 
 TEST(Derivatives, NameWhatIsWrong) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tensor x = ones({2});
   EXPECT_ERROR(grad(exp)(x), kShape, "grad", "[2]");
   EXPECT_ERROR(grad(sum)(ints({1})), kDTypeMismatch, "grad", "i32");
@@ -267,6 +270,7 @@ TEST_P(Transforms, CustomVjpHoldsUnderEveryTransform) {
 }
 
 TEST(CheckGradients, FindsAWrongFirstOrSecondDerivative) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const auto cube_with = [](Tensor (*slope)(const Tensor&)) {
     return custom_vjp(
         [](const Tensor& x) { return x * x * x; },

@@ -11,6 +11,7 @@ namespace {
 
 void check(const Op& op, Tensors inputs, const Attributes& attributes) {
   for (const auto& [dtype, tolerance] : {std::pair(DType::kF64, 1e-10), {DType::kF32, 2e-4}}) {
+    if (!device_has(dtype)) continue;
     for (Tensor& input : inputs) input = is_floating(input.dtype()) ? cast(input, dtype) : input;
     const auto on = [&](int count) {
       const Threads threads(count);

@@ -14,6 +14,7 @@ Tensor small_integers(const Shape& shape, DType dtype) {
 Tensor column_major(const Tensor& x) { return transpose(contiguous(transpose(x))); }
 
 void check_product(std::int64_t rows, std::int64_t depth, std::int64_t columns, DType dtype) {
+  if (!device_has(dtype)) return;
   SCOPED_TRACE(testing::Message() << Shape({rows, depth, columns}) << dtype);
   const Tensor a = small_integers({rows, depth}, dtype);
   const Tensor b = small_integers({depth, columns}, dtype);

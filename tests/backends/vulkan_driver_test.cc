@@ -45,6 +45,12 @@ TEST(Failures, AMissingFeature) {
         .train_step(data::synthetic_samples(2))
         .loss.item<float>();
     pad(x, {{3, 3}}, PadMode::kReflect);
+    const nn::BatchNorm1d norm(2);
+    norm.to(kGpu);
+    const Variable batches = norm.variables().back().variable;
+    batches.assign(scalar(std::int64_t{0xFFFF'FFFF}, kGpu));
+    compile(norm)(stack({x, x}));
+    EXPECT_EQ(batches.item<std::int64_t>(), std::int64_t{1} << 32);
     const auto draws = [](Device device) {
       const Generator generator(3);
       return concat({randint(-5, 2'000'000'000, {99}, generator, DType::kI32, device),

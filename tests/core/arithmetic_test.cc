@@ -26,7 +26,9 @@ TEST_P(Edges, TensorsNeverPromoteAndScalarsTakeTheirDType) {
   EXPECT_ERROR(run([](In x) { return x[0] + x[1]; }, {ones({2}), ints({1, 2})}), kDTypeMismatch,
                "add", "f32", "i32");
   EXPECT_TRUE(matches(run([](In x) { return 2.0 * x[0]; }, {ints({4})}), ints({8})));
-  EXPECT_TRUE(matches(run([](In x) { return x[0] + 0.1; }, {scalar(0.0)}), scalar(0.1)));
+  if (device_has(DType::kF64)) {
+    EXPECT_TRUE(matches(run([](In x) { return x[0] + 0.1; }, {scalar(0.0)}), scalar(0.1)));
+  }
   EXPECT_ERROR(run([](In x) { return x[0] * 2.5; }, {ints({1})}), kInvalidArgument, "multiply",
                "i32", "2.5");
   EXPECT_ERROR(run([](In x) { return x[0] + (1L << 31); }, {ints({1})}), kInvalidArgument,
@@ -152,6 +154,7 @@ TEST_P(Edges, AnEmptyTensorCostsNothingHoweverManyRowsItHas) {
 }
 
 TEST_P(Edges, TheCallersFloatingPointModeIsLeftAlone) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   std::fesetround(FE_UPWARD);
   const Tensor third = run([](In x) { return 1 / x[0]; }, {scalar(3.0)});
   const volatile float tiny = 1e-40F;
@@ -171,6 +174,7 @@ TEST_P(Edges, RoundingTakesHalvesToEvenAndLeavesTheHugeAlone) {
 }
 
 TEST_P(Edges, RoundingSeesEveryDigitOfADouble) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tensor x = tensor({0.5 + 0x1p-53, -3.5, 0x1p24 + 1.25, 0x1p51 + 1.5});
   expect_each(round, x, {1, -4, 0x1p24 + 1, 0x1p51 + 2});
   expect_each(floor, x, {0, -4, 0x1p24 + 1, 0x1p51 + 1});

@@ -14,16 +14,16 @@ using enum DType;
 
 constexpr int kLowest = std::numeric_limits<int>::min();
 constexpr int kHighest = std::numeric_limits<int>::max();
-constexpr DType kEveryDType[] = {kBool, kU8,   kI8,  kU32, kI32,       kI64,
-                                 kF16,  kBF16, kF32, kF64, kComplex64, kComplex128};
+const std::vector<DType> kEveryDType = {kBool, kU8,   kI8,  kU32, kI32,       kI64,
+                                        kF16,  kBF16, kF32, kF64, kComplex64, kComplex128};
 
 Tensor complexes(std::initializer_list<std::complex<float>> list) { return tensor(list); }
 
 RUN_IN_BOTH_MODES(Edges);
 
 TEST_P(Edges, CastDoesEveryPair) {
-  for (const DType from : kEveryDType) {
-    for (const DType to : kEveryDType) {
+  for (const DType from : those_on_device(kEveryDType)) {
+    for (const DType to : those_on_device(kEveryDType)) {
       const double last = from == kBool || to == kBool ? 1 : 100;
       const Tensor x = concat({zeros({17}, from), full({18}, from == kBool ? 1 : 100, from)});
       const Tensor expected = concat({zeros({17}, to), full({18}, last, to)});
@@ -44,13 +44,19 @@ TEST_P(Edges, FloatToIntegerTruncatesAndSaturates) {
 
 TEST_P(Edges, ConvertSaturatesWhereCastWraps) {
   expect_each(convert<std::int8_t>, ints({200, -129, 5}), {127, -128, 5});
-  expect_each(convert<std::uint32_t>, tensor<std::int64_t>({-1, 1L << 40}), {0, 0xFFFFFFFF});
+  if (device_has(DType::kI64)) {
+    expect_each(convert<std::uint32_t>, tensor<std::int64_t>({-1, 1L << 40}), {0, 0xFFFFFFFF});
+  }
   expect_each(convert<int>, tensor<std::uint32_t>({0xFFFFFFFF}), {kHighest});
   expect_each(convert<std::uint8_t>, floats({-3, 2.9, 300, kNan}), {0, 2, 255, 0});
-  expect_each(convert<std::int64_t>, floats({1e30, -kInf}), {0x1p63, -0x1p63});
+  if (device_has(DType::kI64)) {
+    expect_each(convert<std::int64_t>, floats({1e30, -kInf}), {0x1p63, -0x1p63});
+  }
   expect_each(convert<bool>, ints({0, 256}), {0, 1});
   expect_each(convert<Float16>, floats({1e6, -kInf, kNan, 0.5}), {65504, -kInf, kNan, 0.5});
-  expect_each(convert<float>, tensor<double>({-1e300}), {-std::numeric_limits<float>::max()});
+  if (device_has(DType::kF64)) {
+    expect_each(convert<float>, tensor<double>({-1e300}), {-std::numeric_limits<float>::max()});
+  }
   EXPECT_ERROR(convert<float>(ints({1})), kDTypeMismatch, "convert", "i32", "f32");
   EXPECT_ERROR(convert<int>(scalar(true)), kDTypeMismatch, "convert", "bool", "i32");
   EXPECT_ERROR(convert<float>(complexes({1})), kDTypeMismatch, "convert", "complex64");
@@ -65,8 +71,10 @@ TEST_P(Edges, HalvesRoundToNearestWithTiesToEven) {
               floats({2049, 2051, 65519, 65520, -1e9, 0x1p-25, 0x3p-25, kNan}),
               {2048, 2052, 65504, kInf, -kInf, 0, 0x1p-23, kNan});
   // By way of f32 these two would be ties, and go down.
-  expect_each([](const Tensor& x) { return cast(x, kF16); }, tensor<double>({2049 + 0x1p-30}),
-              {2050});
+  if (device_has(DType::kF64)) {
+    expect_each([](const Tensor& x) { return cast(x, kF16); }, tensor<double>({2049 + 0x1p-30}),
+                {2050});
+  }
   expect_each([](const Tensor& x) { return cast(x, kBF16); }, ints({0x1010001}), {0x1020000});
 }
 
@@ -118,9 +126,11 @@ TEST_P(Edges, ScalingRoundsTheFactorToTheDType) {
 }
 
 TEST(Scaling, FactorsHaveRankZeroAndAreChecked) {
-  for (const DType dtype : kEveryDType)
+  for (const DType dtype : those_on_device(kEveryDType))
     EXPECT_TRUE(matches(real_scale_scalar(dtype, 1), ones({}, dtype)));
-  EXPECT_TRUE(matches(complex_scale_scalar(kComplex128, 1.0 + 2i), scalar(1.0 + 2i)));
+  if (device_has(DType::kF64)) {
+    EXPECT_TRUE(matches(complex_scale_scalar(kComplex128, 1.0 + 2i), scalar(1.0 + 2i)));
+  }
   EXPECT_ERROR(scale_real(ints({1}), kNan), kInvalidArgument, "scale_real", "nan");
   EXPECT_ERROR(real_scale_scalar(kBool, kInf), kInvalidArgument, "inf", "bool");
   EXPECT_ERROR(real_scale_scalar(kU8, 255.5), kInvalidArgument, "u8", "256");

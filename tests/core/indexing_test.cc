@@ -36,7 +36,7 @@ TEST_P(Edges, SortingKeepsTheOrderOfEqualValuesAtAnyLength) {
 TEST_P(Edges, IndicesOfAnyIntegerDTypeAreChecked) {
   const Function take = [](In x) { return take_along_axis(x[0], x[1], 0); };
   const Tensor x = floats({10, 20, 30});
-  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
+  for (const DType dtype : those_on_device({DType::kI8, DType::kI32, DType::kI64})) {
     EXPECT_TRUE(near(run(take, {x, cast(ints({-1, 0}), dtype)}), {30, 10}));
   }
   EXPECT_ERROR(run(take, {x, ints({3})}), kIndex, "index 3", "extent 3");
@@ -55,7 +55,9 @@ TEST_P(Edges, EveryOpThatTakesIndicesChecksThem) {
     EXPECT_ERROR(run(f, {ones({3}), ints({0, 3})}), kIndex, name + ":", " 3 ");
     EXPECT_ERROR(run(f, {ones({3}), where(arange(50'000) == 49'999, -4, 0)}), kIndex, name + ":",
                  "-4");
-    EXPECT_ERROR(run(f, {ones({3}), tensor<std::int64_t>({1L << 32})}), kIndex, "4294967296");
+    if (device_has(DType::kI64)) {
+      EXPECT_ERROR(run(f, {ones({3}), tensor<std::int64_t>({1L << 32})}), kIndex, "4294967296");
+    }
     EXPECT_ERROR(run(f, {ones({3}), floats({0})}), kDTypeMismatch, name + ":", "f32");
   }
   EXPECT_ERROR(run(ops[0].second, {ones({0}), ints({0})}), kIndex, "extent 0");

@@ -30,7 +30,7 @@ TEST(Random, ASeedRepeatsAndADrawAdvances) {
 }
 
 TEST(Random, MomentsAreThoseOfTheDistributions) {
-  for (const DType dtype : {DType::kF32, DType::kF64}) {
+  for (const DType dtype : those_on_device({DType::kF32, DType::kF64})) {
     const Tensor u = rand({200'001}, Generator(1), dtype);
     EXPECT_TRUE(near(stack({mean(u), mean(square(u))}), {1.0 / 2, 1.0 / 3}, 3e-3));
     EXPECT_TRUE(min(logical_and(u >= 0, u < 1)).item<bool>());
@@ -49,7 +49,9 @@ TEST(Sampling, IntegersAreUniformOverAHalfOpenRange) {
   EXPECT_TRUE(
       near(shares_of(randint(-1, 2, {30'000}) + 2, 5), {0, 1 / 3.0, 1 / 3.0, 1 / 3.0, 0}, 0.01));
   const std::int64_t most = std::numeric_limits<std::int64_t>::max();
-  EXPECT_EQ(randint(most - 1, most, {}, DType::kI64).item<std::int64_t>(), most - 1);
+  if (device_has(DType::kI64)) {
+    EXPECT_EQ(randint(most - 1, most, {}, DType::kI64).item<std::int64_t>(), most - 1);
+  }
   EXPECT_TRUE(near(randint(255, 256, {1}, DType::kU8), {255}));
   EXPECT_ERROR(randint(3, 3, {1}), kInvalidArgument, "from 3 up to 3");
   EXPECT_ERROR(randint(0, 257, {1}, DType::kU8), kInvalidArgument, "u8");

@@ -18,10 +18,10 @@ const std::vector<std::pair<DType, double>> kUnits = {{DType::kF32, 8e37},
                                                       {DType::kF64, 1e-200}};
 
 Tensor in_units(std::initializer_list<double> numbers, DType dtype, double unit) {
-  return cast(tensor(numbers) * unit, dtype);
+  return cast(tensor(numbers).to(Device::cpu()) * unit, dtype).to(default_device());
 }
 
-// On the CPU, whose division is exact for every divisor.
+// On the CPU, which has f64 wherever the tests run.
 Tensor per_unit(const Tensor& x, double unit) {
   return cast(x.to(Device::cpu()), DType::kF64) / unit;
 }
@@ -32,6 +32,7 @@ TEST_P(Range, MeansNormsAndDeviationsHoldAtEveryScale) {
                   stddev(x[1])});
   };
   for (const auto& [dtype, unit] : kUnits) {
+    if (!device_has(dtype)) continue;
     const Tensor result =
         run(f, {in_units({2, 2, 1}, dtype, unit), in_units({4, -4, 4, -4}, dtype, unit)});
     EXPECT_TRUE(near(per_unit(result, unit), {5.0 / 3, 3, std::cbrt(17.0), 0.5, 4}, 1e-5)) << unit;
@@ -64,6 +65,7 @@ TEST_P(Range, EqualElementsHaveNoSpread) {
 TEST_P(Range, NormalisingLayersHoldAtEveryScale) {
   const double rms = std::sqrt(12.5);
   for (const auto& [dtype, unit] : kUnits) {
+    if (!device_has(dtype)) continue;
     const nn::RMSNorm rms_norm(2, {.epsilon = 0});
     const nn::BatchNorm batch_norm(1, {.epsilon = 0});
     rms_norm.to(dtype);

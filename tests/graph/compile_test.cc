@@ -89,6 +89,7 @@ TEST(Compile, KeepsABoundedNumberOfPlans) {
 }
 
 TEST(Compile, TracesAgainWhenAVariableIsFrozenOrConverted) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Variable a(scalar(2.0F), {.name = "a"});
   const Variable b(scalar(3.0F));
   const auto f = compile([&] { return backward(cast(a, DType::kF32) * b); });
@@ -291,7 +292,7 @@ TEST(Compile, TracesAMillionOpsWithoutRecursion) {
     for (int i = 1; i < 1'000'000; ++i) total += x;
     return total;
   });
-  EXPECT_EQ(f(scalar(1.0)).item<double>(), 1'000'000);
+  EXPECT_EQ(values(f(ones({}, widest_real())))[0], 1'000'000);
 }
 
 }  // namespace

@@ -112,6 +112,7 @@ TEST(GraphJson, NumbersSurviveExactly) {
 }
 
 TEST(GraphJson, HalfAndComplexDataSurviveExactly) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tensor parts = tensor<double>({0.1, -kInf, kNan, 0x1p-24});
   std::vector<Tensor> constants;
   for (const DType dtype : {DType::kF16, DType::kBF16, DType::kComplex64, DType::kComplex128}) {

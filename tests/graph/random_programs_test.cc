@@ -97,7 +97,7 @@ class Program {
     const auto turn = [body = new_body()](const Tensor& x, const Tensor& total) {
       return std::pair(body(x), total + 1 + abs(tanh(x[0][0])));
     };
-    std::pair carry(a, zeros({}, DType::kF64));
+    std::pair carry(a, zeros({}, widest_real()));
     if (!is_plain_) return while_loop(goes_on, turn, carry, {.max_turns = 3}).first;
     while (std::apply(goes_on, carry).item<bool>()) carry = std::apply(turn, carry);
     return carry.first;
@@ -149,7 +149,7 @@ class Program {
         return take_along_axis(a, expand_dims(positions(cut), 1 - axis), axis);
       case 16:
         // A body's draws are not those of a plain loop.
-        return (depth_ == 0 ? rand(a.shape(), DType::kF64) : b) * stop_gradient(a);
+        return (depth_ == 0 ? rand(a.shape(), widest_real()) : b) * stop_gradient(a);
       case 17:
         return sin(3 * flip(a, axis)) * cos(line);
       case 18:
@@ -220,7 +220,7 @@ class Program {
 std::vector<Tensor> outcome(unsigned seed, Mode mode) {
   const std::int64_t side = std::array{1, 2, 5, 9, 33, 70}[seed % 6];
   manual_seed(seed);
-  const auto matrix = [&] { return randn({side, side}, DType::kF64); };
+  const auto matrix = [&] { return randn({side, side}, widest_real()); };
   const std::vector<Variable> variables = {Variable(matrix()), Variable(matrix()),
                                            Variable(matrix())};
   std::function f = [&](const std::vector<Tensor>& inputs) {
@@ -238,6 +238,7 @@ TEST(RandomPrograms, AgreeHoweverTheyAreRun) {
   const char* wanted = std::getenv("REEL_RANDOM_PROGRAMS");
   // On Vulkan each has shaders of its own to compile.
   const unsigned usual = default_device().is_cpu() ? 240 : 48;
+  const double tolerance = device_has(DType::kF64) ? 1e-8 : 1e-3;
   const unsigned count = wanted != nullptr ? std::stoul(wanted) : usual;
   for (unsigned seed = 0; seed < count; ++seed) {
     const Threads threads(1 + static_cast<int>(seed / 6 % 4));
@@ -245,7 +246,7 @@ TEST(RandomPrograms, AgreeHoweverTheyAreRun) {
     for (const Mode mode : {Mode::kEager, Mode::kCompiled}) {
       const std::vector<Tensor> actual = outcome(seed, mode);
       for (std::size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_TRUE(matches(actual[i], expected[i], 1e-8))
+        ASSERT_TRUE(matches(actual[i], expected[i], tolerance))
             << "seed " << seed << (mode == Mode::kEager ? ", eager" : ", compiled") << ", result "
             << i;
       }

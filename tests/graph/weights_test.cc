@@ -16,6 +16,7 @@ std::vector<std::string> kernel_names(const Profiler& profiler) {
 }
 
 TEST(SteadyWeights, FollowEveryWayToChangeAVariable) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Variable weight(ones({70, 300}));
   const auto predict = compile([&](In x) { return linear(x, 2 * weight); });
   const auto halve = compile([&] { weight.assign(weight / 2); });
@@ -36,7 +37,7 @@ TEST(SteadyWeights, FollowEveryWayToChangeAVariable) {
 }
 
 TEST(SteadyWeights, ArePackedForProductsOfEveryShape) {
-  for (const DType dtype : {DType::kF32, DType::kF64}) {
+  for (const DType dtype : those_on_device({DType::kF32, DType::kF64})) {
     for (const auto& [rows, depth, columns] : {std::array{3, 1, 2}, {7, 300, 131}, {130, 33, 64}}) {
       const Variable weight(randn({columns, depth}, dtype));
       const Variable bias(randn({columns}, dtype));

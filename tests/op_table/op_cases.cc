@@ -35,8 +35,9 @@ std::vector<Tensor> OpCase::inputs(DType dtype, const Shape& examples) const {
     const Shape shape = internal::joined({examples, own});
     // Every step is exact, so each machine makes the same numbers.
     const auto draw = [&] {
-      const Tensor size = 0.25 + 1.5 * cast(rand(shape, generator), DType::kF64);
-      const Tensor negate = rand(shape, generator) < 0.5;
+      const Tensor size =
+          0.25 + 1.5 * cast(rand(shape, generator, DType::kF32, Device::cpu()), DType::kF64);
+      const Tensor negate = rand(shape, generator, DType::kF32, Device::cpu()) < 0.5;
       return is_signed ? where(negate, -size, size) : size;
     };
     const Tensor first = draw();
@@ -46,6 +47,7 @@ std::vector<Tensor> OpCase::inputs(DType dtype, const Shape& examples) const {
     } else {
       list.push_back(cast(is_integer(dtype) ? 4 * first : first, dtype));
     }
+    list.back() = list.back().to(default_device());
   }
   return list;
 }

@@ -52,11 +52,20 @@ Tensor as_padded_rows(const Tensor& x) {
 Tensor as_reversed(const Tensor& x) { return flip(contiguous(flip(x))); }
 
 Tensor weights_for(const Tensor& x) {
-  return reshape(cos(2.4 * arange(x.size(), DType::kF64)), x.shape());
+  return reshape(cos(2.4 * arange(x.size(), widest_real())), x.shape());
 }
 
 // One number that depends on every element of `y`, each in its own way.
-Tensor project(const Tensor& y) { return sum(as_reals(y) * weights_for(as_reals(y))); }
+Tensor project(const Tensor& y) {
+  const Tensor reals = as_reals(y, widest_real());
+  return sum(reals * weights_for(reals));
+}
+
+// The result of `f`, as the CPU has it where the default device lacks `dtype`.
+Tensor where_it_can(DType dtype, const Function& f, const List& inputs) {
+  if (device_has(dtype)) return f(inputs);
+  return f(each(inputs, [](const Tensor& x) { return x.to(Device::cpu()); }));
+}
 
 void expect_gradient_matches_differences(const std::function<Tensor(const Tensor&)>& f,
                                          const Tensor& x) {
@@ -74,7 +83,9 @@ class OpTable : public testing::TestWithParam<OpCase> {
 
   static void for_each_dtype(const std::function<void(const List&, double tolerance)>& check,
                              const std::vector<DType>& dtypes = GetParam().dtypes()) {
-    for (const DType dtype : dtypes) {
+    for (const DType dtype : those_on_device(dtypes)) {
+      // Integers are compared in f64.
+      if (GetParam().name == "isclose" && is_integer(dtype) && !device_has(DType::kF64)) continue;
       SCOPED_TRACE(dtype);
       check(GetParam().inputs(dtype), rounding(dtype));
     }
@@ -111,8 +122,9 @@ TEST_P(OpTable, AgreesWithNumPyAndPyTorch) {
   for (const DType dtype : GetParam().reference_dtypes()) {
     const std::string key = GetParam().key(dtype);
     ASSERT_TRUE(golden.contains(key)) << "run tests/golden/update for " << key;
-    const Tensor result = call(GetParam().inputs(dtype));
-    EXPECT_TRUE(matches(as_reals(result), as_reals(golden.at(key)), 1e-13)) << key;
+    const Tensor result = where_it_can(dtype, call, GetParam().inputs(dtype));
+    const auto on_cpu = [](const Tensor& x) { return as_reals(x.to(Device::cpu())); };
+    EXPECT_TRUE(matches(on_cpu(result), on_cpu(golden.at(key)), 1e-13)) << key;
     EXPECT_EQ(is_inexact(result.dtype()), is_inexact(golden.at(key).dtype())) << key;
     EXPECT_EQ(result.is<bool>(), golden.at(key).is<bool>()) << key;
   }
@@ -124,7 +136,10 @@ TEST_P(OpTable, EachDTypeAgreesWithTheWidestOfItsKind) {
     DType widest = is_integer(own) ? DType::kI64 : DType::kF64;
     if (is_complex(own)) widest = DType::kComplex128;
     const Tensor result = call(inputs);
-    const Tensor wide = call(each(inputs, [&](const Tensor& x) { return cast(x, widest); }));
+    const auto widened = [&](const List& given) {
+      return call(each(given, [&](const Tensor& x) { return cast(x, widest); }));
+    };
+    const Tensor wide = where_it_can(widest, widened, inputs);
     if (wide.dtype() == widest) {
       const bool sums_bytes = item_size(own) == 1 && (GetParam().traits & kWidensBytes) != 0;
       EXPECT_EQ(result.dtype(), !sums_bytes ? own : own == DType::kU8 ? DType::kU32 : DType::kI32);
@@ -151,15 +166,18 @@ TEST_P(OpTable, ViewsAreAsGoodAsDenseTensors) {
 }
 
 TEST_P(OpTable, GradientMatchesFiniteDifferences) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   expect_gradient_matches_differences(objective, flat_inputs());
 }
 
 TEST_P(OpTable, SecondDerivativeMatchesFiniteDifferences) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   expect_gradient_matches_differences([](const Tensor& x) { return project(grad(objective)(x)); },
                                       flat_inputs());
 }
 
 TEST_P(OpTable, ForwardModeAgreesWithReverse) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tensor x = flat_inputs();
   const Tensor v = weights_for(x);
   const auto forward = [&](const Tensor& at) { return jvp(objective, at, v).second; };
@@ -173,6 +191,7 @@ TEST_P(OpTable, ForwardModeAgreesWithReverse) {
 }
 
 TEST_P(OpTable, PassesTheGradientChecker) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   for (const DType dtype : GetParam().reference_dtypes()) {
     if (is_integer(dtype)) continue;
     EXPECT_NO_THROW(check_gradients(call, GetParam().inputs(dtype))) << dtype;
@@ -195,6 +214,7 @@ TEST_P(OpTable, CompiledGradientsAgreeWithEager) {
 }
 
 TEST_P(OpTable, VmapAgreesWithALoop) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   for (const DType dtype : GetParam().reference_dtypes()) {
     SCOPED_TRACE(dtype);
     const List batches = GetParam().inputs(dtype, {3});
@@ -223,6 +243,7 @@ TEST_P(OpTable, TakesEmptyAndLongBatches) {
 }
 
 TEST_P(OpTable, VmapAndGradNestBothWays) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tensor xs = stack({flat_inputs(), 1.01 * flat_inputs()});
   const Tensor expected = stack({grad(objective)(xs[0]), grad(objective)(xs[1])});
   EXPECT_TRUE(matches(vmap(grad(objective))(xs), expected, 1e-12));
@@ -260,6 +281,7 @@ INSTANTIATE_TEST_SUITE_P(, OpTable, testing::ValuesIn(op_cases()),
                          testing::PrintToStringParamName());
 
 TEST(OpTableCoverage, EveryPrimitiveHasARow) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   // The first two have no input to differentiate, and random_test.cc covers them. The third needs a
   // Variable, and bodies_test.cc covers it. The last two are in the gradients of the rows for
   // `scatter` and `take`.
@@ -278,6 +300,7 @@ TEST(OpTableCoverage, EveryPrimitiveHasARow) {
 }
 
 TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   int checked = 0;
   for (const OpCase& row : op_cases()) {
     const List inputs = row.inputs(DType::kF64);

@@ -27,7 +27,11 @@ void expect_as_recorded(const TensorMap& record, const std::function<Tensors(con
                         std::vector<NamedVariable> parameters, bool is_compiled) {
   std::vector<Variable> inputs;
   for (const auto& [number, value] : under(record, "input/")) {
-    inputs.emplace_back(value, VariableOptions{.trainable = is_floating(value.dtype())});
+    // PyTorch's indices and labels are i64.
+    const bool is_lacking = !device_has(value.dtype());
+    inputs.emplace_back(
+        is_lacking ? cast(value.to(Device::cpu()), DType::kI32).to(value.device()) : value,
+        VariableOptions{.trainable = is_floating(value.dtype())});
     if (inputs.back().trainable()) parameters.push_back({"input" + number, inputs.back()});
   }
   const auto run = [&] {

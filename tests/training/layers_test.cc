@@ -241,7 +241,7 @@ TEST(Layer, RefusesBadSizesAndInputs) {
   EXPECT_ERROR(LSTM(3, 2)(zeros({1, 4, 5})), kShape, "LSTM", "[1,4,5]");
   EXPECT_ERROR(GRU(3, 2)(zeros({1, 4, 3}), zeros({1, 2})), kShape, "GRU", "[1,1,2]");
   EXPECT_ERROR(values(Embedding(3, 2)(ints({3}))), kIndex, "3");
-  for (const DType dtype : {DType::kI8, DType::kI32, DType::kI64}) {
+  for (const DType dtype : those_on_device({DType::kI8, DType::kI32, DType::kI64})) {
     EXPECT_ERROR(values(compile(Embedding(3, 2))(full({1}, -1, dtype))), kIndex, "Embedding",
                  "negative", "0 to 2");
   }

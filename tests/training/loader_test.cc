@@ -91,6 +91,7 @@ TEST(Dataset, ASubsetPicksRowsOfTensors) {
 }
 
 TEST(Dataset, ASplitHasEachRowOnOneSide) {
+  SKIP_UNLESS_DEVICE_HAS(kI64);
   auto [rows, test] = random_split(100, 0.2, /*seed=*/3);
   EXPECT_EQ(test.size(), 20);
   EXPECT_NE(test, random_split(100, 0.2, /*seed=*/4).test);

@@ -96,6 +96,7 @@ TEST(Module, ACloneHasItsOwnGraphsAndCompiledFunctions) {
 }
 
 TEST(Module, ConvertsFloatsOnly) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Tied model;
   model.to(DType::kF64);
   EXPECT_TRUE(model(ones({2}, DType::kF64)).is<double>());
@@ -150,6 +151,7 @@ TEST(MixtureOfExperts, HasTheStatedSizeByDefault) {
 }
 
 TEST(MixtureOfExperts, GivesTheSameFromTheChosenExpertsAsFromAllOfThem) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const nn::MixtureOfExperts model(3, 2, {.width = 5, .depth = 1, .experts = 9});
   model.to(DType::kF64);
   std::map<std::string, Variable> named;

@@ -29,9 +29,12 @@ const std::map<std::string, Optimizer (*)(Weights)> kOptimizers = {
 
 // Rosenbrock's.
 struct Valley {
-  explicit Valley(DType dtype = DType::kF64)
-      : x(cast(tensor<double>({-1.2, 0.5, 0.1}), dtype)),
-        y(cast(tensor<double>({1, -0.3, 0.8}), dtype)) {}
+  explicit Valley(DType dtype = widest_real())
+      : x(start({-1.2, 0.5, 0.1}, dtype)), y(start({1, -0.3, 0.8}, dtype)) {}
+
+  static Tensor start(std::initializer_list<double> values, DType dtype) {
+    return cast(tensor(values).to(Device::cpu()), dtype).to(default_device());
+  }
 
   Tensor loss() const { return sum(square(1 - x) + 2 * square(y - square(x))); }
 
@@ -56,6 +59,7 @@ RUN_IN_BOTH_MODES(Optimizers);
 TEST_P(Optimizers, FollowPyTorchsPath) {
   for (const auto& [name, make] : kOptimizers) {
     for (const auto& [dtype, tolerance] : {std::pair(DType::kF64, 1e-12), {DType::kF32, 1e-5}}) {
+      if (!device_has(dtype)) continue;
       const Valley valley(dtype);
       const Optimizer optimizer = make({valley.x, valley.y});
       valley.expect_path(name, in_mode([&] { optimizer.step(backward(valley.loss())); }),
@@ -65,6 +69,7 @@ TEST_P(Optimizers, FollowPyTorchsPath) {
 }
 
 TEST_P(Optimizers, LazyAdamMovesOnlyTheRowsInUseAsPyTorchsSparseAdamDoes) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Variable table(reshape(arange(128, DType::kF64), {64, 2}) / 100);
   const LazyAdam optimizer({table}, {.learning_rate = 0.1});
   const auto step = in_mode([&](const Tensor& rows, const Tensor& scale) {
@@ -94,6 +99,7 @@ TEST_P(Optimizers, ChangeNothingUnlessTheConditionHolds) {
 }
 
 TEST_P(Optimizers, LbfgsFollowsPyTorchsPath) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   for (const auto& [name, options] :
        {std::pair("LBFGS", LBFGSOptions{.learning_rate = 0.5, .max_iterations = 3, .history = 4}),
         {"LBFGSWolfe", {.max_iterations = 4, .max_evaluations = 40, .strong_wolfe = true}}}) {
@@ -108,6 +114,7 @@ TEST_P(Optimizers, LbfgsFollowsPyTorchsPath) {
 }
 
 TEST(Lbfgs, ResumesFromItsStateAndFindsTheMinimum) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const Valley valley;
   const auto loss = [&] { return valley.loss(); };
   const auto make = [&] {
@@ -126,6 +133,7 @@ TEST(Lbfgs, ResumesFromItsStateAndFindsTheMinimum) {
 }
 
 TEST(Lbfgs, StaysWhereTheLossIsFinite) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   for (const bool strong_wolfe : {false, true}) {
     const Variable w(scalar(0.5));
     const auto loss = [&] { return 100 * w - log(w); };

@@ -92,6 +92,7 @@ TEST_P(Training, ResumesFromFilesWithTheSameBitsAndTheCheckpointsSettings) {
 }
 
 TEST_P(Training, FollowsAFrozenLayerAndAConvertedModel) {
+  SKIP_UNLESS_DEVICE_HAS(kF64);
   const nn::Sequential model = small_model();
   const optim::AdamW optimizer(model.parameters());
   const Trainer trainer(model, data::sample_loss, optimizer, options());

@@ -107,6 +107,16 @@ void store_part(uvec2 address, int i, int bytes, uint x) {
     {"wrap_u8", "uint wrap_u8(uint x) { return x & 255u; }"},
     {"wrap_i8", "int wrap_i8(int x) { return bitfieldExtract(x, 0, 8); }"},
 
+    {"plus_T", "T plus_T(T a, T b) { return wrap_T(a + b); }"},
+    {"plus_i64", R"(
+T plus_T(T a, T b) {
+#ifdef I64_IN_WORDS
+  return a + b + T(0, a.x + b.x < a.x);
+#else
+  return a + b;
+#endif
+})"},
+
     {"pair_f32", "vec2 pair_T(T a, T b) { return vec2(a, b); }"},
     {"pair_f64", "dvec2 pair_T(T a, T b) { return dvec2(a, b); }"},
 

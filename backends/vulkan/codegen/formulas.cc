@@ -18,7 +18,7 @@ struct Formula {
 // None has a real literal, whose type a program of several dtypes could not tell.
 OpTable<Formula> make_formulas() {
   OpTable<Formula> t;
-  t[kAdd] = {"$0 + $1", "wrap_T($0 + $1)"};
+  t[kAdd] = {"$0 + $1", "plus_T($0, $1)"};
   t[kSubtract] = {"$0 - $1", "wrap_T($0 - $1)"};
   t[kMultiply] = {"$0 * $1", "wrap_T($0 * $1)"};
   t[kDivide] = {"divide_T($0, $1)", "quotient_T($0, $1)"};

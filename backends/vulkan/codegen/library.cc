@@ -119,8 +119,11 @@ std::string link(const std::string& source, const Features& features) {
   require("GL_EXT_buffer_reference_uvec2");
   require("GL_EXT_control_flow_attributes");
   require("GL_EXT_spirv_intrinsics");
-  if (seen.contains("int64_t") || seen.contains("i64vec4"))
+  if (!features.i64) {
+    text += "#define I64_IN_WORDS\n#define int64_t uvec2\n#define pack64 uvec2\n";
+  } else if (seen.contains("int64_t") || seen.contains("i64vec4")) {
     require("GL_EXT_shader_explicit_arithmetic_types_int64");
+  }
   if (seen.contains("gl_SubgroupID")) require("GL_KHR_shader_subgroup_shuffle");
   if (seen.contains("coopmat")) {
     require("GL_KHR_cooperative_matrix");

@@ -38,6 +38,13 @@ std::string results_text(const Step& loop, Width width, absl::FunctionRef<std::s
 
 }  // namespace
 
+bool has_quad_dtypes(const Step& loop) {
+  const auto is_pair = [](const Operand& operand) {
+    return is_complex(operand.layout.dtype) || operand.layout.dtype == DType::kI64;
+  };
+  return std::ranges::none_of(loop.inputs, is_pair) && std::ranges::none_of(loop.results, is_pair);
+}
+
 std::string program_text(const Step& loop, absl::FunctionRef<std::string(int)> load) {
   std::string text;
   int value = 0;

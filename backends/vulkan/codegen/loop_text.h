@@ -19,6 +19,9 @@ struct FusedStep : Step {
   bool stores_result = true;
 };
 
+// Whether a loop's operands are all of dtypes that come in quads on every device.
+bool has_quad_dtypes(const Step& loop);
+
 // Statements that compute the program of `loop`, where `load(n)` gives the GLSL for input n. Value
 // number 3 is `v3`.
 std::string program_text(const Step& loop, absl::FunctionRef<std::string(int)> load);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reel/core/ir/primitives.h"
+
 namespace reel::internal::vulkan {
 namespace {
 
@@ -29,12 +31,27 @@ void check_dtype(const LaunchList& list, const Op& op, DType dtype) {
   }
 }
 
+// Without the feature an i64 is two words, which are enough to count with, as batch norm does.
+bool counts_in_words(const Op& op) {
+  return std::ranges::count(std::array{&kScalar, &kCopy, &kConcat, &kWhere, &kAdd}, &op) > 0;
+}
+
 void check_dtypes(const LaunchList& list, const Step& step) {
-  for (const Instruction& instruction : step.program)
-    check_dtype(list, *instruction.op, instruction.dtype);
-  for (const auto* operands : {&step.inputs, &step.results}) {
-    for (const Operand& operand : *operands) check_dtype(list, *step.op, operand.layout.dtype);
+  std::vector<DType> values;
+  for (const Operand& input : step.inputs) values.push_back(input.layout.dtype);
+  const auto check = [&](const Op& op, DType dtype) {
+    if (dtype != DType::kI64 || !counts_in_words(op)) check_dtype(list, op, dtype);
+  };
+  for (const auto& [op, dtype, arguments] : step.program) {
+    check(*op, dtype);
+    for (const int argument : arguments) check(*op, values[argument]);
+    values.push_back(dtype);
   }
+  if (!is_loop(step.op->kind)) {
+    for (const DType dtype : values) check(*step.op, dtype);
+  }
+  if (step.op->kind == OpKind::kElementwise) return;
+  for (const Operand& result : step.results) check(*step.op, result.layout.dtype);
 }
 
 }  // namespace

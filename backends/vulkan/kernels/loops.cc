@@ -22,10 +22,7 @@ constexpr std::int64_t kFewestInQuads = 256;
 
 void add_map(LaunchList& list, const Step& step) {
   const Layout& result = step.results[0].layout;
-  const auto is_pair = [](const Operand& operand) { return is_complex(operand.layout.dtype); };
-  const bool is_scalar = result.count() < kFewestInQuads ||
-                         std::ranges::any_of(step.inputs, is_pair) ||
-                         std::ranges::any_of(step.results, is_pair);
+  const bool is_scalar = result.count() < kFewestInQuads || !has_quad_dtypes(step);
   const Width width = is_scalar ? Width::kOne : width_for(result.count());
   Shader shader(list, result.dtype);
   shader.read_words_at_use();

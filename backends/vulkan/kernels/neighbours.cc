@@ -15,10 +15,9 @@ constexpr std::size_t kMostPrologueOps = 4;
 
 constexpr int kNone = -1;
 
-bool is_real_map(const Step& step) {
-  const auto is_pair = [](const Operand& operand) { return is_complex(operand.layout.dtype); };
+bool may_join(const Step& step) {
   return step.op->kind == OpKind::kElementwise && step.results[0].layout.count() > 0 &&
-         std::ranges::none_of(step.inputs, is_pair) && std::ranges::none_of(step.results, is_pair);
+         has_quad_dtypes(step);
 }
 
 // A kernel with an epilogue runs where that loop would have. Buffers are reused, so each move is
@@ -82,8 +81,7 @@ class Neighbours {
   // The loop joins the last step that it waits for, so that no kernel is held up by it.
   void try_as_epilogue(int index) {
     const Step& loop = plan_.steps[index];
-    if (!is_real_map(loop) || loop.inputs.size() + loop.results.size() > kMostEpilogueOperands)
-      return;
+    if (!may_join(loop) || loop.inputs.size() + loop.results.size() > kMostEpilogueOperands) return;
     int anchor = kNone;
     for (const Operand& input : loop.inputs)
       anchor = std::max(anchor, writer_before(input.buffer, index));
@@ -114,7 +112,7 @@ class Neighbours {
     const int maker = writer_before(buffer, anchor);
     if (maker == kNone || is_taken_[maker] || fusions_[maker].indices[0] != maker) return;
     const Step& loop = plan_.steps[maker];
-    if (!is_real_map(loop) || loop.op == &kCopy || loop.results.size() > 1 ||
+    if (!may_join(loop) || loop.op == &kCopy || loop.results.size() > 1 ||
         loop.inputs.size() > kMostPrologueInputs || loop.program.size() > kMostPrologueOps ||
         layout.offset != 0 || layout.count() != loop.results[0].layout.count() ||
         plan_.buffers[buffer].kind != Buffer::Kind::kTemporary ||

@@ -87,7 +87,7 @@ void compute(const Call& call, std::span<const Tensor> inputs, const Types& type
     results.push_back(make_view(op, call.attributes, data_of(inputs[0]), types[0].shape));
   } else if (&op == &kTo) {
     results.push_back(copy_to_device(inputs[0], device));
-  } else if (const Backend& backend = backend_for(device); backend.supports(call)) {
+  } else if (const Backend& backend = backend_for(device); backend.supports(call, device)) {
     run_kernel(backend, op, call.attributes, inputs, types, device, results);
   } else if (recorder != nullptr || &op == &kCheckpoint) {
     // A Tape holds the op as it was written, and a checkpoint keeps none of its body's values.
@@ -154,7 +154,8 @@ Tensors apply_all(const Op& op, std::span<const Tensor> inputs, const Attributes
 
 bool runs_in_plans(const Call& call, Device device) {
   if (call.op.is_control) return &call.op != &kCheckpoint;
-  return call.op.kind == OpKind::kView || &call.op == &kTo || backend_for(device).supports(call);
+  return call.op.kind == OpKind::kView || &call.op == &kTo ||
+         backend_for(device).supports(call, device);
 }
 
 bool needs_other_dtypes(const Op& op, std::span<const Tensor> inputs) {

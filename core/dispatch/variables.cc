@@ -118,7 +118,8 @@ void Variable::assign(const Tensor& value) const {
   StateObserver::notify(&StateObserver::before_assignment, *this);
   if (internal::Recorder* recorder = internal::context.recorder) recorder->assign(*this, value);
   if (internal::is_tracing()) return;
-  internal::backend_for(value.device()).raise_late_errors(value.device());
+  internal::backend_for(value.device())
+      .raise_late_errors(value.device(), internal::Lateness::kUnguarded);
   state_->hold(storable(value));
 }
 

@@ -173,7 +173,7 @@ class BandBuilder {
     const Attributes form = {step.attributes.flag(1), std::int64_t{backend.instruction_set()}};
     const TypeRefs types = {&weight.layout};
     const std::int64_t columns = step.results[0].layout.shape[1];
-    if (columns < 2 || !backend.supports({kPanels, form, types})) return;
+    if (columns < 2 || !backend.supports({kPanels, form, types}, Device::cpu())) return;
     const Operand panels = add_temporary(kPanels.result_types(form, types)[0]);
     plan_.steps.push_back({&kPanels, form, {}, {std::exchange(weight, panels)}, {panels}});
     step.op = &kPanelProduct;

@@ -1,10 +1,12 @@
 #include "reel/graph/plan/relay.h"
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 
 #include "reel/core/dispatch/backend.h"
 #include "reel/core/dispatch/transfer.h"
+#include "reel/graph/plan/profile_log.h"
 #include "reel/graph/plan/split.h"
 
 namespace reel::internal {
@@ -22,6 +24,7 @@ Relay::Relay(const Function& optimized, Workspace& workspace)
   first_writer_ = std::ranges::find_if(pieces, writes) - pieces.begin();
   for (const auto& [device, inputs, outputs, graph] : pieces) {
     legs_.push_back({device, inputs, outputs});
+    if (std::ranges::count(devices_, device) == 0) devices_.push_back(device);
     if (!graph) continue;
     legs_.back().runner.reset(new Runner);
     legs_.back().runner->prepare(*graph, workspace);
@@ -46,28 +49,35 @@ SmallVector<Tensor, 4> Relay::run(std::span<const Tensor> arguments, ProfileLog*
     for (const ValueId id : ids) tensors.push_back(values[id]);
     return tensors;
   };
-  for (std::size_t index = 0; index < legs_.size(); ++index) {
-    // A bad index on one device must keep every other from writing its Variables.
-    if (index == first_writer_) {
-      for (const Leg& earlier : std::span(legs_).first(index))
-        backend_for(earlier.device).raise_late_errors(earlier.device);
-    }
-    const Leg& leg = legs_[index];
+  const auto keep = [&](const Leg& leg, const SmallVector<Tensor, 4>& results) {
+    for (std::size_t i = 0; i < results.size(); ++i) values[leg.outputs[i]] = results[i];
+  };
+  for (const Leg& leg : std::span(legs_).first(first_writer_)) {
     if (leg.runner) {
-      SmallVector<Tensor, 4> results = leg.runner->run(gather(leg.inputs), log);
-      for (std::size_t i = 0; i < results.size(); ++i)
-        values[leg.outputs[i]] = std::move(results[i]);
+      keep(leg, leg.runner->run(gather(leg.inputs), log));
     } else {
-      values[leg.outputs[0]] = copy_to_device(values[leg.inputs[0]], leg.device);
+      keep(leg, {copy_to_device(values[leg.inputs[0]], leg.device)});
     }
     for (const ValueId value : leg.spent) values[value] = {};
   }
+
+  // All that can fail on any device comes before the first write: a bad index, or an allocation.
+  const std::span<const Leg> writers = std::span(legs_).subspan(first_writer_);
+  if (!writers.empty()) {
+    for (const Device device : devices_)
+      backend_for(device).raise_late_errors(device, Lateness::kAny);
+  }
+  std::deque<Runner::BoundCall> calls;
+  for (const Leg& leg : writers)
+    keep(leg, calls.emplace_back(*leg.runner, gather(leg.inputs)).outputs);
   // An argument that is returned may be memory that the caller lent.
   SmallVector<Tensor, 4> outputs = gather(outputs_);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (std::ranges::count(arguments_, outputs_[i]) > 0)
       outputs[i] = dense_copy(data_of(outputs[i]));
   }
+  for (std::size_t i = 0; i < writers.size(); ++i)
+    writers[i].runner->launch(calls[i], log, ProfileLog::Clock::now());
   return outputs;
 }
 

@@ -28,6 +28,7 @@ class Relay {
   std::size_t value_count_;
   ValueIds arguments_;
   ValueIds outputs_;
+  std::vector<Device> devices_;
   std::vector<Leg> legs_;
   std::size_t first_writer_;  // The first leg that writes a Variable.
 };

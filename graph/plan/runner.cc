@@ -62,9 +62,13 @@ SmallVector<Tensor, 4> Runner::run_relay(std::span<const Tensor> inputs, Profile
 SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs, ProfileLog* log) const {
   if (relay_) return run_relay(inputs, log);
   const auto start = log != nullptr ? ProfileLog::Clock::now() : ProfileLog::Clock::time_point();
-  const Device device = plan_->device;
-  SmallVector<const TensorData*, 512> bound;
-  SmallVector<Tensor, 4> made;
+  BoundCall call(*this, inputs);
+  launch(call, log, start);
+  return std::move(call.outputs);
+}
+
+Runner::BoundCall::BoundCall(const Runner& runner, std::span<const Tensor> inputs) {
+  const Device device = runner.plan_->device;
   const auto bind_new = [&](SmallVector<Tensor, 4>& owner, Tensor tensor) {
     bound.push_back(&data_of(tensor));
     owner.push_back(std::move(tensor));
@@ -78,29 +82,31 @@ SmallVector<Tensor, 4> Runner::run(std::span<const Tensor> inputs, ProfileLog* l
       bind_new(made, dense_copy(data));
     }
   }
-  const std::shared_ptr<const Prelude::Results> steady = prelude_ ? prelude_->results() : nullptr;
-  if (steady) {
-    for (const Tensor& tensor : steady->tensors) bound.push_back(&data_of(tensor));
+  if (runner.prelude_) {
+    std::shared_ptr<const Prelude::Results> results = runner.prelude_->results();
+    for (const Tensor& tensor : results->tensors) bound.push_back(&data_of(tensor));
+    steady = std::move(results);
   }
-  for (const auto& [draw, its_device] : draws_) bind_new(made, draw.next(its_device));
+  for (const auto& [draw, its_device] : runner.draws_) bind_new(made, draw.next(its_device));
   const bool is_observed = context.observer != nullptr;
-  for (const auto& [state, is_written] : variables_) {
+  for (const auto& [state, is_written] : runner.variables_) {
     if (is_observed) StateObserver::notify(&StateObserver::on_use, variable_of(*state));
     if (is_observed && is_written)
       StateObserver::notify(&StateObserver::before_assignment, variable_of(*state));
     if (is_written) state->prepare_to_write();
     bound.push_back(state->value().get());
   }
-  for (const Tensor& constant : constants_) bound.push_back(&data_of(constant));
-  SmallVector<Tensor, 4> outputs;
-  for (const TensorType& type : outputs_) bind_new(outputs, allocate_tensor(type, device));
+  for (const Tensor& constant : runner.constants_) bound.push_back(&data_of(constant));
+  for (const TensorType& type : runner.outputs_) bind_new(outputs, allocate_tensor(type, device));
+}
 
+void Runner::launch(const BoundCall& call, ProfileLog* log,
+                    ProfileLog::Clock::time_point start) const {
   if (log != nullptr) {
-    log->add(plan_, executable_->arena_bytes(), start, executable_->run_timed(bound));
+    log->add(plan_, executable_->arena_bytes(), start, executable_->run_timed(call.bound));
   } else {
-    executable_->run(bound);
+    executable_->run(call.bound);
   }
-  return outputs;
 }
 
 }  // namespace reel::internal

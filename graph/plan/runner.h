@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <chrono>
 #include <map>
 #include <memory>
 #include <span>
@@ -42,6 +43,19 @@ class Runner {
   void prepare(const Function& optimized, Workspace& workspace);
   SmallVector<Tensor, 4> run(std::span<const Tensor> inputs, ProfileLog* log) const;
   SmallVector<Tensor, 4> run_relay(std::span<const Tensor> inputs, ProfileLog* log) const;
+
+  // All that one run of the plan needs. Once it has been made, only the plan itself can fail.
+  struct BoundCall {
+    BoundCall(const Runner& runner, std::span<const Tensor> inputs);
+
+    SmallVector<const TensorData*, 512> bound;
+    SmallVector<Tensor, 4> made;
+    std::shared_ptr<const void> steady;
+    SmallVector<Tensor, 4> outputs;
+  };
+
+  void launch(const BoundCall& call, ProfileLog* log,
+              std::chrono::steady_clock::time_point start) const;
 
   struct Binding {
     Ref<VariableState> state;

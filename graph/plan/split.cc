@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "reel/core/dispatch/transfer.h"
@@ -19,6 +21,8 @@ class Splitter {
       : graph_(graph), makers_(graph.values.size()), rounds_(graph.values.size()) {
     for (const Port& input : graph.inputs) given_.insert(input.value);
     for (const Draw& draw : graph.draws) given_.insert(draw.value);
+    for (const VariableSlot& slot : graph.variables) slots_[slot.before] = &slot;
+    for (const Constant& constant : graph.constants) constants_[constant.value] = &constant.tensor;
     for (const Node& node : graph.nodes) {
       int round = 0;
       for (const ValueId input : node.inputs) round = std::max(round, rounds_[input]);
@@ -38,7 +42,9 @@ class Splitter {
   std::vector<Piece> run() && {
     for (const Port& output : graph_.outputs) deliver(output.value);
     for (const VariableSlot& slot : graph_.variables) {
-      if (slot.after != kNoValue) need(part_of(slot.after, last_round_), slot.after);
+      if (slot.after == kNoValue) continue;
+      for (const ValueId value : {slot.before, slot.after})
+        need(part_of(value, last_round_), value);
     }
     std::multimap<int, Piece> moves;
     for (const Node& node : graph_.nodes) {
@@ -65,7 +71,8 @@ class Splitter {
     Device device;
     ValueIds inputs;
     ValueIds outputs;
-    absl::flat_hash_set<ValueId> known;
+    std::set<ValueId> known;
+    std::set<const Node*> nodes;  // In the graph's order.
   };
 
   static bool is_view(const Node& node) { return node.op->kind == OpKind::kView; }
@@ -123,8 +130,9 @@ class Splitter {
       const Node* maker = makers_[next];
       if (maker != nullptr && maker->op != &kTo &&
           (is_view(*maker) || rounds_[next] == part.round)) {
+        part.nodes.insert(maker);
         waiting.insert(waiting.end(), maker->inputs.begin(), maker->inputs.end());
-      } else if (maker != nullptr || is_argument(next)) {
+      } else if (!slots_.contains(next) && !constants_.contains(next)) {
         added.push_back(next);
       }
     }
@@ -132,19 +140,30 @@ class Splitter {
     return added;
   }
 
-  bool is_argument(ValueId value) const {
-    return std::ranges::count(graph_.inputs, value, &Port::value) > 0 ||
-           std::ranges::count(graph_.draws, value, &Draw::value) > 0;
-  }
-
   Piece piece_of(const Part& part) const {
-    Function own = graph_;
-    own.draws.clear();
-    for (VariableSlot& slot : own.variables) {
-      if (part.round != last_round_ || own.values[slot.before].device != part.device)
-        slot.after = kNoValue;
+    Function own;
+    absl::flat_hash_map<ValueId, ValueId> numbers;
+    const auto renumbered = [&](ValueId value) {
+      const auto [known, is_new] = numbers.try_emplace(value);
+      if (is_new) known->second = own.add_value(graph_.type(value), part.device);
+      return known->second;
+    };
+    for (const ValueId input : part.inputs) own.inputs.push_back({"", renumbered(input)});
+    for (const ValueId value : part.known) {
+      if (constants_.contains(value))
+        own.constants.push_back({renumbered(value), *constants_.at(value)});
+      if (!slots_.contains(value)) continue;
+      VariableSlot& slot = own.variables.emplace_back(*slots_.at(value));
+      slot.before = renumbered(value);
+      slot.after =
+          slot.after != kNoValue && part.round == last_round_ ? renumbered(slot.after) : kNoValue;
     }
-    set_ports(own, part.inputs, part.outputs);
+    for (const Node* node : part.nodes) {
+      Node& copy = own.nodes.emplace_back(*node);
+      for (ValueIds* values : {&copy.inputs, &copy.results})
+        std::ranges::transform(*values, values->begin(), renumbered);
+    }
+    for (const ValueId output : part.outputs) own.outputs.push_back({"", renumbered(output)});
     return {part.device, part.inputs, part.outputs, std::move(own)};
   }
 
@@ -152,6 +171,8 @@ class Splitter {
   std::vector<const Node*> makers_;  // One to a value, as are the rounds.
   std::vector<int> rounds_;
   int last_round_ = 1;
+  absl::flat_hash_map<ValueId, const VariableSlot*> slots_;  // By what each holds at the start.
+  absl::flat_hash_map<ValueId, const Tensor*> constants_;
   absl::flat_hash_set<ValueId> given_;        // The values that pass between pieces.
   std::map<int, std::map<int, Part>> parts_;  // By round, and then by device with the CPU first.
 };

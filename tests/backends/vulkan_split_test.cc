@@ -113,6 +113,20 @@ TEST(SeveralDevices, ABadIndexOnOneChangesNoVariableOnAny) {
   EXPECT_TRUE(near(there, {11}));
 }
 
+TEST(SeveralDevices, RunningOutOfMemoryOnOneChangesNoVariableOnAny) {
+  const Variable small(zeros({1}, DType::kF32, kSecond));
+  const Variable large(zeros({35 << 20}, DType::kF32, kFirst));
+  const auto step = compile([&] {
+    small.assign(small + 1);
+    large.assign(large + 1);
+  });
+  step();
+  // While this is kept, a write needs a copy, for which there is no room.
+  const Tensor kept = large.value();
+  EXPECT_ERROR(step(), kDevice, "out of memory");
+  EXPECT_TRUE(near(small, {1}));
+}
+
 TEST(SeveralDevices, LayersArePlacedByFreeMemory) {
   // With its three copies each layer counts as 64 MiB, and a quarter of a device is kept free.
   const auto layer = [] { return nn::Linear(2048, 2048, {.bias = false}); };

@@ -235,7 +235,7 @@ TEST(MemoryPlanner, ReusesWhatIsDead) {
   EXPECT_EQ(plan_arena(chain, 64).bytes, 256);
 }
 
-TEST(MemoryPlanner, BuffersThatLiveTogetherNeverOverlap) {
+TEST(MemoryPlanner, BuffersThatLiveTogetherNeverOverlapAndNoneCrossesABlock) {
   std::mt19937 random(1);
   std::vector<internal::Lifetime> buffers(500);
   for (auto& [bytes, first, last] : buffers) {
@@ -243,10 +243,11 @@ TEST(MemoryPlanner, BuffersThatLiveTogetherNeverOverlap) {
     first = static_cast<int>(random() % 200);
     last = first + static_cast<int>(random() % 20);
   }
-  const auto [total, offsets] = plan_arena(buffers, 64);
+  const auto [total, offsets] = plan_arena(buffers, 64, /*block_bytes=*/4096);
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     EXPECT_EQ(offsets[i] % 64, 0);
     EXPECT_LE(offsets[i] + buffers[i].bytes, total);
+    EXPECT_LE(offsets[i] % 4096 + buffers[i].bytes, 4096);
     for (std::size_t j = 0; j < i; ++j) {
       if (buffers[i].last < buffers[j].first || buffers[j].last < buffers[i].first) continue;
       EXPECT_GE(std::max(offsets[i], offsets[j]),

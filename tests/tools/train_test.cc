@@ -217,6 +217,15 @@ TEST(Devices, TrainRunsOnOneThatIsListed) {
   EXPECT_NE(train_on("gpu").err.find("give cpu, vulkan or vulkan:N"), std::string::npos);
 }
 
+TEST(Devices, ABenchmarkGivesEachRateOfTheOneThatIsNamed) {
+  const CommandResult measured = run_command({"env", "LSAN_OPTIONS=detect_leaks=0", "tools/reel",
+                                              "devices", "--benchmark", "--device", "cpu"});
+  EXPECT_EQ(measured.status, 0) << measured.err;
+  for (const char* part : {"f32 product", "bf16 product", "GB/s", "launch"})
+    EXPECT_NE(measured.out.find(part), std::string::npos) << measured.out;
+  EXPECT_EQ(measured.out.find("vulkan"), std::string::npos);
+}
+
 TEST(Devices, TheCpuNeedsNoVulkanLoader) {
   const CommandResult listed =
       run_command({"env", "REEL_VULKAN_LOADER=absent.so", "tools/reel", "devices"});

@@ -40,7 +40,7 @@ class CpuBackend final : public Backend {
   int instruction_set() const override { return static_cast<int>(active_isa()); }
   void limit_instruction_set(int most) const override { limit_isa(static_cast<Isa>(most)); }
 
-  bool supports(const Call& call) const override {
+  bool supports(const Call& call, Device /*device*/) const override {
     if (is_loop(call.op.kind)) return !call.needs_other_dtypes();
     const KernelMaker* maker = kernel_maker(call.op);
     return maker != nullptr && maker->supports(call);

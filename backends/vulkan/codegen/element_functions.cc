@@ -152,7 +152,7 @@ T whole_power_T(T base, T exponent) {
 uvec4 philox(uvec2 block, uvec4 draw) {
   uvec4 counter = uvec4(block, draw.zw);
   uvec2 key = draw.xy;
-  [[unroll]] for (int turn = 0; turn < 10; ++turn, key += uvec2(0x9E3779B9u, 0xBB67AE85u)) {
+  for (int turn = 0; turn < 10; ++turn, key += uvec2(0x9E3779B9u, 0xBB67AE85u)) {
     uvec2 high, low;
     umulExtended(uvec2(0xD2511F53u, 0xCD9E8D57u), counter.xz, high, low);
     counter = uvec4(high.y ^ counter.y ^ key.x, low.y, high.x ^ counter.w ^ key.y, low.x);

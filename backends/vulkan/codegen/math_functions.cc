@@ -56,11 +56,10 @@ T small_expm1_T(T x) {
 })"},
     {"exp_T", R"(
 T exp_T(T x) {
-  if (is_nan_T(x)) return x;
-  x = clamp(x, -800.0, 800.0);
-  T k = roundEven(x * 1.4426950408889634);
-  precise T rest = x - k * 0.693145751953125 - k * 1.4286068203094173e-6;
-  return scaled_T(1.0 + small_expm1_T(rest), int(k));
+  T near = clamp(x, -800.0, 800.0);
+  T k = roundEven(near * 1.4426950408889634);
+  precise T rest = near - k * 0.693145751953125 - k * 1.4286068203094173e-6;
+  return mix(scaled_T(1.0 + small_expm1_T(rest), int(k)), x, is_nan_T(x));
 })"},
     {"expm1_T", "T expm1_T(T x) { return abs(x) < 0.34 ? small_expm1_T(x) : exp_T(x) - 1.0; }"},
     // x + x^3 / 3 + x^5 / 5 + ..., with `side` times x^2 for x^2. For |x| up to 0.2.

@@ -24,8 +24,14 @@ constexpr std::int64_t kMostColumns = 128;
 // keys.
 constexpr std::int64_t kFewQueries = 4;
 
-// Lavapipe ends a shader's loops after 65,535 turns in all.
+// Lavapipe, the software driver, ends a shader's loops after 65,535 turns in all.
 constexpr std::int64_t kMostTurns = 60'000;
+
+// The loop through a slice. Unrolled whole, it takes a software driver minutes to compile.
+constexpr std::string_view kThroughAtOnce = R"(
+#define THROUGH(i, count) [[unroll]] for (int i = 0; i < count; ++i))";
+constexpr std::string_view kThroughInFours = R"(
+#define THROUGH(i, count) [[dont_unroll]] for (int four = 0; four < count; four += 4) [[unroll]] for (int n = 0, i = four; n < 4; ++n, ++i))";
 
 // A thread holds 4 by 4 scores: `[r][c]` is for owned position r of its team's quad, and visited
 // position c of its own. The eight members of a team cover the visited ones between them.
@@ -51,7 +57,7 @@ shared T4 owned_slice[16 * 17], visited_slice[16][9], shares[32][17];
       visited_slice[k + r][line >> 2][line & 3] = other[r]; \
     } \
     barrier(); \
-    [[unroll]] for (int d = 0; d < 16; ++d) { \
+    THROUGH(d, 16) { \
       T4 a = owned_slice[d * 17 + team], b = visited_slice[d][member]; \
       EACH_ROW dots[r] = fma(T4(a[r]), b, dots[r]); \
     } \
@@ -70,7 +76,7 @@ shared T4 owned_slice[16 * 17], visited_slice[16][9], shares[32][17];
     owned_slice[thread] = upper; \
     owned_slice[thread + 128] = lower; \
     barrier(); \
-    [[unroll]] for (int p = 0; p < 32; ++p) { \
+    THROUGH(p, 32) { \
       T4 a = shares[p][team], b = owned_slice[p * 8 + member]; \
       EACH_ROW sums[j][r] = fma(T4(a[r]), b, sums[j][r]); \
     } \
@@ -349,6 +355,7 @@ void set_$0_row(int position, int column, T4 quad) {
     shader.declare(absl::Substitute(
         "const bool kOwnsKeys = $0, kHides = $1;\nconst int kKeyChunks = $2, kValueChunks = $3;",
         owns_keys, spoilt_.has_value(), chunks(query_[3]), chunks(value_[3])));
+    shader.declare(list_.features.is_software ? kThroughInFours : kThroughAtOnce);
     const std::string hiding = declare_hiding(shader);
     if (extras_.draw) {
       const double rate = step_.attributes.real(2);
@@ -398,16 +405,16 @@ void set_$0_row(int position, int column, T4 quad) {
   std::optional<Operand> spoilt_;  // Only where keys may be hidden.
 };
 
-bool takes_attention(const Call& call) {
+bool takes_attention(const Call& call, const Features& features) {
   const Shape& query = call.shape(0);
   const Shape& value = call.shape(2);
   if (call.dtype(0) != DType::kF32 || query[1] <= kFewQueries || call.type(0).count() == 0 ||
       call.type(2).count() == 0)
     return false;
+  if (!features.is_software) return true;
   const std::int64_t visited = std::max(value[1], query[1] * (query[2] / value[2]));
-  // A tile takes a turn for each 16 of the depth, and for each exchange within a team.
-  return divide_up(visited, kVisited) <=
-         kMostTurns / (divide_up(query[3], 16) + divide_up(value[3], 16) + 24);
+  // A tile takes turns for its products, for dropout's draws and for the exchanges within a team.
+  return divide_up(visited, kVisited) <= kMostTurns / ((query[3] + value[3]) * 5 / 8 + 144);
 }
 
 }  // namespace

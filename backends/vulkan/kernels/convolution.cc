@@ -137,7 +137,7 @@ void add_convolution_weight(LaunchList& list, const FusedStep& step) {
   add_contractions(list, {&sums, 1}, Finish(step));
 }
 
-bool takes_convolution(const Call& call) {
+bool takes_convolution(const Call& call, const Features& /*features*/) {
   const Shape kernel = &call.op == &kConvolutionWeight
                            ? call.op.result_types(call.attributes, call.inputs)[0].shape
                            : call.shape(1);

@@ -63,10 +63,11 @@ const Kernel* find_kernel(const Op& op) {
   return op.kind == OpKind::kReduction ? &kOfReductions : kernels().find(op);
 }
 
-bool supports(const Call& call) {
+bool supports(const Call& call, const Features& features) {
   const Kernel* kernel = find_kernel(call.op);
   if (kernel == nullptr) return false;
-  return kernel->supports != nullptr ? kernel->supports(call) : !call.needs_other_dtypes();
+  return kernel->supports != nullptr ? kernel->supports(call, features)
+                                     : !call.needs_other_dtypes();
 }
 
 void add_launches(LaunchList& list, const FusedStep& step) {

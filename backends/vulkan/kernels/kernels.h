@@ -10,7 +10,7 @@ namespace reel::internal::vulkan {
 struct Kernel {
   void (*add)(LaunchList& list, const FusedStep& step) = nullptr;
   // Whether it takes a call. Without this it takes all that need no other dtypes.
-  bool (*supports)(const Call& call) = nullptr;
+  bool (*supports)(const Call& call, const Features& features) = nullptr;
   // Whether it runs an epilogue, and whether one of its inputs gains from a prologue.
   bool takes_epilogue = false;
   bool (*takes_prologue)(const Step& step, std::size_t input) = nullptr;
@@ -21,7 +21,7 @@ using KernelTable = OpTable<Kernel>;
 
 // Null if the op has none.
 const Kernel* find_kernel(const Op& op);
-bool supports(const Call& call);
+bool supports(const Call& call, const Features& features);
 
 // Throws kDevice if the device lacks a feature that the step needs.
 void add_launches(LaunchList& list, const FusedStep& step);

@@ -82,6 +82,11 @@ class Neighbours {
   void try_as_epilogue(int index) {
     const Step& loop = plan_.steps[index];
     if (!may_join(loop) || loop.inputs.size() + loop.results.size() > kMostEpilogueOperands) return;
+    // A write to a Variable comes last, and the kernel's inputs would have to be kept until then.
+    const auto is_variable = [&](const Operand& result) {
+      return plan_.buffers[result.buffer].kind == Buffer::Kind::kVariable;
+    };
+    if (std::ranges::any_of(loop.results, is_variable)) return;
     int anchor = kNone;
     for (const Operand& input : loop.inputs)
       anchor = std::max(anchor, writer_before(input.buffer, index));

@@ -82,7 +82,7 @@ void add_max_pool_backward(LaunchList& list, const FusedStep& step) {
 }
 
 // The gradient looks at every window within a dilated one's reach.
-bool takes_pool(const Call& call) {
+bool takes_pool(const Call& call, const Features& /*features*/) {
   const auto area = [&](std::size_t i) {
     return call.attributes.integers(i).front() * call.attributes.integers(i).back();
   };

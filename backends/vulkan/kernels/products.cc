@@ -68,6 +68,8 @@ void add_product(LaunchList& list, const FusedStep& step) {
   add_contractions(list, {&product, 1}, finish);
 }
 
+bool takes_product(const Call& call, const Features& /*features*/) { return has_real_inputs(call); }
+
 bool gains_from_prologue(const Step& step, std::size_t input) {
   return !is_thin(step) &&
          step.results[0].layout.shape[input == 0 ? -1 : -2] <= kMostLinesBesidePrologue;
@@ -77,7 +79,7 @@ bool gains_from_prologue(const Step& step, std::size_t input) {
 
 void add_product_kernels(KernelTable& table) {
   for (const Op* op : {&kMatmul, &kMatmulAdd})
-    table[*op] = {add_product, has_real_inputs, /*takes_epilogue=*/true, gains_from_prologue};
+    table[*op] = {add_product, takes_product, /*takes_epilogue=*/true, gains_from_prologue};
 }
 
 }  // namespace reel::internal::vulkan

@@ -81,7 +81,9 @@ void add_routed_outer(LaunchList& list, const FusedStep& step) {
   }
 }
 
-bool has_routed_rows(const Call& call) { return has_real_inputs(call) && call.shape(0)[0] > 0; }
+bool has_routed_rows(const Call& call, const Features& /*features*/) {
+  return has_real_inputs(call) && call.shape(0)[0] > 0;
+}
 
 }  // namespace
 

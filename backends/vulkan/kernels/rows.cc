@@ -138,7 +138,7 @@ void add_layer_norm_backward(LaunchList& list, const FusedStep& step) {
   add_sum(list, incoming, leading, Finish(step.results[2]));
 }
 
-bool has_short_rows(const Call& call) {
+bool has_short_rows(const Call& call, const Features& /*features*/) {
   return !call.needs_other_dtypes() && call.shape(0).back() <= kThreads * kMostHeld;
 }
 

@@ -209,7 +209,10 @@ class TileShader {
           unrolling(finish.is_light() && is_in_quads(stride)), unrolling(true)));
     }
     const std::int64_t tiles = part_.matrices.count() * row_tiles() * column_tiles();
-    const double sums = static_cast<double>(tiles) * method_.tile.rows * method_.tile.columns;
+    // An expert is taken to have up to four times its share.
+    const double share = part_.selection ? std::min(4 * part_.selection->share, 1.0) : 1;
+    const double sums =
+        static_cast<double>(tiles) * method_.tile.rows * method_.tile.columns * share;
     const double each_finish = finish.work() / static_cast<double>(finish.type().count());
     std::move(shader_).launch(
         tiles * method_.splits,

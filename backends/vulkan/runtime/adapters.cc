@@ -39,7 +39,7 @@ struct FeatureChain {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
 };
 
-// All that a device says of itself. A structure of an extension that it lacks stays zero.
+// All that a device says of itself. A structure of an extension that it lacks stays as it starts.
 struct Report {
   explicit Report(const Adapter& adapter) {
     if (adapter.has_extension(kSubgroupExtension)) chain(has.v10, has.subgroups);
@@ -48,6 +48,7 @@ struct Report {
     vk.GetPhysicalDeviceFeatures2(adapter.handle, &has.v10);
     if (adapter.has_extension(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(all, amd);
     if (adapter.has_extension(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(all, nvidia);
+    if (adapter.has_extension(VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain(all, buffers);
     vk.GetPhysicalDeviceProperties2(adapter.handle, &all);
   }
 
@@ -57,6 +58,8 @@ struct Report {
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
                                          &v12};
   VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
+  VkPhysicalDeviceMaintenance4Properties buffers{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES, nullptr, VK_WHOLE_SIZE};
   VkPhysicalDeviceShaderCoreProperties2AMD amd{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
@@ -146,8 +149,8 @@ Features features_of(const Adapter& adapter, const Report& report) {
           std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])),
       .shared_bytes = static_cast<int>(limits.maxComputeSharedMemorySize),
       .most_groups = limits.maxComputeWorkGroupCount[0],
-      .largest_allocation =
-          static_cast<std::int64_t>(std::min(v11.maxMemoryAllocationSize, VkDeviceSize{1} << 60)),
+      .largest_allocation = static_cast<std::int64_t>(std::min(
+          {v11.maxMemoryAllocationSize, report.buffers.maxBufferSize, VkDeviceSize{1} << 60})),
       .is_software = adapter.info.type == DeviceInfo::Type::kSoftware,
       .cores = cores > 0 ? cores : (is_discrete ? kDiscreteCores : kOtherCores),
       .submission_work = is_discrete ? kDiscreteSubmissionWork : kOtherSubmissionWork};

@@ -29,13 +29,15 @@ class VulkanBackend final : public Backend {
     gpu.download(from, to);
   }
 
-  void raise_late_errors(Device device) const override {
+  void raise_late_errors(Device device, Lateness which) const override {
     Gpu& gpu = Gpu::of(device);
     const auto lock = gpu.lock();
-    gpu.faults()->raise_eager_fault();
+    gpu.faults()->raise_pending(/*only_eager=*/which == Lateness::kUnguarded);
   }
 
-  bool supports(const Call& call) const override { return vulkan::supports(call); }
+  bool supports(const Call& call, Device device) const override {
+    return vulkan::supports(call, Gpu::of(device).adapter.features);
+  }
 
   bool accepts(const Op& op, std::size_t /*input*/, const Layout& layout) const override {
     return !find_kernel(op)->needs_dense_inputs || layout.is_dense();

@@ -31,13 +31,7 @@ static_assert(sizeof(Fault) == FaultRecord::kBytes);
 
 FaultRecord::FaultRecord(Stream& stream, Memory::Lease block)
     : stream_(stream), block_(std::move(block)) {
-  clear();
-}
-
-void FaultRecord::clear() {
-  stream_.barrier();
-  vk.CmdFillBuffer(stream_.commands(), block_->buffer, 0, kBytes, 0);
-  stream_.barrier();
+  stream_.clear(*block_);
 }
 
 void FaultRecord::note_risk(bool is_eager) {
@@ -60,12 +54,13 @@ void FaultRecord::raise(const Report& report) {
   const Fault found = Fault::at(stream_.collect(report.ticket));
   settled_ = risks_;
   if (found.op == 0) return;
-  clear();
+  stream_.clear(*block_);
   found.raise();
 }
 
-void FaultRecord::raise_eager_fault() {
-  if (!is_settled(last_eager_)) raise({stream_.request(*block_, 0, kBytes), risks_});
+void FaultRecord::raise_pending(bool only_eager) {
+  if (!is_settled(only_eager ? last_eager_ : risks_))
+    raise({stream_.request(*block_, 0, kBytes), risks_});
 }
 
 void FaultRecord::vouch_for(std::uint64_t risk) {

@@ -36,16 +36,14 @@ class FaultRecord {
   // Waits for a report, and throws kIndex for its fault. That settles every risk, so that it is
   // thrown once.
   void raise(const Report& report);
-  // The same where there are unsettled eager risks.
-  void raise_eager_fault();
+  // The same for the record as it is now, if there are unsettled risks, or unsettled eager ones.
+  void raise_pending(bool only_eager);
 
   // For another thread, which is about to use what came of a risk. Throws kIndex if there is a
   // fault, and leaves that for the record's own thread too.
   void vouch_for(std::uint64_t risk);
 
  private:
-  void clear();
-
   Stream& stream_;
   Memory::Lease block_;
   std::uint64_t risks_ = 0;

@@ -172,8 +172,9 @@ void Program::bind(std::span<const Place> bound) {
       changed.push_back(word);
     }
   };
-  for (std::size_t i = 0; i < bound.size(); ++i) point(bindings_[i], bound[i].address());
+  // A thread's first use of its record may throw, so that comes before anything has changed.
   point(fault_binding_, gpu_.faults()->block().address);
+  for (std::size_t i = 0; i < bound.size(); ++i) point(bindings_[i], bound[i].address());
   Stream& stream = gpu_.stream;
   if (changed.size() > kMostPatches)
     return stream.upload(records_.data(), *table_, 0, record_bytes());

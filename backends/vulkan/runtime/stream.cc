@@ -145,6 +145,12 @@ void Stream::upload(const void* from, Block& to, std::int64_t offset, std::int64
   }
 }
 
+void Stream::clear(Block& block) {
+  barrier();
+  vk.CmdFillBuffer(commands(), block.buffer, 0, VK_WHOLE_SIZE, 0);
+  barrier();
+}
+
 void Stream::copy(Place from, Place to, std::int64_t bytes) {
   if (bytes == 0) return;
   barrier();

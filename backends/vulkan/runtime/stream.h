@@ -52,6 +52,8 @@ class Stream {
   // start a new frame.
   VkDeviceAddress stage(std::span<const std::uint32_t> words, double work);
   void upload(const void* from, Block& to, std::int64_t offset, std::int64_t bytes);
+  // Fills a block with zeros, after all that comes before and before all that follows.
+  void clear(Block& block);
   // A copy within the device, which waits for all before it.
   void copy(Place from, Place to, std::int64_t bytes);
   // Starts a copy of at most kStagingBytes.

@@ -48,11 +48,9 @@ double Tuner::time(LaunchList list) const {
   }
   std::vector<Memory::Lease> blocks;
   std::vector<Place> places;
-  gpu_.stream.barrier();
   for (const auto& [before, after] : reaches) {
     Block* block = after > 0 ? blocks.emplace_back(gpu_.allocate(before + after)).get() : nullptr;
-    if (block != nullptr)
-      vk.CmdFillBuffer(gpu_.stream.commands(), block->buffer, 0, VK_WHOLE_SIZE, 0);
+    if (block != nullptr) gpu_.stream.clear(*block);
     places.push_back({block, before});
   }
 

@@ -186,7 +186,7 @@ TEST(VulkanKernels, EveryTileThatTheTunerMayChooseGivesTheSameBits) {
   Gpu& gpu = Gpu::of(kGpu);
   Features features = gpu.adapter.features;
   features.tuning = Tuning::kSameBits;
-  features.is_software = false;
+  features.is_software = features.needs_short_shaders;
   features.cores = 1;
   for (const DType dtype : {DType::kF32, DType::kF16}) {
     const Tensor a = randn({260, 252}, dtype, kGpu);
@@ -209,7 +209,7 @@ TEST(VulkanKernels, EveryTileThatTheTunerMayChooseGivesTheSameBits) {
       }
       EXPECT_TRUE(matches(result, expected)) << dtype << rank;
     }
-    EXPECT_GE(sources.size(), 3);
+    EXPECT_GE(sources.size(), features.needs_short_shaders ? 2 : 3);
   }
 }
 

@@ -44,6 +44,8 @@ struct Features {
 
   // A software driver takes longer to compile a large unrolled loop than that saves.
   bool is_software = false;
+  // SwiftShader's compiler takes gigabytes for a long shader that has barriers.
+  bool needs_short_shaders = false;
   // Its multiprocessors or compute units, each of which runs workgroups of its own.
   int cores = 1;
   // The most work that one submission may hold, so that the system does not take it for a hang.

@@ -408,8 +408,8 @@ void set_$0_row(int position, int column, T4 quad) {
 bool takes_attention(const Call& call, const Features& features) {
   const Shape& query = call.shape(0);
   const Shape& value = call.shape(2);
-  if (call.dtype(0) != DType::kF32 || query[1] <= kFewQueries || call.type(0).count() == 0 ||
-      call.type(2).count() == 0)
+  if (features.needs_short_shaders || call.dtype(0) != DType::kF32 || query[1] <= kFewQueries ||
+      call.type(0).count() == 0 || call.type(2).count() == 0)
     return false;
   if (!features.is_software) return true;
   const std::int64_t visited = std::max(value[1], query[1] * (query[2] / value[2]));

@@ -23,6 +23,7 @@ constexpr Tile kMatrixTiles[] = {
     {64, 64, 32, 16, 16},   {32, 32, 32, 16, 16},   {32, 32, 32, 8, 8}};
 // More would not stay in a subgroup's registers.
 constexpr int kMostSumsToAThread = 128;
+constexpr int kFewestSumsToAThread = 16;
 
 // About how many threads keep one core of a device busy, and how many tiles of 64 by 64 that is.
 constexpr double kThreadsToACore = 256;
@@ -95,6 +96,8 @@ bool fits(const Method& method, DType summed, const Features& features) {
   const Tile& tile = method.tile;
   const std::int64_t threads = method.threads(features);
   const MatrixShape* shape = method.matrices;
+  if (features.needs_short_shaders && tile.held_rows * tile.held_columns > kFewestSumsToAThread)
+    return false;
   return threads <= features.most_threads && threads >= tile.depth &&
          method.shared_bytes(summed, features) <= features.shared_bytes &&
          tile.rows * tile.columns * std::max<std::int64_t>(item_size(summed) / 4, 1) <=

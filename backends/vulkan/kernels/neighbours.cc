@@ -24,8 +24,9 @@ bool may_join(const Step& step) {
 // checked against what is written on the way.
 class Neighbours {
  public:
-  explicit Neighbours(const Plan& plan)
+  Neighbours(const Plan& plan, const Features& features)
       : plan_(plan),
+        features_(features),
         readers_(plan.buffers.size()),
         writers_(plan.buffers.size()),
         fusions_(plan.steps.size()),
@@ -82,6 +83,7 @@ class Neighbours {
   void try_as_epilogue(int index) {
     const Step& loop = plan_.steps[index];
     if (!may_join(loop) || loop.inputs.size() + loop.results.size() > kMostEpilogueOperands) return;
+    if (features_.needs_short_shaders && loop.program.size() > kMostPrologueOps) return;
     // A write to a Variable comes last, and the kernel's inputs would have to be kept until then.
     const auto is_variable = [&](const Operand& result) {
       return plan_.buffers[result.buffer].kind == Buffer::Kind::kVariable;
@@ -131,6 +133,7 @@ class Neighbours {
   }
 
   const Plan& plan_;
+  const Features& features_;
   // For each buffer, the steps that read it and that write it, in order.
   std::vector<std::vector<int>> readers_;
   std::vector<std::vector<int>> writers_;
@@ -141,6 +144,8 @@ class Neighbours {
 
 }  // namespace
 
-std::vector<Fusion> fuse_neighbours(const Plan& plan) { return Neighbours(plan).run(); }
+std::vector<Fusion> fuse_neighbours(const Plan& plan, const Features& features) {
+  return Neighbours(plan, features).run();
+}
 
 }  // namespace reel::internal::vulkan

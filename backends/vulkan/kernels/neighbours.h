@@ -15,6 +15,6 @@ struct Fusion {
 
 // Makes elementwise loops the prologues and epilogues of the kernels next to them. What is left is
 // right in the order given.
-std::vector<Fusion> fuse_neighbours(const Plan& plan);
+std::vector<Fusion> fuse_neighbours(const Plan& plan, const Features& features);
 
 }  // namespace reel::internal::vulkan

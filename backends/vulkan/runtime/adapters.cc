@@ -152,6 +152,7 @@ Features features_of(const Adapter& adapter, const Report& report) {
       .largest_allocation = static_cast<std::int64_t>(std::min(
           {v11.maxMemoryAllocationSize, report.buffers.maxBufferSize, VkDeviceSize{1} << 60})),
       .is_software = adapter.info.type == DeviceInfo::Type::kSoftware,
+      .needs_short_shaders = report.v12.driverID == VK_DRIVER_ID_GOOGLE_SWIFTSHADER,
       .cores = cores > 0 ? cores : (is_discrete ? kDiscreteCores : kOtherCores),
       .submission_work = is_discrete ? kDiscreteSubmissionWork : kOtherSubmissionWork};
   features.tuning = features.is_software ? Tuning::kOff : Tuning::kSameBits;

@@ -12,10 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-WORKLOADS = (
-    "mlp-1 moe-1 moe-64 wide-256 cnn-64 gpt-16 resnet-32 mobile-32 lstm-32 llama-4 bert-16 "
-    "rec-256 ode-16"
-).split()
+WORKLOADS = ["mlp-1", "moe-1", "moe-64", "wide-256", "cnn-64", "gpt-16", "resnet-32", "mobile-32"]
+WORKLOADS += ["lstm-32", "llama-4", "bert-16", "rec-256", "ode-16"]
 ROUND_SECONDS = "0.05"
 # By when each part ends, as a share of the whole time. What one leaves over goes to the next.
 TESTS_END, RATES_END, REEL_END, TORCH_END = 0.45, 0.52, 0.78, 0.98

@@ -26,7 +26,7 @@ void use_modules() {
   base.to(DType::kF64);
   base.to(Device::cpu());
   const nn::PlaceOptions nowhere{.devices = {{Device::cpu()}}, .copies = 1, .reserve = 0};
-  CHECK(nn::place(base, nowhere)[0] == base.device());
+  CHECK(nn::place_layers(base, nowhere)[0] == base.device());
   CHECK(totals(copy.own, 0) && copy.own.is<float>() && nn::clone(model).own.is<double>());
 
   const Variable weight(zeros({4, 2}));

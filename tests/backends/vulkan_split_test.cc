@@ -137,14 +137,14 @@ TEST(SeveralDevices, LayersArePlacedByFreeMemory) {
   const Tensor taken = zeros({25 << 20}, DType::kF32, kSecond);
   const std::vector<Device> places = {kFirst, kFirst, kFirst, kSecond, kCpu, kFirst};
   const nn::PlaceOptions options{.devices = {{kFirst, kSecond}}};
-  EXPECT_EQ(nn::place(model, options), places);
-  EXPECT_EQ(nn::place(model, options), places);
+  EXPECT_EQ(nn::place_layers(model, options), places);
+  EXPECT_EQ(nn::place_layers(model, options), places);
   EXPECT_EQ(tied.device(), kFirst);
   EXPECT_TRUE(matches(model(x), expected, 1e-5));
 
-  EXPECT_EQ(nn::place(model, {.devices = std::vector<Device>()}), std::vector(6, kCpu));
-  EXPECT_ERROR(nn::place(model, {.devices = {{Device::vulkan(9)}}}), kDevice, "vulkan:9");
-  EXPECT_ERROR(nn::place(model, {.reserve = 2}), kInvalidArgument, "reserve");
+  EXPECT_EQ(nn::place_layers(model, {.devices = std::vector<Device>()}), std::vector(6, kCpu));
+  EXPECT_ERROR(nn::place_layers(model, {.devices = {{Device::vulkan(9)}}}), kDevice, "vulkan:9");
+  EXPECT_ERROR(nn::place_layers(model, {.reserve = 2}), kInvalidArgument, "reserve");
 }
 
 }  // namespace

@@ -39,9 +39,9 @@ std::vector<Room> find_rooms(const Module& model, const PlaceOptions& options) {
   for (const Device device : options.devices.value_or(all_gpus)) {
     if (device.is_cpu()) break;
     const auto info = std::ranges::find(known, device, &DeviceInfo::device);
-    if (info == known.end()) fail(ErrorKind::kDevice, "place: there is no device ", device);
+    if (info == known.end()) fail(ErrorKind::kDevice, "place_layers: there is no device ", device);
     if (std::ranges::count(rooms, device, &Room::device) > 0)
-      fail(ErrorKind::kInvalidArgument, "place: ", device, " is listed twice");
+      fail(ErrorKind::kInvalidArgument, "place_layers: ", device, " is listed twice");
     auto bytes = static_cast<double>(info->free_bytes);
     for (const Variable& weight : model.parameters())
       bytes += weight.device() == device ? bytes_held(weight) : 0;
@@ -85,9 +85,9 @@ struct Units {
 
 }  // namespace
 
-std::vector<Device> place(const Module& model, const PlaceOptions& options) {
+std::vector<Device> place_layers(const Module& model, const PlaceOptions& options) {
   if (!(options.copies >= 1) || !(options.reserve >= 0 && options.reserve <= 1)) {
-    fail(ErrorKind::kInvalidArgument, "place: copies is ", options.copies, " and reserve ",
+    fail(ErrorKind::kInvalidArgument, "place_layers: copies is ", options.copies, " and reserve ",
          options.reserve, ", expected at least 1, and 0 to 1");
   }
   const internal::ModuleState& state = internal::ModuleState::of(model);

@@ -19,6 +19,6 @@ struct PlaceOptions {
 // Moves the model's layers, which are its children, onto the devices in turn, as many to each as
 // its free memory holds. The rest go to the CPU. Layers that share a Variable go together, and the
 // model's own Variables go with the first layer. Returns the device of each layer.
-std::vector<Device> place(const Module& model, const PlaceOptions& options = {});
+std::vector<Device> place_layers(const Module& model, const PlaceOptions& options = {});
 
 }  // namespace reel::nn

@@ -37,7 +37,7 @@ bool counts_in_words(const Op& op) {
 }
 
 void check_dtypes(const LaunchList& list, const Step& step) {
-  std::vector<DType> values;
+  SmallVector<DType, 16> values;
   for (const Operand& input : step.inputs) values.push_back(input.layout.dtype);
   const auto check = [&](const Op& op, DType dtype) {
     if (dtype != DType::kI64 || !counts_in_words(op)) check_dtype(list, op, dtype);

@@ -90,7 +90,7 @@ void store_cached(const std::string& key, std::string_view value) {
   static constinit std::atomic<std::int64_t> room = 0;
   try {
     fs::create_directories(folder());
-    if ((room -= std::ssize(body)) < 0) {
+    if (room.fetch_sub(std::ssize(body)) < std::ssize(body)) {
       room = limit / 8 - std::ssize(body);
       prune(limit - limit / 8);
     }

@@ -150,7 +150,14 @@ Workload make_workload(const std::string& name, const Sizes& sizes) {
       throw Error(ErrorKind::kInvalidArgument, name + " is not MODEL-BATCH or MODEL-BATCH-WIDTH");
     std::vector<data::Batch> batches(is_everyday ? kFewestBatches
                                                  : std::max(kFewestBatches, kRows / rows));
-    std::ranges::generate(batches, [&] { return make_batch(rows); });
+    // Thousands of small batches are made sooner on the CPU, which draws the same numbers.
+    const Device device = default_device();
+    set_default_device(Device::cpu());
+    std::ranges::generate(batches, [&] {
+      const auto [input, target] = make_batch(rows);
+      return data::Batch{input.to(device), target.to(device)};
+    });
+    set_default_device(device);
     return Workload{model, model, loss, std::move(batches), kind == "rec"};
   };
 

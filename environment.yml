@@ -11,6 +11,7 @@ dependencies:
   - libabseil=20260107.1
   - libhwy=1.4.0
   - libsqlite=3.53.4=h0c1763c_0  # A build without ICU, which would add 40 MB to what programs load.
+  - libzip=1.12.1
   - nlohmann_json=3.12.0
   - xbyak=7.37
   - zlib=1.3.2
@@ -24,6 +25,8 @@ dependencies:
   # For //:onnx. The second gives the schema, and the test cases.
   - libprotobuf=6.33.5
   - onnx=1.21.0
+  # For reel serve.
+  - cpp-httplib=0.43.2
   # For //:mpi.
   - openmpi=5.0.11
   # For //:package.

@@ -12,16 +12,27 @@ namespace reel {
 namespace internal {
 namespace {
 
+[[noreturn]] void fail_at_edge(const CompiledOrigin& edge) {
+  const bool is_argument = edge.side == CompiledOrigin::Side::kArguments;
+  fail(ErrorKind::kTrace,
+       "backward: a gradient cannot cross the edge of a compiled function: ", "tensor ", edge.index,
+       " of its ", is_argument ? "arguments" : "results", ", ", edge.type,
+       ", was computed from trainable Variables ", is_argument ? "outside" : "inside", " it; ",
+       is_argument ? "if that is data, pass it through stop_gradient() or make it under a NoGrad, "
+                     "and otherwise compute it inside the function"
+                   : "compile the forward pass and backward() together, or if that is data, pass "
+                     "it through stop_gradient()");
+}
+
 Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)> is_wanted) {
   const bool in_vmap = innermost_level({&loss, 1}, "backward") != nullptr;
   if (data_of(loss).is_traced() && !in_vmap && !is_tracing()) fail_escaped("backward");
   const NoGrad no_grad;
   const Tensor seed = loss_seed("backward", loss);
+  watch_escape(loss, "the loss");
   const auto is_target = [&](const Origin& origin) {
-    if (origin.kind() == Origin::Kind::kCompiled) {
-      fail(ErrorKind::kTrace, "backward: a gradient cannot cross the edge of a compiled function; ",
-           "compile the forward pass and backward() together, or cut it off with stop_gradient()");
-    }
+    if (origin.kind() == Origin::Kind::kCompiled)
+      fail_at_edge(static_cast<const CompiledOrigin&>(origin));
     if (origin.kind() == Origin::Kind::kMapped) {
       fail(ErrorKind::kTrace, "backward: inside vmap a gradient cannot follow an argument out; ",
            "compute the argument inside, or cut it off with stop_gradient()");
@@ -42,6 +53,8 @@ Gradients backward_to(const Tensor& loss, absl::FunctionRef<bool(const Origin&)>
     if (is_variable && !derivatives.empty())
       gradients.set(variable_of(static_cast<VariableState&>(*origin)), derivatives[0]);
   }
+  for (const auto& [variable, gradient] : gradients)
+    watch_escape(gradient, "the gradient of Variable \"", variable.name(), '"');
   if (gradients.empty()) {
     fail(ErrorKind::kGradient,
          "backward: the loss depends on no trainable Variable that was asked ",

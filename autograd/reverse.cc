@@ -83,6 +83,9 @@ void sweep_back(Path& path, std::span<const Tensor> outputs, std::span<const Ten
     if (slices.hold(entry, incoming[0])) continue;
     Mask wanted;
     for (const Tensor& input : entry.inputs()) wanted.push_back(path.contains(input));
+    const ScopedValue<const Entry*> differentiating(
+        context.differentiated,
+        context.differentiated != nullptr ? context.differentiated : &entry);
     const Tensors gradients = input_gradients(entry, wanted, incoming);
     // Where a user's rule gives no gradient it means zeros, and a built-in one that none arrives.
     const bool is_users = entry.op() == nullptr || entry.op()->run_on_host != nullptr;

@@ -76,6 +76,10 @@ Linearization::Linearization(const char* transform, const FlatFunction& f, const
     fail(ErrorKind::kInvalidArgument, transform,
          ": differentiates by tensors; for the gradients of ", "several Variables, use backward()");
   }
+  if (!point.reals.empty()) {
+    fail(ErrorKind::kInvalidArgument, transform, ": differentiates by tensors, and its first ",
+         "argument has a C++ real number; make that a scalar(), or pass it as a later argument");
+  }
   for (Tensor& argument : arguments_.tensors) {
     check_domain(transform, Domain::kFloats, argument.dtype(), /*takes_complex=*/true);
     argument = mark(argument);

@@ -9,9 +9,9 @@
 // Derivatives of functions. They nest in any order, with one another and with `vmap` and `compile`,
 // and `backward` passes through them to the Variables that the function uses.
 //
-// What is differentiated by may be a tensor, or a tuple or vector of them, and its derivative has
-// the same form. A tuple is spread over the function's arguments unless the function takes it
-// whole.
+// What is differentiated by may be a tensor, or a tuple, vector, map or struct of them, and its
+// derivative has the same form. A tuple is spread over the function's arguments unless the function
+// takes it whole.
 namespace reel {
 namespace internal {
 

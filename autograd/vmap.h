@@ -30,8 +30,8 @@ Leaves map_over_examples(const FlatFunction& f, Leaves arguments, std::span<cons
 }  // namespace internal
 
 // `f`, a function of one example, as a function of a batch of them. It is called once, and each op
-// in it runs once for the whole batch. It takes and returns tensors, and tuples and vectors of
-// them. Each example gets random draws of its own.
+// in it runs once for the whole batch. It takes and returns anything that `compile` does.
+// Each example gets random draws of its own.
 template <typename Function = internal::UnaryFunction>
 auto vmap(Function f, VmapOptions options = {}) {
   using namespace internal;

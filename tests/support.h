@@ -76,6 +76,8 @@ class Command {
  public:
   explicit Command(std::vector<std::string> arguments);
   void signal(int number) const;
+  // What it has printed so far.
+  std::string output() const { return read_text(out_); }
   CommandResult wait() const;
 
  private:

@@ -12,16 +12,6 @@ namespace {
 
 using namespace internal;
 
-// The result of a loss whose output has `dtype`.
-Tensor reduced(const Tensor& losses, Reduction reduction, DType dtype) {
-  if (reduction == Reduction::kNone) return narrowed(losses, dtype);
-  if (reduction == Reduction::kSum) return as_sum(narrowed(sum(losses), dtype));
-  if (reduction == Reduction::kMean)
-    return as_mean_over(narrowed(mean(losses), dtype), losses.size());
-  const std::int64_t rows = row_count(losses);
-  return as_mean_over(narrowed(sum(losses) / rows, dtype), rows);
-}
-
 // The reduction of `formula(output, target)`, which is elementwise.
 template <typename Formula>
 Tensor pointwise(std::string_view name, const Tensor& output, const Tensor& target,
@@ -32,7 +22,7 @@ Tensor pointwise(std::string_view name, const Tensor& output, const Tensor& targ
          target.shape(), "; reshape one, since a loss does not broadcast");
   }
   return of_floats(name, output, [&](const Tensor& x) {
-    return reduced(formula(x, widened(target)), reduction, output.dtype());
+    return reduced_loss(formula(x, widened(target)), reduction, output.dtype());
   });
 }
 
@@ -63,14 +53,8 @@ std::int64_t check_classes(std::string_view name, const Tensor& logits, const Te
   return axis;
 }
 
-void check_options(const Tensor& logits, std::int64_t classes, const CrossEntropyOptions& options) {
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
-    fail(ErrorKind::kInvalidArgument, "cross_entropy: label_smoothing is ", options.label_smoothing,
-         ", expected 0 to 1");
-  }
-  if (!options.weight.defined()) return;
-  check_type(type_of(options.weight), {logits.dtype(), {classes}},
-             "cross_entropy: the class weight");
+void check_class_weight(std::string_view name, const Tensor& weight, const TensorType& expected) {
+  if (weight.defined()) check_type(type_of(weight), expected, name, ": the class weight");
 }
 
 // Integer labels with 0 in place of the ignored ones, and whether each counts.
@@ -79,6 +63,32 @@ std::pair<Tensor, Tensor> counted_labels(const Tensor& target, std::int64_t igno
   const Tensor counts = labels != ignore_index;
   return {where(counts, labels, 0), counts};
 }
+
+// The integer labels of a loss. Each tensor has the classes, or else one position, on its last
+// axis.
+struct Labels {
+  // `scores` have their classes last.
+  Labels(const Tensor& scores, const Tensor& target, const Tensor& class_weight,
+         std::int64_t ignore_index) {
+    const auto [labels, counts] = counted_labels(target, ignore_index);
+    row_total = cast(expand_dims(counts, -1), scores.dtype());
+    is_label = one_hot(labels, scores.size(-1), DType::kBool);
+    row_weight = class_weight.defined()
+                     ? row_total * expand_dims(take(widened(class_weight), labels, 0), -1)
+                     : row_total;
+  }
+
+  // A mean divides by the total weight of the labels.
+  Tensor reduce(const Tensor& losses, Reduction reduction, DType dtype) const {
+    if (reduction != Reduction::kMean) return reduced_loss(losses, reduction, dtype);
+    const Tensor divisor = sum(row_weight);
+    return as_mean_over(narrowed(sum(losses) / divisor, dtype), divisor);
+  }
+
+  Tensor row_total;  // 0 for an ignored label, and otherwise 1.
+  Tensor is_label;
+  Tensor row_weight;
+};
 
 // Minus the log probability of each row's label. Written so, it and its gradient read the logits
 // three times in all, and store nothing of their size but that gradient.
@@ -107,6 +117,15 @@ std::pair<Tensor, Tensor> by_class(const Tensor& logits, const Tensor& target,
 
 }  // namespace
 
+Tensor internal::reduced_loss(const Tensor& losses, Reduction reduction, DType dtype) {
+  if (reduction == Reduction::kNone) return narrowed(losses, dtype);
+  if (reduction == Reduction::kSum) return as_sum(narrowed(sum(losses), dtype));
+  if (reduction == Reduction::kMean)
+    return as_mean_over(narrowed(mean(losses), dtype), losses.size());
+  const std::int64_t rows = row_count(losses);
+  return as_mean_over(narrowed(sum(losses) / rows, dtype), rows);
+}
+
 Tensor mean_over(const Tensor& total, const Tensor& divisor) {
   if (total.rank() != 0 || divisor.rank() != 0) {
     fail(ErrorKind::kShape, "mean_over: takes two single numbers, not tensors of shapes ",
@@ -125,7 +144,11 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
                      const CrossEntropyOptions& options) {
   const std::int64_t axis = check_classes("cross_entropy", logits, target, options.class_axis);
   const std::int64_t classes = logits.size(axis);
-  check_options(logits, classes, options);
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail(ErrorKind::kInvalidArgument, "cross_entropy: label_smoothing is ", options.label_smoothing,
+         ", expected 0 to 1");
+  }
+  check_class_weight("cross_entropy", options.weight, {logits.dtype(), {classes}});
   const Tensor scores = moveaxis(widened(logits), axis, -1);
   const auto weighted = [&](const Tensor& shares) {
     return options.weight.defined() ? shares * widened(options.weight) : shares;
@@ -143,23 +166,32 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
   };
   if (!is_integer(target.dtype())) {
     const Tensor losses = losses_for(moveaxis(widened(target), axis, -1), 1);
-    return reduced(losses, options.reduction, logits.dtype());
+    return reduced_loss(losses, options.reduction, logits.dtype());
   }
 
-  const auto [labels, counts] = counted_labels(target, options.ignore_index);
-  const Tensor row_total = cast(expand_dims(counts, -1), scores.dtype());
-  const Tensor is_label = one_hot(labels, classes, DType::kBool);
-  const Tensor row_weight =
-      options.weight.defined()
-          ? row_total * expand_dims(take(widened(options.weight), labels, 0), -1)
-          : row_total;
+  const Labels labels(scores, target, options.weight, options.ignore_index);
+  const auto& [row_total, is_label, row_weight] = labels;
   const Tensor losses = options.label_smoothing > 0 || classes == 0
                             ? losses_for(cast(is_label, scores.dtype()) * row_total, row_total)
                             : squeeze(chain(row_weight, surprise_at(scores, is_label)), -1);
-  if (options.reduction != Reduction::kMean)
-    return reduced(losses, options.reduction, logits.dtype());
-  const Tensor divisor = sum(row_weight);
-  return as_mean_over(narrowed(sum(losses) / divisor, logits.dtype()), divisor);
+  return labels.reduce(losses, options.reduction, logits.dtype());
+}
+
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target) {
+  return nll_loss(log_probabilities, target, {});
+}
+
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target, const NLLOptions& options) {
+  if (!is_integer(target.dtype()))
+    fail(ErrorKind::kDTypeMismatch, "nll_loss: labels are integers, not ", target.dtype());
+  const DType dtype = log_probabilities.dtype();
+  const std::int64_t axis =
+      check_classes("nll_loss", log_probabilities, target, options.class_axis);
+  const Tensor scores = moveaxis(widened(log_probabilities), axis, -1);
+  check_class_weight("nll_loss", options.weight, {dtype, {scores.size(-1)}});
+  const Labels labels(scores, target, options.weight, options.ignore_index);
+  const Tensor surprise = -sum(where(labels.is_label, scores, 0), -1);
+  return labels.reduce(chain(squeeze(labels.row_weight, -1), surprise), options.reduction, dtype);
 }
 
 Tensor accuracy(const Tensor& logits, const Tensor& target) { return accuracy(logits, target, {}); }

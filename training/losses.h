@@ -32,6 +32,31 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target);
 Tensor cross_entropy(const Tensor& logits, const Tensor& target,
                      const CrossEntropyOptions& options);
 
+// For `nll_loss`. The fields are as in CrossEntropyOptions.
+struct NLLOptions {
+  Tensor weight = {};
+  std::int64_t ignore_index = -100;
+  std::int64_t class_axis = 1;
+  Reduction reduction = Reduction::kMean;
+};
+
+// Minus the log probability of each integer label: `cross_entropy`, after a `log_softmax` of yours.
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target);
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target, const NLLOptions& options);
+
+// For `ctc_loss`.
+struct CTCOptions {
+  std::int64_t blank = 0;
+  bool batch_first = false;    // Whether the log probabilities are `[batch, time, classes]`.
+  bool zero_infinity = false;  // Whether a target that no alignment fits costs 0, and not infinity.
+  Reduction reduction = Reduction::kMean;  // kMean first divides each by its target's length.
+};
+
+// Minus the log probability of all the alignments of each target, for log probabilities
+// `[time, batch, classes]` and labels `[batch, length]`. What follows a length is padding.
+Tensor ctc_loss(const Tensor& log_probabilities, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCOptions& options = {});
+
 // For `accuracy`. The fields are as in CrossEntropyOptions.
 struct AccuracyOptions {
   std::int64_t ignore_index = -100;
@@ -97,4 +122,10 @@ struct KLDivOptions {
 Tensor kl_div(const Tensor& log_probabilities, const Tensor& target);
 Tensor kl_div(const Tensor& log_probabilities, const Tensor& target, const KLDivOptions& options);
 
+namespace internal {
+
+// The result of a loss whose output has `dtype`, from the losses of its elements or rows.
+Tensor reduced_loss(const Tensor& losses, Reduction reduction, DType dtype);
+
+}  // namespace internal
 }  // namespace reel

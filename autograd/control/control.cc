@@ -20,7 +20,7 @@ void check_arranged_alike(const Leaves& a, const Leaves& b, std::string_view nam
     fail(ErrorKind::kShape, name, ": ", difference, " the number of tensors: ", a.tensors.size(),
          " and ", b.tensors.size());
   }
-  if (a.numbers != b.numbers || !std::ranges::equal(a.variables, b.variables, &Variable::aliases)) {
+  if (!a.has_arrangement_of(b) || !a.has_reals_of(b)) {
     fail(ErrorKind::kTrace, name, ": ", difference, " a C++ number, the length of a list or a ",
          "Variable; only tensors can differ, so make a number one with scalar()");
   }

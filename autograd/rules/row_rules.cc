@@ -19,6 +19,19 @@ Tensors share_among_extremes(const Entry& e, const Mask& /*wanted*/, std::span<c
   return {where(chosen, with_reduced_axes(d[0], x.shape(), axes) / ties, 0)};
 }
 
+// The same for `put_max`, where a place's old value and the updates to it compete.
+Tensors share_among_largest(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor> d) {
+  const Tensor& indices = e.input(2);
+  const auto wins = [](const Tensor& x, const Tensor& largest) {
+    return logical_or(x == largest, x != x);
+  };
+  const Tensor stays = wins(e.input(0), e.result());
+  const Tensor replaces = wins(e.input(1), apply(kTakeAlongAxis, {e.result(), indices}));
+  const DType dtype = d[0].dtype();
+  const Tensor share = d[0] / apply(kPutAdd, {cast(stays, dtype), cast(replaces, dtype), indices});
+  return {where(stays, share, 0), where(replaces, apply(kTakeAlongAxis, {share, indices}), 0), {}};
+}
+
 Tensors through_attention(const Entry& e, const Mask& wanted, std::span<const Tensor> d) {
   Tensors inputs(e.inputs().begin(), e.inputs().end());
   inputs.insert(inputs.begin() + 3, d[0]);
@@ -32,6 +45,7 @@ Tensors through_attention(const Entry& e, const Mask& wanted, std::span<const Te
 void add_row_rules(DerivativeTable& table) {
   table[kMax].pull_back = share_among_extremes;
   table[kMin].pull_back = share_among_extremes;
+  table[kPutMax].pull_back = share_among_largest;
   table[kSoftmax].pull_back = [](const Entry& e, const Mask& /*wanted*/,
                                  std::span<const Tensor> d) -> Tensors {
     return {chain(d[0] - row_sum(chain(d[0], e.result())), e.result())};

@@ -19,6 +19,7 @@ enum class ErrorKind : std::uint8_t {
   kOutOfMemory,       // Host memory ran out.
   kFile,              // A file cannot be read or written, or its content is wrong.
   kCommunication,     // Another process of a group has ended, or does not answer.
+  kNan,               // A NanCheck has found a NaN.
 };
 
 // The one exception type that Reel throws.

@@ -15,10 +15,18 @@ std::string to_text(const Parts&... parts) {
   return std::move(text).str();
 }
 
-// Throws an Error whose message is the parts, joined.
+// The path of the layer whose forward pass the thread is in, or null.
+extern constinit thread_local const std::string* running_layer;
+
+// What a message ends with for such a path. It is empty for none, and for the whole model.
+std::string in_layer(const std::string* layer);
+
+[[noreturn]] void throw_error(ErrorKind kind, const std::string& message);
+
+// Throws an Error whose message is the parts, joined, and then the layer that is running.
 template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
-  throw Error(kind, to_text(parts...));
+  throw_error(kind, to_text(parts...));
 }
 
 }  // namespace reel::internal

@@ -98,6 +98,8 @@ void compute(const Call& call, std::span<const Tensor> inputs, const Types& type
   }
   if (recorder != nullptr)
     recorder->record(op, call.attributes, inputs, results, !context.records_no_grad);
+  if (context.watcher != nullptr && !results.empty() && !is_tracing()) [[unlikely]]
+    context.watcher->after_op(op, inputs, results);
 }
 
 }  // namespace

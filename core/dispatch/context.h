@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "reel/core/base/scoped_value.h"
@@ -8,8 +9,10 @@
 namespace reel::internal {
 
 struct BatchLevel;
+class Entry;
 class LiveMarks;
 class StateObserver;
+class ValueWatcher;
 
 // All that changes what an op means on one thread. Nesting has one rule: a scope gives a member
 // another value through a ScopedValue, and the earlier value returns when the scope ends.
@@ -44,6 +47,12 @@ struct Context {
   DType product_dtype = DType::kF32;
   // Where the modules' flags are kept, if the thread has its own.
   const EvalMode* eval_mode = nullptr;
+
+  // What looks at the values of each op, as a NanCheck does. Compiled functions then run their
+  // bodies.
+  ValueWatcher* watcher = nullptr;
+  // The op whose gradient reverse mode is computing, which a watcher reports.
+  const Entry* differentiated = nullptr;
 };
 
 // The calling thread's Context.
@@ -86,6 +95,25 @@ struct PrecisionScope : ScopedValue<DType> {
 struct TransformScope : ScopedValue<bool> {
   TransformScope() : ScopedValue(context.in_transform, true) {}
 };
+
+// Looks at the values that its thread computes.
+class ValueWatcher {
+ public:
+  virtual void after_op(const Op& op, std::span<const Tensor> inputs,
+                        std::span<const Tensor> results) = 0;
+  // Before a tensor is read, stored or handed to the user. `role` says which it is, for an error.
+  virtual void before_escape(const Tensor& tensor, std::string_view role) = 0;
+
+ protected:
+  ~ValueWatcher() = default;
+};
+
+// Shows the tensor to the thread's watcher, if it has one. The parts of `role` are joined.
+template <typename... Parts>
+void watch_escape(const Tensor& tensor, const Parts&... role) {
+  if (context.watcher != nullptr) [[unlikely]]
+    context.watcher->before_escape(tensor, to_text(role...));
+}
 
 // Hears how its thread uses Variables and Generators, eagerly, traced or compiled, from its
 // construction until it stops or is destroyed.

@@ -32,6 +32,7 @@ const TensorData& readable_data(const Tensor& tensor, DType dtype, std::string_v
          dtype, "; cast it first");
   }
   if (Recorder* recorder = context.recorder) recorder->note_read(tensor, caller);
+  watch_escape(tensor, "the tensor that ", caller, " reads");
   return data;
 }
 

@@ -114,6 +114,7 @@ void Variable::assign(const Tensor& value) const {
     fail(ErrorKind::kTrace, "assign: inside vmap the value for Variable \"", name(),
          "\" differs from example to example; return it, and assign outside");
   }
+  internal::watch_escape(value, "the value for Variable \"", name(), '"');
   StateObserver::notify(&StateObserver::on_use, *this);
   StateObserver::notify(&StateObserver::before_assignment, *this);
   if (internal::Recorder* recorder = internal::context.recorder) recorder->assign(*this, value);

@@ -10,6 +10,7 @@
 #include "reel/core/base/files/json.h"
 #include "reel/core/dispatch/context.h"
 #include "reel/core/io/binary.h"
+#include "reel/core/io/mapped_file.h"
 #include "reel/core/ops/shaping.h"
 #include "reel/core/tensor/tensor_data.h"
 
@@ -28,9 +29,12 @@ constexpr std::size_t kHeaderAlignment = 64;
 constexpr std::array<std::string_view, kDTypeCount> kNpyCodes = {
     "b1", "u1", "i1", "u4", "i4", "i8", "f2", "", "f4", "f8", "c8", "c16"};
 
+constexpr std::array<ForeignCode, 3> kForeignNpyCodes = {
+    {{"i2", Foreign::kI16}, {"u2", Foreign::kU16}, {"u8", Foreign::kU64}}};
+
 struct NpyHeader {
-  TensorType type;
-  std::endian order = std::endian::little;
+  StoredType stored;
+  Shape shape;
   bool is_fortran = false;
 };
 
@@ -102,12 +106,16 @@ class HeaderParser {
     const std::string_view written = read_string();
     const std::string_view code = written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0);
     const auto* known = std::ranges::find(kNpyCodes, code);
-    if (code.empty() || known == kNpyCodes.end()) {
+    if (const auto* wider = std::ranges::find(kForeignNpyCodes, code, &ForeignCode::first);
+        wider != kForeignNpyCodes.end()) {
+      header_.stored = StoredType::of(wider->second);
+    } else if (!code.empty() && known != kNpyCodes.end()) {
+      header_.stored = {static_cast<DType>(known - kNpyCodes.begin())};
+    } else {
       refuse("Reel has no dtype for NumPy's ", excerpt(written),
              "; convert the array with astype first");
     }
-    header_.type.dtype = static_cast<DType>(known - kNpyCodes.begin());
-    if (written.starts_with('>')) header_.order = std::endian::big;
+    if (written.starts_with('>')) header_.stored.order = std::endian::big;
   }
 
   void read_order() {
@@ -123,7 +131,7 @@ class HeaderParser {
       if (error != std::errc()) fail_expecting("a 64-bit extent");
       rest_.remove_prefix(end - rest_.data());
       accept("L");  // Python 2 wrote this after each.
-      header_.type.shape.push_back(extent);
+      header_.shape.push_back(extent);
     });
   }
 
@@ -131,10 +139,11 @@ class HeaderParser {
   NpyHeader header_;
 };
 
-NpyHeader read_npy_header(std::istream& file) {
-  std::string start(std::min<std::int64_t>(bytes_left(file), kMagic.size() + 2), '\0');
+NpyHeader read_npy_header(std::istream& file, std::int64_t size) {
+  std::string start(std::min<std::int64_t>(size, kMagic.size() + 2), '\0');
   read_bytes(file, start.data(), std::ssize(start));
-  if (start.starts_with("PK")) refuse("it is a zip archive, such as .npz; unzip it");
+  if (start.starts_with("PK"))
+    refuse("it is a zip archive, such as .npz; read it with load_npz, or unzip it");
   if (!start.starts_with(kMagic) || start.size() < kMagic.size() + 2) {
     refuse("not a .npy file: it does not start with NumPy's magic string");
   }
@@ -142,29 +151,37 @@ NpyHeader read_npy_header(std::istream& file) {
   if (version < 1 || version > 3) refuse("unknown .npy version ", version);
 
   std::uint32_t length = 0;
-  read_bytes(file, &length, version == 1 ? 2 : 4);
+  const int length_bytes = version == 1 ? 2 : 4;
+  read_bytes(file, &length, length_bytes);
   if (length > kLongestNpyHeader) {
     refuse("it claims a header of ", length, " bytes, over the limit of ", kLongestNpyHeader);
   }
   std::string text(length, ' ');
   read_bytes(file, text.data(), length);
-  return HeaderParser(text).parse();
+  NpyHeader header = HeaderParser(text).parse();
+  const std::int64_t left = size - std::ssize(start) - length_bytes - length;
+  if (const std::int64_t needed = header.stored.bytes(header.shape); needed != left) {
+    refuse(TensorType{header.stored.dtype, header.shape}, " takes ", needed, " bytes, but ", left,
+           " follow the header");
+  }
+  return header;
 }
 
 }  // namespace
 
-Tensor internal::read_npy(std::istream& file) {
-  auto [type, order, is_fortran] = read_npy_header(file);
-  if (const std::int64_t left = bytes_left(file); type.bytes() != left) {
-    refuse(type, " takes ", type.bytes(), " bytes, but ", left, " follow the header");
-  }
-  if (!is_fortran) return read_elements(file, type, order);
-  std::ranges::reverse(type.shape);
-  const RecorderScope unrecorded(nullptr);
-  return contiguous(transpose(read_elements(file, type, order)));
+void internal::check_npy_header(std::istream& file, std::int64_t size) {
+  read_npy_header(file, size);
 }
 
-void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
+Tensor internal::read_npy(std::istream& file, std::int64_t size) {
+  auto [stored, shape, is_fortran] = read_npy_header(file, size);
+  if (!is_fortran) return read_elements(file, stored, shape);
+  std::ranges::reverse(shape);
+  const RecorderScope unrecorded(nullptr);
+  return contiguous(transpose(read_elements(file, stored, shape)));
+}
+
+void internal::write_npy(const Tensor& tensor, const char* caller, const WriteBytes& write) {
   const TensorType& type = type_of(tensor);
   const std::string_view code = kNpyCodes.at(static_cast<std::size_t>(type.dtype));
   std::string extents;
@@ -176,23 +193,24 @@ void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
   const std::size_t unpadded = kMagic.size() + 4 + header.size() + 1;
   header += std::string(-unpadded % kHeaderAlignment, ' ') + '\n';
   if (code.empty() || header.size() > kLongestNpyHeader) {
-    fail(ErrorKind::kInvalidArgument, "save_npy: .npy cannot hold a ", type.dtype,
+    fail(ErrorKind::kInvalidArgument, caller, ": .npy cannot hold a ", type.dtype,
          " tensor of rank ", tensor.rank(), "; cast it, or use save_tensors");
   }
 
-  const std::string elements = bytes_of(tensor, "save_npy");
-  write_file(path, [&](const WriteBytes& write) {
-    write(kMagic);
-    write(
-        std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
-    write(header);
-    write(elements);
-  });
+  const std::string elements = bytes_of(tensor, caller);
+  write(kMagic);
+  write(std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)});
+  write(header);
+  write(elements);
+}
+
+void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
+  write_file(path, [&](const WriteBytes& write) { write_npy(tensor, "save_npy", write); });
 }
 
 Tensor load_npy(const std::filesystem::path& path) {
-  std::ifstream file = open_file(path);
-  return in_file(path, [&] { return read_npy(file); });
+  const std::unique_ptr<std::istream> file = open_or_map(path);
+  return in_file(path, [&] { return read_npy(*file, bytes_left(*file)); });
 }
 
 }  // namespace reel

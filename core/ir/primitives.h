@@ -85,6 +85,7 @@ extern const Op kScatter;               // (updates, indices; extent): written i
 extern const Op kScatterAdd;            // (updates, indices; extent): summed into zeros
 extern const Op kPut;                   // (x, updates, indices; distinct): written in turn over x
 extern const Op kPutAdd;                // (x, updates, indices): added in turn to x
+extern const Op kPutMax;                // (x, updates, indices): the largest of x and them
 extern const Op kOneHot;                // (labels; classes): bool, with a new last axis
 
 // product
@@ -137,6 +138,10 @@ inline constexpr std::int32_t kNegativeRow = std::numeric_limits<std::int32_t>::
 inline constexpr std::int32_t kNoDistribution = kNegativeRow + 1;
 inline constexpr std::int32_t kOtherCase = kNegativeRow + 2;
 inline constexpr std::int32_t kOutsideSlice = kNegativeRow + 3;
+inline constexpr std::int32_t kNegativeId = kNegativeRow + 4;
+inline constexpr std::int32_t kNoProbability = kNegativeRow + 5;
+inline constexpr std::int32_t kTooFewWeights = kNegativeRow + 6;
+inline constexpr std::int32_t kOffsetsOutOfOrder = kNegativeRow + 7;
 
 // `cast`, for the code below ops/, which defines it.
 Tensor converted(const Tensor& x, DType dtype);

@@ -111,14 +111,40 @@ Tensor floor_divide(const TensorOrScalar& a, const TensorOrScalar& b) {
 }
 
 Tensor clip(const Tensor& x, const TensorOrScalar& low, const TensorOrScalar& high) {
-  // A comparison with a NaN bound fails, and so selects it.
-  const Tensor raised =
-      of_pair("clip", Domain::kNumbers, x, low, [](const Tensor& t, const Tensor& bound) {
-        return where((t >= bound) | isnan(t), t, bound);
-      });
-  return of_pair("clip", Domain::kNumbers, raised, high, [](const Tensor& t, const Tensor& bound) {
+  return clip(clip(x, low, {}), {}, high);
+}
+
+// A comparison with a NaN bound fails, and so selects it.
+Tensor clip(const Tensor& x, const TensorOrScalar& low, NoBound /*high*/) {
+  return of_pair("clip", Domain::kNumbers, x, low, [](const Tensor& t, const Tensor& bound) {
+    return where((t >= bound) | isnan(t), t, bound);
+  });
+}
+
+Tensor clip(const Tensor& x, NoBound /*low*/, const TensorOrScalar& high) {
+  return of_pair("clip", Domain::kNumbers, x, high, [](const Tensor& t, const Tensor& bound) {
     return where((t <= bound) | isnan(t), t, bound);
   });
+}
+
+Tensor lerp(const Tensor& start, const Tensor& end, const TensorOrScalar& weight) {
+  const DType wide = wide_dtype(dtype_of_pair("lerp", start, weight));
+  return of_pair("lerp", Domain::kFloats, start, end, [&](const Tensor& a, const Tensor& b) {
+    const Tensor t = widened(as_tensor("lerp", weight, wide, a));
+    const Tensor distance = b - a;
+    check_broadcast("lerp", distance, t);
+    return where(abs(t) < 0.5, a + t * distance, b - (1 - t) * distance);
+  });
+}
+
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
+  if (is_complex(x.dtype()))
+    return make_complex(nan_to_num(real(x), options), nan_to_num(imag(x), options));
+  if (!is_floating(x.dtype())) return x;
+  const double largest = largest_finite(x.dtype());
+  return where(isnan(x), options.nan,
+               where(x == kInfinity, options.posinf.value_or(largest),
+                     where(x == -kInfinity, options.neginf.value_or(-largest), x)));
 }
 
 }  // namespace reel

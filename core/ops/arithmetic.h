@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "reel/core/ops/operand.h"
 #include "reel/core/tensor/tensor.h"
 
@@ -46,6 +48,27 @@ Tensor floor_divide(const TensorOrScalar& a, const TensorOrScalar& b);
 
 // `x` held between the bounds, with NaN kept. On a bound, `x` gets the whole gradient.
 Tensor clip(const Tensor& x, const TensorOrScalar& low, const TensorOrScalar& high);
+
+// The same with `{}` or `std::nullopt` for one of them: `clip(x, 0, {})`.
+struct NoBound {
+  NoBound() = default;
+  NoBound(std::nullopt_t /*none*/) {}
+};
+Tensor clip(const Tensor& x, const TensorOrScalar& low, NoBound high);
+Tensor clip(const Tensor& x, NoBound low, const TensorOrScalar& high);
+
+// `start + weight * (end - start)` for floating-point numbers, which is exact at both ends.
+Tensor lerp(const Tensor& start, const Tensor& end, const TensorOrScalar& weight);
+
+// For `nan_to_num`. The infinities become the dtype's largest and lowest numbers, unless given.
+struct NanToNumOptions {
+  double nan = 0;
+  std::optional<double> posinf = {};
+  std::optional<double> neginf = {};
+};
+
+// `x` with finite numbers in place of NaN and the infinities, which get no gradient.
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options = {});
 
 namespace internal {
 

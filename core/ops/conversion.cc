@@ -10,12 +10,6 @@ namespace reel {
 namespace internal {
 namespace {
 
-double largest_finite(DType dtype) {
-  if (dtype == DType::kF16) return Float16::from_bits(0x7BFF);
-  if (dtype == DType::kBF16) return BFloat16::from_bits(0x7F7F);
-  return visit_float(dtype, []<typename T>() -> double { return std::numeric_limits<T>::max(); });
-}
-
 // The nearest values that `dtype` holds, still in the dtype of `x`.
 Tensor saturated(const Tensor& x, DType dtype) {
   if (is_integer(x.dtype()) && is_integer(dtype)) {
@@ -48,6 +42,12 @@ REEL_EARLY const Op kCopy([] {
   spec.moves_elements = true;
   return spec;
 }());
+
+double largest_finite(DType dtype) {
+  if (dtype == DType::kF16) return Float16::from_bits(0x7BFF);
+  if (dtype == DType::kBF16) return BFloat16::from_bits(0x7F7F);
+  return visit_float(dtype, []<typename T>() -> double { return std::numeric_limits<T>::max(); });
+}
 
 Tensor converted(const Tensor& x, DType dtype) { return cast(x, dtype); }
 

@@ -7,6 +7,9 @@ namespace reel {
 namespace internal {
 Tensor convert_to(const Tensor& x, DType dtype);
 
+// The largest number of a floating-point dtype that is finite.
+double largest_finite(DType dtype);
+
 // The only element of a real tensor, whatever its dtype and device.
 double read_number(const Tensor& number);
 

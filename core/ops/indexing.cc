@@ -68,20 +68,6 @@ OpSpec placing(std::string_view name, Domain domain) {
           .can_fail = true};
 }
 
-OpSpec putting(std::string_view name) {
-  return {.name = name,
-          .arity = 3,
-          .linearity = Linearity::kJoint,
-          .infer = [](const Call& call) -> Types {
-            const Attributes extent = {rows_of(call, 0)};
-            call.expect_shape(0, "target",
-                              kScatterAdd.result_types(extent, call.inputs.subspan(1))[0].shape);
-            return {{call.common_dtype(0, 2), call.shape(0)}};
-          },
-          .batch = batch_leading_axes,
-          .can_fail = true};
-}
-
 // Each place looks up which update was the last to name it, and takes that one.
 Tensors put_formula(const Attributes& /*attributes*/, std::span<const Tensor> in) {
   const Tensor last = last_turns(in[2], in[0].size(-2));
@@ -172,6 +158,27 @@ Tensor positions_from(std::string_view name, const Tensor& x, std::int64_t axis,
 
 }  // namespace
 
+OpSpec putting(std::string_view name) {
+  return {.name = name,
+          .arity = 3,
+          .linearity = Linearity::kJoint,
+          .infer = [](const Call& call) -> Types {
+            const Attributes extent = {rows_of(call, 0)};
+            call.expect_shape(0, "target",
+                              kScatterAdd.result_types(extent, call.inputs.subspan(1))[0].shape);
+            return {{call.common_dtype(0, 2), call.shape(0)}};
+          },
+          .batch = batch_leading_axes,
+          .can_fail = true};
+}
+
+Tensor from_the_start(std::string_view name, const Tensor& indices, std::int32_t if_negative) {
+  check_index_dtype(name, indices.dtype());
+  if (indices.is<std::uint32_t>()) return indices;
+  const Tensor wide = indices.is<std::int64_t>() ? indices : cast(indices, DType::kI32);
+  return where(wide < 0, if_negative, wide);
+}
+
 Tensor turn_numbers(const Tensor& indices) {
   return expand_dims(arange(indices.size(-2), DType::kI32, indices.device()) + 1, 1);
 }
@@ -186,6 +193,18 @@ void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
   if (index == kNoDistribution) {
     fail(ErrorKind::kIndex, "categorical: a row of logits has a NaN, or nothing but -inf, so it ",
          "gives no probabilities");
+  }
+  if (index == kNegativeId)
+    fail(ErrorKind::kIndex, "a segment's id, an edge's node, a length or a label is negative");
+  if (index == kNoProbability)
+    fail(ErrorKind::kIndex, "bernoulli: a probability is not a number from 0 to 1");
+  if (index == kTooFewWeights) {
+    fail(ErrorKind::kIndex, "multinomial: a row has a weight that is negative or not finite, or ",
+         "too few above 0 for its draws");
+  }
+  if (index == kOffsetsOutOfOrder) {
+    fail(ErrorKind::kIndex, "EmbeddingBag: the offsets must start at 0, never fall, and stay ",
+         "within the indices");
   }
   if (index == kOtherCase) {
     fail(ErrorKind::kShape,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "reel/core/ops/operand.h"
 #include "reel/core/tensor/tensor.h"
@@ -37,6 +38,15 @@ Tensor dynamic_update_slice(const Tensor& x, const Tensor& update, std::int64_t 
 Tensor one_hot(const Tensor& labels, std::int64_t classes, DType dtype = DType::kF32);
 
 namespace internal {
+
+struct OpSpec;
+
+// A primitive that combines updates with the places of its first input that indices name.
+OpSpec putting(std::string_view name);
+
+// Indices that must not count from the end, with `if_negative` in place of each that would. They
+// have 32 or 64 bits. Throws in the name of `name` unless they are integers.
+Tensor from_the_start(std::string_view name, const Tensor& indices, std::int32_t if_negative);
 
 // For the indices of a primitive: the number of each of their rows, from 1 on.
 Tensor turn_numbers(const Tensor& indices);

@@ -137,6 +137,24 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, PadMode mode) {
       });
 }
 
+Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptions& options) {
+  if (options.multiple < 1 || sequences.empty()) {
+    fail(ErrorKind::kInvalidArgument, "pad_sequence: there are ", sequences.size(),
+         " sequences and the multiple is ", options.multiple, ", expected 1 or more of each");
+  }
+  std::int64_t length = 0;
+  for (const Tensor& sequence : sequences) {
+    if (sequence.rank() == 0) fail(ErrorKind::kShape, "pad_sequence: a sequence has no axes");
+    length = std::max(length, divide_up(sequence.size(0), options.multiple) * options.multiple);
+  }
+  std::vector<Tensor> padded;
+  for (const Tensor& sequence : sequences) {
+    const Shape rest = with_extent(sequence.shape(), 0, length - sequence.size(0));
+    padded.push_back(concat({sequence, filled("pad_sequence", rest, options.value, sequence)}));
+  }
+  return stack(padded);
+}
+
 Tensor roll(const Tensor& x, std::int64_t shift) {
   return reshape(roll(flatten(x), shift, 0), x.shape());
 }

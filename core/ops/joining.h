@@ -31,6 +31,16 @@ enum class PadMode : std::uint8_t {
 Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, Scalar value = 0);
 Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, PadMode mode);
 
+// For `pad_sequence`.
+struct PadSequenceOptions {
+  Scalar value = 0;
+  // The common length is rounded up to a multiple of this, so that few plans serve all batches.
+  std::int64_t multiple = 1;
+};
+
+// Stacks tensors `[length, ...]` as `[batch, length, ...]`, each padded at its end to the longest.
+Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptions& options = {});
+
 // Moves the elements `shift` positions on, in the flattened tensor or along `axis`. Those that pass
 // the end come back at the start.
 Tensor roll(const Tensor& x, std::int64_t shift);

@@ -176,4 +176,25 @@ Tensor contiguous(const Tensor& x) { return data_of(x).layout.is_dense() ? x : a
 
 Tensor stop_gradient(const Tensor& x) { return apply(kStopGradient, {x}); }
 
+void internal::check_rank(const Shape& shape, std::size_t rank) {
+  if (shape.size() != rank)
+    fail(ErrorKind::kShape, "shape_of: the shape is ", shape, ", expected ", rank, " axes");
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, Indexing indexing) {
+  Shape grid;
+  for (const Tensor& vector : vectors) {
+    if (vector.rank() > 1)
+      fail(ErrorKind::kShape, "meshgrid: takes vectors, not a tensor of shape ", vector.shape());
+    grid.push_back(vector.size());
+  }
+  std::vector<Tensor> all;
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    const Shape along = with_extent(repeated(grid.size(), 1), i, grid[i]);
+    all.push_back(broadcast_to(reshape(vectors[i], along), grid));
+    if (indexing == Indexing::kXY && grid.size() > 1) all.back() = swapaxes(all.back(), 0, 1);
+  }
+  return all;
+}
+
 }  // namespace reel

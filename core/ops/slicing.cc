@@ -151,6 +151,16 @@ std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& cuts
   return parts;
 }
 
+std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64_t axis) {
+  if (count < 1) fail(ErrorKind::kInvalidArgument, "chunk: the count is ", count);
+  const std::int64_t extent = x.size(resolve_axis("chunk", axis, x.shape().size()));
+  if (extent == 0) return split_evenly(x, count, axis);
+  const std::int64_t size = (extent - 1) / count + 1;
+  std::vector<std::int64_t> cuts;
+  for (std::int64_t cut = size; cut < extent; cut += size) cuts.push_back(cut);
+  return split(x, cuts, axis);
+}
+
 std::vector<Tensor> unstack(const Tensor& x, std::int64_t axis) {
   std::vector<Tensor> parts(x.size(resolve_axis("unstack", axis, x.shape().size())));
   for (std::int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = select(x, axis, i);

@@ -35,6 +35,9 @@ std::vector<Tensor> split(const Tensor& x, std::integral auto sections, std::int
   return internal::split_evenly(x, static_cast<std::int64_t>(sections), axis);
 }
 
+// As in PyTorch: up to `count` parts of one size, of which the last may be shorter.
+std::vector<Tensor> chunk(const Tensor& x, std::int64_t count, std::int64_t axis = 0);
+
 // Every position along `axis`, without that axis.
 std::vector<Tensor> unstack(const Tensor& x, std::int64_t axis = 0);
 

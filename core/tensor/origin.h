@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "reel/core/base/handle.h"
+#include "reel/core/tensor/tensor_type.h"
 
 namespace reel::internal {
 
@@ -25,7 +26,6 @@ class Origin : public HandleState {
   std::uint64_t epoch() const { return epoch_; }
   static std::uint64_t start_epoch();  // Returns the new one.
 
-  static Ref<Origin> compiled() { return make_ref<Origin>(Kind::kCompiled); }
   static const Ref<Origin>& mapped();
 
   // History never changes, so clones share it.
@@ -34,6 +34,18 @@ class Origin : public HandleState {
  private:
   Kind kind_;
   std::uint64_t epoch_;
+};
+
+// The origin of a tensor that had history where it entered or left a compiled function.
+struct CompiledOrigin final : Origin {
+  enum class Side : std::uint8_t { kArguments, kResults };
+
+  CompiledOrigin(Side edge, std::size_t position, TensorType tensor_type)
+      : Origin(Kind::kCompiled), side(edge), index(position), type(std::move(tensor_type)) {}
+
+  Side side;
+  std::size_t index;  // Among the tensors of that side.
+  TensorType type;
 };
 
 // The origin of an argument of a loop's body.

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include <absl/strings/str_cat.h>
@@ -85,6 +86,21 @@ bool is_real(const Json& value) { return value.is_number_float() || special_real
 
 double as_any_real(const Json& value, std::string_view role) {
   return as_element<double>(value, role);
+}
+
+std::string element_text_at(const void* element, DType dtype) {
+  return visit_dtype(dtype, [&]<typename T>() {
+    T value;
+    std::memcpy(static_cast<void*>(&value), element, sizeof value);
+    return element_text(value);
+  });
+}
+
+void append_element(const Json& value, DType dtype, std::string& bytes) {
+  visit_dtype(dtype, [&]<typename T>() {
+    const T element = as_element<T>(value, "it");
+    bytes.append(reinterpret_cast<const char*>(&element), sizeof element);
+  });
 }
 
 std::string elements_text(const Tensor& tensor) {

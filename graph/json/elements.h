@@ -14,6 +14,10 @@ std::string real_text(double value);
 bool is_real(const Json& value);
 double as_any_real(const Json& value, std::string_view role);
 
+// One element as text, from its bytes, and the reverse, which adds its bytes to `bytes`.
+std::string element_text_at(const void* element, DType dtype);
+void append_element(const Json& value, DType dtype, std::string& bytes);
+
 // A flat list, in row-major order.
 std::string elements_text(const Tensor& tensor);
 Tensor as_elements(const Json& list, const TensorType& type, Device device);

@@ -58,7 +58,7 @@ WeightsFile save_weights(const TensorMap& tensors, const fs::path& graph) {
 
 TensorMap load_weights(const WeightsFile& file, const fs::path& graph) {
   const fs::path path = file_beside(graph, file.name);
-  TensorMap tensors = load_tensors(path);
+  TensorMap tensors = load_tensor_file(path).tensors;
   if (file.checksum.empty()) return tensors;
   const std::string found = checksum_of([&](const WriteBytes& write) {
     for (std::ifstream stream = open_file(path); stream;) write(next_bytes(stream, kChunkBytes));

@@ -94,7 +94,7 @@ Tensor TensorReader::read(const TensorProto& stored) {
   std::istringstream bytes(stored.has_raw_data() ? stored.raw_data()
                                                  : listed_bytes(stored, type.dtype));
   expect_bytes(type, std::ssize(bytes.view()));
-  return read_elements(bytes, type, std::endian::little, Device::cpu());
+  return read_elements(bytes, {type.dtype}, type.shape, Device::cpu());
 }
 
 Tensor TensorReader::read_external(const TensorProto& stored, const TensorType& type) {
@@ -122,7 +122,7 @@ Tensor TensorReader::read_external(const TensorProto& stored, const TensorType& 
   // Otherwise a small file could fill any memory.
   bytes_read_[path] += type.bytes();
   if (bytes_read_[path] > size) refuse("tensors overlap in ", excerpt(location));
-  return read_elements(file.seekg(offset), type, std::endian::little, Device::cpu());
+  return read_elements(file.seekg(offset), {type.dtype}, type.shape, Device::cpu());
 }
 
 void store(const Tensor& tensor, TensorProto& stored) {

@@ -161,7 +161,9 @@ class SparseRows {
     if (const std::optional<Rows> rows = rows_of(value); rows && rows->indices == indices)
       return rows->values;
     if (const auto known = read_.find({value, indices}); known != read_.end()) return known->second;
-    const std::optional<Node> maker = rewriter_->producer(value);
+    const auto written = sums_.find({value, indices});
+    const std::optional<Node> maker =
+        written != sums_.end() ? written->second : rewriter_->producer(value);
     const ValueId rows =
         maker && maker->op->kind == OpKind::kElementwise && depth < kDeepestExpression
             ? computed_at(*maker, indices, depth + 1)
@@ -186,13 +188,18 @@ class SparseRows {
         return {};
     }
     const ValueIds inputs = {as_matrix(other), as_matrix(values), rows->indices};
-    return {shaped_like(rewriter_->emit(kWriteRows, inputs, {/*adds=*/true}), other)};
+    const ValueId sum = shaped_like(rewriter_->emit(kWriteRows, inputs, {/*adds=*/true}), other);
+    sums_.emplace(std::pair(sum, rows->indices), node);
+    return {sum};
   }
 
   const Function& graph_;
   Rewriter* rewriter_ = nullptr;
   absl::flat_hash_map<ValueId, Rows> rows_;
   absl::flat_hash_map<ValueId, double> numbers_;
+  // The sum that each write stands for, by its result and its indices. Those rows of it are computed
+  // apart, so that a write which is only read there can be pruned.
+  absl::flat_hash_map<std::pair<ValueId, ValueId>, Node> sums_;
   absl::flat_hash_map<std::pair<ValueId, ValueId>, ValueId> read_;  // By the value and the indices.
 };
 

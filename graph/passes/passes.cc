@@ -34,6 +34,7 @@ void restructure(Function& graph) {
 }
 
 void fuse_everywhere(Function& graph) {
+  fold_conditions(graph);
   keep_rows_sparse(graph);
   fuse_products(graph);
   run_on_bodies(graph, fuse_everywhere);

@@ -25,6 +25,9 @@ void fold_scales(Function& graph);
 // updates or loops that read them.
 void fuse_products(Function& graph);
 
+// Moves the condition under which an update is kept into its kernel, or onto what it adds.
+void fold_conditions(Function& graph);
+
 // Keeps a scatter into a large table of zeros, such as an embedding's gradient, as its rows through
 // scaling, norms and sums, so that adding it to a table costs what it writes.
 void keep_rows_sparse(Function& graph);

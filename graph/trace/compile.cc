@@ -7,12 +7,15 @@
 #include "reel/core/base/map_each.h"
 #include "reel/core/base/platform/after_fork.h"
 #include "reel/core/base/platform/threads.h"
+#include "reel/core/dispatch/assignment_log.h"
 #include "reel/core/dispatch/context.h"
 #include "reel/core/dispatch/history.h"
 #include "reel/core/dispatch/no_grad.h"
+#include "reel/core/ops/creation.h"
 #include "reel/graph/compare.h"
 #include "reel/graph/plan/runner.h"
 #include "reel/graph/trace/audit_schedule.h"
+#include "reel/graph/trace/free_numbers.h"
 #include "reel/graph/trace/tracer.h"
 
 namespace reel {
@@ -23,31 +26,68 @@ bool passes_gradient(const Tensor& argument) {
   return has_history(argument) && context.keeps_history;
 }
 
-bool same_structure(const Leaves& a, const Leaves& b) {
-  return a.numbers == b.numbers && std::ranges::equal(a.variables, b.variables, &Variable::aliases);
+Leaves without_values(Leaves leaves) {
+  std::ranges::fill(leaves.tensors, Tensor());
+  return leaves;
+}
+
+// A compiled call under a NanCheck. Like a plan, it changes no Variable if it throws.
+Leaves call_watched(const FlatFunction& body, const Leaves& arguments) {
+  AssignmentLog undoes_on_error;
+  Leaves results = body(arguments);
+  for (std::size_t i = 0; i < results.tensors.size(); ++i)
+    watch_escape(results.tensors[i], "tensor ", i, " of a compiled function's results");
+  return results;
 }
 
 // One trace and its plan, with all that must match for a call to use them.
 class Specialization {
  public:
-  Specialization(const FlatFunction& body, const Leaves& arguments, Workspace& workspace)
+  Specialization(const FlatFunction& body, const Leaves& arguments)
       : types_(map_each(arguments.tensors,
                         [](const Tensor& t) {
                           return ArgumentType{type_of(t), t.device(), passes_gradient(t)};
                         })),
-        structure_{{}, arguments.numbers, arguments.variables},
+        structure_(without_values(arguments)),
         trace_(trace_function(body, structure_, types_)),
-        runner_(trace_.graph, workspace) {}
+        free_(numbers_equal_to(trace_.graph, arguments.reals)) {}
 
   const Function& graph() const { return trace_.graph; }
 
+  // Takes over the plan of `earlier`, if the graphs differ only in numbers that it takes as inputs.
+  // Where other numbers differ too, the plan that is to be made will take those as well. Returns
+  // whether this can stand in for `earlier`.
+  bool inherit_from(const Specialization& earlier) {
+    const std::optional<FreeNumbers> differing = differing_numbers(earlier.graph(), graph());
+    if (!differing) return false;
+    free_ = earlier.free_;
+    free_.insert(differing->begin(), differing->end());
+    if (free_ == earlier.free_) runner_ = earlier.runner_;
+    return true;
+  }
+
+  // Readies it to run. Returns whether that took a new plan.
+  bool complete(Workspace& workspace) {
+    numbers_ = values_of_numbers(graph(), free_);
+    if (runner_) return false;
+    runner_ = std::make_shared<Runner>(with_numbers_as_inputs(graph(), free_), workspace);
+    return true;
+  }
+
   // If it does not suit the call, and `reason` is given, that says why.
   bool suits(const Leaves& arguments, std::string* reason = nullptr) const {
+    if (!suits_but_for_reals(arguments, reason)) return false;
+    if (arguments.has_reals_of(structure_)) return true;
+    if (reason != nullptr) *reason = "a real argument changed what the function computes";
+    return false;
+  }
+
+  bool suits_but_for_reals(const Leaves& arguments, std::string* reason = nullptr) const {
     const auto differs = [&](const auto&... parts) {
       if (reason != nullptr) *reason = to_text(parts...);
       return false;
     };
-    if (!same_structure(arguments, structure_)) {
+    if (!arguments.has_arrangement_of(structure_)) {
       return differs(
           "a bool, integer, enum or Variable argument, or the length of a list, changed");
     }
@@ -69,7 +109,9 @@ class Specialization {
   // Traces `body` again, and says how it now differs, if it does.
   std::optional<std::string> find_change(const FlatFunction& body) const {
     const Trace again = trace_function(body, structure_, types_);
-    if (!same_structure(trace_.results, again.results)) return "it returns other values";
+    if (!again.results.has_arrangement_of(trace_.results) ||
+        !again.results.has_reals_of(trace_.results))
+      return "it returns other values";
     return find_difference(trace_.graph, again.graph);
   }
 
@@ -102,11 +144,11 @@ class Specialization {
   }
 
   Leaves run(const Leaves& arguments) const {
-    Leaves results{runner_.run(arguments.tensors), trace_.results.numbers,
-                   trace_.results.variables};
+    const Leaves& traced = trace_.results;
+    Leaves results{run_plan(arguments.tensors), traced.numbers, traced.variables, traced.reals};
     for (std::size_t i = 0; i < results.tensors.size(); ++i) {
-      if (has_history(trace_.results.tensors[i]))
-        TensorAccess::set_origin(results.tensors[i], Origin::compiled());
+      if (has_history(traced.tensors[i]))
+        cut_history(results.tensors, i, CompiledOrigin::Side::kResults);
     }
     for (const auto& [flag, value] : trace_.flags_set) flag.store(value);
     return results;
@@ -115,11 +157,20 @@ class Specialization {
   bool may_be_outdated = false;  // Set by `refresh`.
 
  private:
+  SmallVector<Tensor, 4> run_plan(std::span<const Tensor> tensors) const {
+    if (numbers_.empty()) return runner_->run(tensors);
+    std::vector<Tensor> inputs(tensors.begin(), tensors.end());
+    inputs.insert(inputs.end(), numbers_.begin(), numbers_.end());
+    return runner_->run(inputs);
+  }
+
   std::vector<ArgumentType> types_;
   Leaves structure_;
   int threads_ = num_threads();
   Trace trace_;
-  Runner runner_;
+  FreeNumbers free_;
+  std::vector<Tensor> numbers_;
+  std::shared_ptr<const Runner> runner_;
   AuditSchedule schedule_;
   std::optional<std::int64_t> first_unaudited_;  // The first call that no audit has vouched for.
 };
@@ -153,10 +204,17 @@ class CompiledFunction::Cache final : public HandleState {
       reason = "something that it captures changed: " + *change;
       plans.erase(plans.begin());
     }
-    plans.insert(plans.begin(), std::make_shared<Specialization>(body, arguments, workspace));
+    auto made = std::make_shared<Specialization>(body, arguments);
+    const auto replaced = std::ranges::find_if(plans, [&](const auto& plan) {
+      return plan->suits_but_for_reals(arguments) && made->inherit_from(*plan);
+    });
+    if (made->complete(workspace)) {
+      last_miss = std::move(reason);
+      ++misses;
+    }
+    if (replaced != plans.end()) plans.erase(replaced);
+    plans.insert(plans.begin(), std::move(made));
     if (std::ssize(plans) > options.max_plans) plans.pop_back();
-    last_miss = std::move(reason);
-    ++misses;
     return true;
   }
 
@@ -181,6 +239,13 @@ class CompiledFunction::Cache final : public HandleState {
   }};
 };
 
+Tensor number_beside(double number, const Leaves& others) {
+  const auto& tensors = others.tensors;
+  const auto like = std::ranges::find_if(tensors, is_floating, &Tensor::dtype);
+  if (like != tensors.end()) return full({}, number, like->dtype(), like->device());
+  return full({}, number, DType::kF32, tensors.empty() ? default_device() : tensors[0].device());
+}
+
 CompiledFunction::CompiledFunction(FlatFunction body, const CompileOptions& options)
     : cache_(make_ref<Cache>(std::move(body), options)) {
   if (options.max_plans < 1) {
@@ -194,6 +259,7 @@ Leaves CompiledFunction::call(const Leaves& arguments) const {
   const PrecisionScope plain(DType::kF32);
   // An outer trace, Tape or transform has to see the ops.
   if (context.recorder != nullptr || context.in_transform) return cache_->body(arguments);
+  if (context.watcher != nullptr) return call_watched(cache_->body, arguments);
   std::shared_ptr<Specialization> plan;
   {
     const std::scoped_lock lock(cache_->mutex);

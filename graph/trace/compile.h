@@ -50,6 +50,14 @@ class CompiledFunction {
   Handle<Cache> cache_;
 };
 
+// A tensor of rank 0, with the dtype and device of the first floating-point one of `others`. If
+// there is none it is f32.
+Tensor number_beside(double number, const Leaves& others);
+
+template <typename Given, typename Parameter>
+concept NumberForTensor =
+    std::floating_point<Given> && std::same_as<std::decay_t<Parameter>, Tensor>;
+
 }  // namespace internal
 
 template <typename Signature>
@@ -80,6 +88,19 @@ class Compiled<Result(Args...)> {
   Result operator()(const std::decay_t<Args>&... arguments) const {
     const internal::Leaves results = function_.call(flatten(arguments...));
     return internal::assemble<Result>(results);
+  }
+
+  // A real number may be given for a tensor. It takes the dtype and the device of the call's first
+  // floating-point tensor, or else is f32, and one trace serves all its values.
+  template <typename... Given>
+    requires(sizeof...(Given) == sizeof...(Args) && (internal::NumberForTensor<Given, Args> || ...))
+  Result operator()(const Given&... given) const {
+    internal::Leaves others;
+    (internal::take_apart<
+         std::conditional_t<internal::NumberForTensor<Given, Args>, Given, std::decay_t<Args>>>(
+         given, others),
+     ...);
+    return (*this)(as_argument<Args>(given, others)...);
   }
 
   // A function of one vector of tensors, such as a compiled Graph, also takes them one by one.
@@ -113,6 +134,15 @@ class Compiled<Result(Args...)> {
   template <typename Signature>
   friend class Compiled;
 
+  template <typename Parameter, typename Given>
+  static std::decay_t<Parameter> as_argument(const Given& given, const internal::Leaves& others) {
+    if constexpr (internal::NumberForTensor<Given, Parameter>) {
+      return internal::number_beside(given, others);
+    } else {
+      return given;
+    }
+  }
+
   static internal::Leaves flatten(const std::decay_t<Args>&... arguments) {
     internal::Leaves leaves;
     (internal::take_apart(arguments, leaves), ...);
@@ -129,8 +159,10 @@ Compiled<Result(std::decay_t<Args>...)> compiled_type(const std::function<Result
 
 }  // namespace internal
 
-// `f` takes and returns Tensors, Variables, Gradients, and tuples and vectors of them, and may
-// return void. It may also take bools, integers and enums, with a plan for each value.
+// `f` takes and returns Tensors, Variables and Gradients, and tuples, vectors, maps, optionals and
+// plain structs of them, and may return void. Bools, integers, enums and strings get a plan for
+// each value. For a new value of a `float` or a `double` the body is traced again, and the plan is
+// kept if only its numbers change.
 template <typename Function = internal::UnaryFunction>
   requires(!std::same_as<Function, Graph>)
 auto compile(Function f, const CompileOptions& options = {}) {

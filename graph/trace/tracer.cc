@@ -38,6 +38,10 @@ bool Guards::hold(std::string* reason) const {
   return true;
 }
 
+void cut_history(std::span<Tensor> tensors, std::size_t i, CompiledOrigin::Side side) {
+  TensorAccess::set_origin(tensors[i], make_ref<CompiledOrigin>(side, i, type_of(tensors[i])));
+}
+
 Trace trace_function(const FlatFunction& f, Leaves arguments,
                      const std::vector<ArgumentType>& types) {
   Builder builder(Builder::Mode::kTracing);
@@ -45,15 +49,17 @@ Trace trace_function(const FlatFunction& f, Leaves arguments,
   for (const ArgumentType& argument : types) {
     arguments.tensors.push_back(builder.placeholder(argument.type, argument.device));
     if (argument.has_history)
-      TensorAccess::set_origin(arguments.tensors.back(), Origin::compiled());
+      cut_history(arguments.tensors, arguments.tensors.size() - 1,
+                  CompiledOrigin::Side::kArguments);
   }
   Leaves results;
   {
     const TraceScope scope(builder);
     results = f(arguments);
   }
-  for (Tensor& result : results.tensors) {
-    if (has_history(result)) TensorAccess::set_origin(result, Origin::compiled());
+  for (std::size_t i = 0; i < results.tensors.size(); ++i) {
+    if (has_history(results.tensors[i]))
+      cut_history(results.tensors, i, CompiledOrigin::Side::kResults);
   }
   Function graph = builder.finish(arguments.tensors, results.tensors);
   assign_names(graph, {}, {});

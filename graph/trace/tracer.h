@@ -1,11 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "reel/autograd/leaves.h"
 #include "reel/core/ir/builder.h"
+#include "reel/core/tensor/origin.h"
 
 namespace reel::internal {
 
@@ -43,6 +45,9 @@ struct Trace {
   std::vector<FlagValue> flags_set;
   Leaves results;  // Their tensors are traced, and show only which results have history.
 };
+
+// Makes the history of `tensors[i]` end at the edge of a compiled function.
+void cut_history(std::span<Tensor> tensors, std::size_t i, CompiledOrigin::Side side);
 
 // Runs `f` on traced tensors of the given types, in place of the tensors of `arguments`. Nothing is
 // computed, and no Variable, flag or Generator changes.

@@ -102,9 +102,15 @@ void use_generators() {
   CHECK(is_shaped(rand_like(ones(shape)) + randn_like(ones(shape)), shape));
 }
 
+void use_archives() {
+  save_npz({{"x", ones({2})}}, scratch("x.npz"));
+  CHECK(totals(load_npz(scratch("x.npz"), {.max_bytes = 1000}).at("x"), 2));
+}
+
 }  // namespace
 
 void use_core_names() {
+  use_archives();
   use_dtypes();
   use_errors();
   use_devices();

@@ -122,9 +122,20 @@ void use_sequence_layers() {
                   {3, 5}));
 }
 
+void use_further_layers() {
+  const nn::Sequential images{nn::Identity(), nn::Upsample({.scale_factor = 2}), nn::Relu6(),
+                              nn::Dropout2d(0), nn::Conv3d(1, 3, 1)};
+  CHECK(is_shaped(images(ones({1, 1, 2, 2})), {3, 1, 4, 4}));
+  CHECK(is_shaped(nn::EmbeddingBag(4, 3)(tensor({0, 1, 2}), tensor({0, 2})), {2, 3}));
+  CHECK(is_shaped(nn::GraphConv(2, 3)(ones({2, 2}), tensor<int>({{0, 1}, {1, 0}})), {2, 3}));
+  const nn::TransformerDecoderLayer decoder(4, 2, {.feedforward = 4, .key_value_heads = 1});
+  CHECK(is_shaped(decoder(ones({3, 4}), ones({5, 4})), {3, 4}));
+}
+
 }  // namespace
 
 void use_layer_names() {
+  use_further_layers();
   use_modules();
   use_plain_layers();
   use_image_layers();

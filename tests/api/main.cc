@@ -32,5 +32,6 @@ int main() {
   use_layer_names();
   use_training_names();
   use_data_names();
+  use_extension_names();
   return failures == 0 ? 0 : 1;
 }

@@ -21,6 +21,7 @@ void use_graph_names();
 void use_layer_names();
 void use_training_names();
 void use_data_names();
+void use_extension_names();
 
 void report(bool holds, const char* file, int line, const char* text);
 #define CHECK(...) ::reel::api::report((__VA_ARGS__), __FILE__, __LINE__, #__VA_ARGS__)

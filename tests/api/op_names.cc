@@ -166,9 +166,32 @@ void use_products(const Tensor& m) {
   CHECK(totals(avg_pool1d(image, 2, average), 12) && totals(avg_pool2d(image, 2, average), 9));
 }
 
+void use_resampling_and_segments() {
+  const Tensor image = ones({1, 1, 2, 2});
+  CHECK(totals(interpolate(image, {.scale_factor = 2, .mode = Interpolation::kBilinear}), 16) &&
+        totals(interpolate(image, {.size = 3}), 9) &&
+        totals(grid_sample(image, zeros({1, 1, 1, 2})), 1));
+  CHECK(totals(conv3d(image, ones({1, 1, 1, 1, 1}),
+                      {.padding = "same", .padding_mode = PadMode::kEdge}),
+               4) &&
+        totals(max_pool2d(image, 3, {.ceil_mode = true}), 1));
+  const Tensor x = tensor<float>({3, 4});
+  const Tensor ids = tensor({0, 0});
+  CHECK(totals(segment_sum(x, ids, 2) + segment_mean(x, ids, 2) + segment_max(x, ids, 2), 14.5) &&
+        totals(segment_softmax(x, ids, 2), 1));
+  CHECK(totals(normalize(x, {.axis = -1}), 1.4) && totals(cosine_similarity(x, x, 0), 1) &&
+        totals(rms_norm(ones({2})), 2));
+  CHECK(totals(clip(x, 4, {}) + clip(x, {}, 3), 14) && totals(lerp(x, 3 * x, 0.5), 14) &&
+        totals(nan_to_num(log(-x)), 0) && totals(relu6(2 * x), 12));
+  CHECK(chunk(x, 2).size() == 2 && shape_of<2>(meshgrid({x, x})[0])[1] == 2 &&
+        totals(pad_sequence({x, ones({1})}), 8));
+  CHECK(totals(bernoulli(ones({2})), 2) && totals(multinomial(x, 2), 1));
+}
+
 }  // namespace
 
 void use_op_names() {
+  use_resampling_and_segments();
   const Tensor m = tensor<float>({{1, 2, 3}, {4, 5, 6}});
   use_creation();
   use_arithmetic();

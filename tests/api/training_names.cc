@@ -21,6 +21,10 @@ void use_losses() {
   const BinaryCrossEntropyOptions binary{
       .weight = one, .positive_weight = 2 * one, .reduction = Reduction::kSum};
   CHECK(totals(binary_cross_entropy_with_logits(zero, one, binary), 4 * ln2));
+  CHECK(totals(nll_loss(-one, tensor({0})), 1) &&
+        totals(ctc_loss(-ones({1, 1, 2}), ones({1, 1}, DType::kI32), tensor({1}), tensor({1}),
+                        {.blank = 0, .batch_first = true, .zero_infinity = true}),
+               1));
   const LossOptions each{.reduction = Reduction::kNone};
   CHECK(totals(mse_loss(zero, one) + l1_loss(zero, one), 2) &&
         totals(mse_loss(zero, one, each) + l1_loss(zero, one, each), 4));

@@ -65,7 +65,7 @@ TEST(Safetensors, RefusesAHeaderThatDisagreesWithTheFile) {
   EXPECT_ERROR(load(entry("a", "F32", "[1000000000000]", "[0,4000000000000]"), 8), kFile, "has 8");
   EXPECT_ERROR(load(entry("a", "F32", "[4611686018427387904,4]", "[0,0]"), 0), kFile, "too large");
   EXPECT_ERROR(load(entry("a", "F32", "[-1]", "[0,4]"), 4), kFile, "negative");
-  EXPECT_ERROR(load(entry("a", "F8_E4M3", "[1]", "[0,1]"), 1), kFile, "F8_E4M3");
+  EXPECT_ERROR(load(entry("a", "F4", "[2]", "[0,1]"), 1), kFile, "F4");
   EXPECT_ERROR(load(R"("a":)" + std::string(100'000, '['), 0), kFile, "nested");
 }
 

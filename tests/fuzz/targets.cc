@@ -27,14 +27,26 @@ std::vector<Tensor> some_tensors() {
 // Touches every element.
 void read_through(const Tensor& tensor) { cast(tensor, DType::kF64).to_vector<double>(); }
 
+std::string with_text(std::string text, const std::string& from, const std::string& to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
 Target safetensors_target() {
   const auto seed = [](const Tensor& t) {
     return saved([&](const fs::path& path) {
       internal::save_tensor_file({{{"a", t}, {"b", ones({2})}}, {{"k", "v"}}}, path);
     });
   };
-  return {"safetensors", [=] { return map_each(some_tensors(), seed); },
-          [](const std::string& input) {
+  const auto seeds = [=] {
+    Texts all = map_each(some_tensors(), seed);
+    for (const char* code : {"I16", "U16"})
+      all.push_back(with_text(seed(ones({3}, DType::kF16)), "F16", code));
+    all.push_back(with_text(seed(ones({3}, DType::kI64)), "I64", "U64"));
+    const std::string header = R"({"a":{"dtype":"F8_E4M3","shape":[2],"data_offsets":[0,2]}})";
+    all.push_back(static_cast<char>(header.size()) + std::string(7, '\0') + header + "\x7F\x01");
+    return all;
+  };
+  return {"safetensors", seeds, [](const std::string& input) {
             for (const auto& [name, tensor] : load_tensors(file_with(input))) read_through(tensor);
           }};
 }
@@ -44,12 +56,48 @@ Target npy_target() {
     Texts all = map_each(some_tensors(), [](const Tensor& t) {
       return saved([&](const fs::path& path) { save_npy(t, path); });
     });
-    std::string turned = all.back();
-    all.push_back(
-        turned.replace(turned.find("False"), 5, "True ").replace(turned.find('<'), 1, ">"));
+    all.push_back(with_text(with_text(all.back(), "False", "True "), "<", ">"));
+    all.push_back(with_text(all[5], "<f2", ">u2"));
     return all;
   };
   return {"npy", seeds, [](const std::string& input) { read_through(load_npy(file_with(input))); }};
+}
+
+Target npz_target() {
+  const auto seeds = [] {
+    Texts all = map_each(some_tensors(), [](const Tensor& t) {
+      return saved([&](const fs::path& path) { save_npz({{"a", t}, {"b", ones({2})}}, path); });
+    });
+    all.push_back(data::read_bytes("tests/golden/files/compressed.npz"));
+    return all;
+  };
+  return {"npz", seeds, [](const std::string& input) {
+            for (const auto& [name, tensor] : load_npz(file_with(input))) read_through(tensor);
+          }};
+}
+
+// The index lies in a folder with two shards. Whatever it says, the file above must stay unread.
+Target shards_target() {
+  const auto seeds = [] {
+    return Texts{R"({"metadata":{"total_size":8},"weight_map":{"a":"1","b":"./2"}})",
+                 R"({"weight_map":{"a":"./././1"}})", R"({"weight_map":{}})",
+                 R"({"weight_map":{"b":"2"},"x":[1.5,null]})",
+                 R"({"weight_map":{"\u0061":"\u0031"}})"};
+  };
+  const auto parse = [](const std::string& input) {
+    static const fs::path folder = [] {
+      fs::create_directory(scratch_file("shards"));
+      save_tensors({{"a", ones({1})}}, scratch_file("shards/1"));
+      save_tensors({{"b", ones({1})}}, scratch_file("shards/2"));
+      save_tensors({{"a", zeros({1})}}, scratch_file("1"));
+      return scratch_file("shards");
+    }();
+    std::ofstream(folder / "model.safetensors.index.json", std::ios::binary) << input;
+    for (const auto& [name, tensor] : load_tensors(folder)) {
+      if (tensor.item<float>() != 1) throw std::logic_error("it read outside its folder");
+    }
+  };
+  return {"shards", seeds, parse};
 }
 
 Target idx_target() {
@@ -124,9 +172,9 @@ struct Folder {
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all = {graph_target(), onnx_target(), safetensors_target(),
-                                          npy_target(),   csv_target(),  idx_target(),
-                                          einsum_target()};
+  static const std::vector<Target> all = {
+      graph_target(), onnx_target(),   safetensors_target(), npy_target(),    csv_target(),
+      idx_target(),   einsum_target(), npz_target(),         shards_target(), request_target()};
   return all;
 }
 

@@ -27,6 +27,7 @@ const std::vector<Target>& targets();
 
 Target graph_target();
 Target onnx_target();
+Target request_target();
 
 // A file in a folder of this process's own.
 std::filesystem::path scratch_file(const std::string& name);

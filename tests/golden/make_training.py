@@ -7,12 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn, optim
 from torch.nn import functional
-from torch.optim import lr_scheduler
+from torch.optim import lr_scheduler, swa_utils
 
 Record = dict[str, Tensor]
 Call = Callable[..., Any]
@@ -20,6 +21,7 @@ Call = Callable[..., Any]
 PADDING = torch.tensor([[False, False, False, True], [False, False, True, True]])
 LATER = torch.ones(4, 4, dtype=torch.bool).triu(1)
 INITIALISATIONS = 400
+FORGETFUL: dict[str, Any] = {"lr": 0.1, "betas": (0.7, 0.5), "amsgrad": True}
 
 
 def normal(*shape: int) -> Tensor:
@@ -177,6 +179,102 @@ def sequence_layers() -> dict[str, Record]:
     }
 
 
+def padded_and_plain_layers() -> dict[str, Record]:
+    line, image, volume = normal(2, 4, 9), normal(2, 4, 6, 5), normal(2, 4, 5, 4, 3)
+    uneven = {"stride": (2, 1, 2), "padding": (1, 0, 1), "dilation": (2, 1, 1), "groups": 2}
+    return {
+        "Conv3d": layer(lambda: nn.Conv3d(4, 3, 2), volume[0]),
+        "Conv3dOptions": layer(lambda: nn.Conv3d(4, 6, (2, 3, 2), **uneven), volume),
+        "Conv3dCircular": layer(
+            lambda: nn.Conv3d(4, 2, 3, padding="same", padding_mode="circular"), volume
+        ),
+        "ConvSame": layer(lambda: nn.Conv2d(4, 2, (2, 3), padding="same", dilation=(3, 1)), image),
+        "ConvReflect": layer(lambda: nn.Conv2d(4, 2, 3, 2, 2, padding_mode="reflect"), image),
+        "ConvReplicate": layer(
+            lambda: nn.Conv1d(4, 2, 4, padding="same", padding_mode="replicate"), line
+        ),
+        "PlainNorms": layer(
+            lambda: nn.Sequential(
+                nn.BatchNorm2d(4, affine=False),
+                nn.GroupNorm(2, 4, affine=False),
+                nn.LayerNorm(5, elementwise_affine=False),
+                nn.RMSNorm(5, 0.5, elementwise_affine=False),
+            ),
+            image,
+        ),
+        "Upsampling": layer(
+            lambda: nn.Sequential(
+                nn.Identity(), nn.Upsample(scale_factor=2), nn.ReLU6(), nn.Dropout2d()
+            ),
+            5 * image,
+            train=False,
+        ),
+    }
+
+
+class GroupedAttention(nn.Module):
+    """Four heads of queries, over two of keys and values."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.in_proj_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(16, 8)))
+        self.out_proj = nn.Linear(8, 8, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = functional.linear(x, self.in_proj_weight).split([8, 4, 4], -1)
+        query, key, value = (part.unflatten(-1, (-1, 2)).transpose(1, 2) for part in parts)
+        heads = functional.scaled_dot_product_attention(
+            query, key, value, ~PADDING[:, None, None], enable_gqa=True
+        )
+        return self.out_proj(heads.transpose(1, 2).flatten(2))
+
+
+class GraphConv(nn.Module):
+    """Kipf and Welling's formula, with a dense matrix of the edges."""
+
+    def __init__(self, self_loops: bool) -> None:
+        super().__init__()
+        self.lin = nn.Linear(3, 2, bias=False)
+        nn.init.xavier_uniform_(self.lin.weight)
+        self.bias = nn.Parameter(torch.zeros(2))
+        self.self_loops = self_loops
+
+    def forward(self, x: Tensor, edges: Tensor, weights: Tensor | None = None) -> Tensor:
+        weights = torch.ones(edges.shape[1]) if weights is None else weights
+        matrix = torch.zeros(5, 5).index_put((edges[1], edges[0]), weights, accumulate=True)
+        if self.self_loops:
+            matrix = matrix + (matrix.diagonal() == 0).float().diag()
+        degrees = matrix.sum(1)
+        scales = torch.where(degrees > 0, degrees.clamp(min=1e-9).rsqrt(), 0)
+        return scales[:, None] * matrix * scales @ self.lin(x) + self.bias
+
+
+def gathering_layers() -> dict[str, Record]:
+    x, nodes = normal(2, 4, 8), normal(5, 3)
+    indices, offsets = torch.tensor([4, 0, 3, 3, 1, 2]), torch.tensor([0, 2, 2, 3, 6])
+    edges = torch.tensor([[0, 1, 1, 2, 3, 0], [1, 0, 2, 2, 1, 1]])
+    decoder = partial(nn.TransformerDecoderLayer, 8, 2, 6, dropout=0, batch_first=True)
+    return {
+        "BagOfRows": layer(lambda: nn.EmbeddingBag(5, 3, padding_idx=3), indices.view(3, 2)),
+        "BagMax": layer(lambda: nn.EmbeddingBag(5, 3, mode="max"), indices, offsets),
+        "BagWeighted": layer(
+            lambda: nn.EmbeddingBag(5, 3, mode="sum"), indices, offsets, normal(6)
+        ),
+        "Decoder": layer(
+            decoder,
+            normal(2, 3, 8),
+            x,
+            call=lambda m, x, memory: m(x, memory, LATER[:3, :3], memory_key_padding_mask=PADDING),
+        ),
+        "DecoderNormFirst": layer(partial(decoder, norm_first=True), x, normal(2, 3, 8)),
+        "GroupedAttention": layer(GroupedAttention, x),
+        "GraphConv": layer(lambda: GraphConv(self_loops=True), nodes, edges),
+        "GraphConvWeighted": layer(
+            lambda: GraphConv(self_loops=False), nodes, edges, torch.rand(6) + 0.5
+        ),
+    }
+
+
 def losses() -> dict[str, Record]:
     x, y = 2 * normal(5, 3), normal(5, 3)
     labels, soft = torch.tensor([2, 0, 1, 1, 2]), y.softmax(1)
@@ -196,6 +294,8 @@ def losses() -> dict[str, Record]:
         "Huber": (partial(functional.huber_loss, delta=1.5), x, y),
         "Kl": (functional.kl_div, x.log_softmax(1), soft),
         "KlOfLogs": (partial(functional.kl_div, log_target=True), x.log_softmax(1), soft.log()),
+        "Nll": (functional.nll_loss, x, labels),
+        "NllWithOptions": (partial(functional.nll_loss, weight=weight, ignore_index=1), x, labels),
     }
     return {
         f"{name}/{reduction}": run(partial(loss, reduction=reduction), [output, target], {})
@@ -234,6 +334,63 @@ def look_up(make: Callable[[list[Tensor]], optim.Optimizer]) -> Record:
     return {"table": table.detach()}
 
 
+class Lion(optim.Optimizer):
+    """PyTorch has none. This is algorithm 2 of Chen and others (2023)."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        super().__init__(weights, {})
+        self.momenta = {weight: torch.zeros_like(weight) for weight in weights}
+
+    def step(self, closure: Any = None) -> Any:
+        closure()
+        for weight, momentum in self.momenta.items():
+            weight.data -= 0.05 * ((0.8 * momentum + 0.2 * weight.grad).sign() + 0.3 * weight.data)
+            momentum.copy_(0.9 * momentum + 0.1 * weight.grad)
+
+
+def descend_matrices(make: Callable[[list[Tensor]], optim.Optimizer]) -> Record:
+    tall, wide = normal(5, 3).requires_grad_(), normal(3, 4).requires_grad_()
+    record = {"tall": tall.detach().clone(), "wide": wide.detach().clone()}
+    optimizer = make([tall, wide])
+    # Muon would round to bf16 as it orthogonalises, and Reel's does not.
+    with mock.patch.object(Tensor, "bfloat16", Tensor.clone):
+        for _ in range(4):
+            optimizer.zero_grad()
+            (tall @ wide).sin().sum().backward()
+            optimizer.step()
+    return record | {"tall_after": tall, "wide_after": wide}
+
+
+def matrix_optimizers() -> dict[str, Record]:
+    others = {"momentum": 0.5, "nesterov": False, "ns_steps": 3, "adjust_lr_fn": "match_rms_adamw"}
+    return {
+        "Muon": descend_matrices(partial(optim.Muon, lr=0.05)),
+        "MuonOptions": descend_matrices(partial(optim.Muon, lr=0.05, weight_decay=0, **others)),
+    }
+
+
+def moving_average() -> Record:
+    weights, model = normal(5, 3), nn.LayerNorm(3)
+    average = swa_utils.AveragedModel(model, multi_avg_fn=swa_utils.get_ema_multi_avg_fn(0.8))
+    for row in weights:
+        model.weight.data.copy_(row)
+        average.update_parameters(model)
+    return {"weights": weights, "result": average.module.weight}
+
+
+def plateau() -> Record:
+    losses = [5, 4, 3.9, 3.8, 3.7, 2, 2, torch.nan, 2, 2, 2, 2, 2, 2, 2, 2]
+    optimizer = optim.SGD([torch.zeros(1)], lr=1)
+    scheduler = lr_scheduler.ReduceLROnPlateau(
+        optimizer, factor=0.5, patience=1, threshold=0.1, cooldown=1, min_lr=0.1
+    )
+    seen = []
+    for loss in losses:
+        scheduler.step(loss)
+        seen.append(optimizer.param_groups[0]["lr"])
+    return {"losses": torch.tensor(losses), "rates": torch.tensor(seen, dtype=torch.float64)}
+
+
 def optimizers() -> dict[str, Record]:
     return {
         "SGD": descend(partial(optim.SGD)),
@@ -242,6 +399,9 @@ def optimizers() -> dict[str, Record]:
         "Adam": descend(partial(optim.Adam)),
         "AdamDecayed": descend(partial(optim.Adam, lr=0.1, betas=(0.7, 0.9), weight_decay=0.3)),
         "AdamW": descend(partial(optim.AdamW, lr=0.1)),
+        "AmsGrad": descend(partial(optim.Adam, weight_decay=0.3, **FORGETFUL)),
+        "AmsGradW": descend(partial(optim.AdamW, **FORGETFUL)),
+        "Lion": descend(Lion),
         "RMSprop": descend(partial(optim.RMSprop)),
         "RMSpropCentered": descend(
             partial(optim.RMSprop, alpha=0.9, weight_decay=0.1, momentum=0.5, centered=True)
@@ -282,6 +442,15 @@ def schedules() -> Record:
 
     return {
         "cosine": rates(partial(lr_scheduler.CosineAnnealingLR, T_max=9, eta_min=0.2)),
+        "one_cycle": rates(
+            partial(
+                lr_scheduler.OneCycleLR,
+                max_lr=1,
+                total_steps=10,
+                pct_start=0.45,
+                cycle_momentum=False,
+            )
+        ),
         "step": rates(partial(lr_scheduler.StepLR, step_size=3, gamma=0.5)),
         "warmup": rates(warm_cosine),
     }
@@ -301,6 +470,9 @@ def main() -> None:
     torch.manual_seed(0)
     record = under("schedule", schedules()) | under("initialiser", initialisers())
     groups = {"layer": image_layers() | sequence_layers(), "loss": losses(), "optim": optimizers()}
+    groups["layer"] |= padded_and_plain_layers() | gathering_layers()
+    groups["matrices"] = matrix_optimizers()
+    record |= under("average", moving_average()) | under("plateau", plateau())
     for group, cases in groups.items():
         for name, tensors in cases.items():
             record |= under(f"{group}/{name}", tensors)

@@ -53,7 +53,8 @@ TEST(SparseRows, AStepNeverMakesATableOrItsWholeGradient) {
     for (const TrainerOptions& options : kWaysToTrain) {
       const Profiler profiler;
       train(10'000, make, options);
-      for (const Profile& profile : profiler.profiles()) EXPECT_LT(profile.arena_bytes, 10'000);
+      for (const Profile& profile : profiler.profiles())
+        EXPECT_LT(profile.arena_bytes, 10'000) << profile;
     }
   }
 }

@@ -69,6 +69,19 @@ TEST(Examples, TheOnlineLearnersServersEndWithTheTrainedWeights) {
   EXPECT_GT(figure(run_command({"examples/online_learner"}), "accuracy"), 0.65);
 }
 
+TEST(Examples, ThoseWithOwnBatchesOrAnOwnOptimizerLearnAndResumeToTheSameBits) {
+  for (const auto& [name, least] :
+       {std::pair("tagger", 0.99), {"graph_network", 0.99}, {"own_optimizer", 0.65}}) {
+    const std::string program = std::string("examples/") + name;
+    const std::string whole = temp_path(name + std::string(".whole"));
+    const std::string parts = temp_path(name + std::string(".parts"));
+    EXPECT_GT(figure(run_command({program, whole, "4"}), "test accuracy"), least) << name;
+    for (const char* epochs : {"1", "3", "4"})
+      EXPECT_EQ(run_command({program, parts, epochs}).status, 0);
+    EXPECT_TRUE(read_text(whole) == read_text(parts)) << name;
+  }
+}
+
 TEST(Examples, TheCustomOpRuns) {
   EXPECT_EQ(run_command({"examples/custom_op"}).out, "[4., 2., 3.] f64[3]\n");
 }

@@ -40,6 +40,9 @@ Tensors run_gru(const GRU& gru, const Tensors& x) {
   return {output, hidden};
 }
 
+constexpr auto kWithTwo = [](const auto& m, const Tensors& x) { return m(x[0], x[1]); };
+constexpr auto kWithThree = [](const auto& m, const Tensors& x) { return m(x[0], x[1], x[2]); };
+
 // A layer is made anew each time that it is asked for.
 #define LAYER(name, ...) {#name, [] { return Layer(__VA_ARGS__); }}
 
@@ -93,6 +96,36 @@ const std::map<std::string, Layer (*)()> kLayers = {
     LAYER(LSTMDeep, LSTM(8, 3, {.layers = 2, .bidirectional = true}), run_lstm),
     LAYER(GRU, GRU(8, 3, {.bias = false}), run_gru),
     LAYER(GRUDeep, GRU(8, 3, {.layers = 2, .bidirectional = true}), run_gru),
+    LAYER(Conv3d, Conv3d(4, 3, 2)),
+    LAYER(Conv3dOptions,
+          Conv3d(4, 6, {2, 3, 2},
+                 {.stride = {2, 1, 2}, .padding = {1, 0, 1}, .dilation = {2, 1, 1}, .groups = 2})),
+    LAYER(Conv3dCircular, Conv3d(4, 2, 3, {.padding = "same", .padding_mode = PadMode::kWrap})),
+    LAYER(ConvSame, Conv2d(4, 2, {2, 3}, {.padding = "same", .dilation = {3, 1}})),
+    LAYER(ConvReflect,
+          Conv2d(4, 2, 3, {.stride = 2, .padding = 2, .padding_mode = PadMode::kReflect})),
+    LAYER(ConvReplicate, Conv1d(4, 2, 4, {.padding = "same", .padding_mode = PadMode::kEdge})),
+    LAYER(
+        PlainNorms,
+        Sequential{BatchNorm(4, {.affine = false}), GroupNorm(2, 4, {.affine = false}),
+                   LayerNorm(5, {.affine = false}), RMSNorm(5, {.epsilon = 0.5, .affine = false})}),
+    LAYER(Upsampling,
+          evaluating(Sequential{Identity(), Upsample({.scale_factor = 2}), Relu6(), Dropout2d()})),
+    LAYER(BagOfRows, EmbeddingBag(5, 3, {.padding_index = 3})),
+    LAYER(BagMax, EmbeddingBag(5, 3, {.mode = BagMode::kMax}), kWithTwo),
+    LAYER(BagWeighted, EmbeddingBag(5, 3, {.mode = BagMode::kSum}), kWithThree),
+    LAYER(Decoder,
+          TransformerDecoderLayer(8, 2, {.feedforward = 6, .dropout = 0, .is_causal = true}),
+          [](const auto& m, const Tensors& x) {
+            return m(x[0], x[1], {}, {.key_padding_mask = padding()});
+          }),
+    LAYER(DecoderNormFirst,
+          TransformerDecoderLayer(8, 2, {.feedforward = 6, .dropout = 0, .norm_first = true}),
+          kWithTwo),
+    LAYER(GroupedAttention, MultiheadAttention(8, 4, {.bias = false, .key_value_heads = 2}),
+          [](const auto& m, const Tensors& x) { return m(x[0], {.key_padding_mask = padding()}); }),
+    LAYER(GraphConv, GraphConv(3, 2), kWithTwo),
+    LAYER(GraphConvWeighted, GraphConv(3, 2, {.self_loops = false}), kWithThree),
 };
 
 class Layers : public BothModes {};
@@ -144,6 +177,33 @@ TEST_F(InitialValues, OfXavierAndKaimingAreToo) {
     made["kaiming_normal"] = w.value();
     return made;
   });
+}
+
+TEST(LayerDefault, GivesEveryLayerItsDtypeAtBirth) {
+  for (const auto& [name, make] : kLayers) {
+    manual_seed(0);
+    const Module converted = make().module;
+    converted.to(DType::kBF16);
+    manual_seed(0);
+    const LayerDefaults outer({.dtype = DType::kBF16});
+    const LayerDefaults inner({.device = default_device()});
+    EXPECT_TRUE(matches(state(make().module), state(converted))) << name;
+  }
+  EXPECT_EQ(Linear(1, 1).weight().dtype(), DType::kF32);
+}
+
+TEST_P(Layers, Dropout2dDropsWholeChannels) {
+  const Tensor y = in_mode(Dropout2d(0.75))(ones({20, 50, 2, 3}));
+  EXPECT_TRUE(matches(max(y, {2, 3}), min(y, {2, 3})));
+  EXPECT_TRUE(near(stack({max(y), mean(cast(y == 0, DType::kF32))}), {4, 0.75}, 0.05));
+}
+
+TEST_P(Layers, EmbeddingBagRefusesOffsetsThatAreOutOfOrder) {
+  const EmbeddingBag bags(4, 2);
+  const auto f = in_mode([&](const Tensor& offsets) { return bags(ints({0, 1, 2}), offsets); });
+  for (const Tensor& offsets :
+       {ints({1, 2, 2}), ints({0, 2, 1}), ints({0, 1, 4}), ints({0, -1, 2})})
+    EXPECT_ERROR(values(f(offsets)), kIndex, "EmbeddingBag", "offsets");
 }
 
 TEST_P(Layers, TheRunningVarianceDividesByOneLess) {

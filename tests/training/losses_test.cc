@@ -29,6 +29,8 @@ const std::map<std::string, Loss> kLosses = {
     LOSS(Huber, huber_loss, .delta = 1.5),
     LOSS(Kl, kl_div),
     LOSS(KlOfLogs, kl_div, .log_target = true),
+    LOSS(Nll, nll_loss),
+    LOSS(NllWithOptions, nll_loss, .weight = weight(), .ignore_index = 1),
 };
 
 class Losses : public BothModes {};

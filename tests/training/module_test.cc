@@ -194,5 +194,53 @@ TEST(MixtureOfExperts, KeepsTheTopWeightsWithoutRenormalising) {
   EXPECT_TRUE(near(model.route(ones({1, 1})), {0, 0.4, 0, 0.3}, 1e-6));
 }
 
+TEST(Containers, GrowInEveryCopyButAClone) {
+  nn::Sequential model;
+  nn::ModuleList<nn::Linear> list(2, [] { return nn::Linear(2, 2); });
+  const nn::Sequential alias = model;
+  const nn::ModuleList<nn::Linear> clone = list.clone();
+  model.append(relu);
+  model.append(nn::BatchNorm(2));
+  list.append(nn::Linear(2, 3));
+  EXPECT_EQ(alias.size(), 2);
+  EXPECT_EQ(alias.named_parameters()[0].name, "1.weight");
+  EXPECT_TRUE(near(alias[0](floats({-1, 2})), {0, 2}));
+  EXPECT_EQ(list.named_parameters().back().name, "2.bias");
+  EXPECT_EQ(list[-1](ones({2})).size(), 3);
+  EXPECT_FALSE(list[0].weight().aliases(list[1].weight()));
+  EXPECT_EQ(clone.size(), 2);
+  EXPECT_TRUE(clone[0].weight().aliases(clone.parameters()[0]));
+  EXPECT_FALSE(clone[0].weight().aliases(list[0].weight()));
+  EXPECT_ERROR(list[3], kIndex, "ModuleList", "among 3");
+  EXPECT_ERROR(model.append(alias), kInvalidArgument, "inside itself");
+}
+
+TEST(Members, AreListedByKind) {
+  const nn::BatchNorm norm(2);
+  norm.bias().set_trainable(false);
+  ASSERT_EQ(norm.trainable_parameters().size(), 1);
+  EXPECT_TRUE(norm.trainable_parameters()[0].aliases(norm.weight()));
+  EXPECT_EQ(norm.buffers().size(), 3);
+  EXPECT_EQ(norm.named_buffers()[1].name, "running_var");
+  EXPECT_ERROR(nn::LayerNorm(2, {.affine = false}).weight(), kInvalidArgument, "affine");
+}
+
+TEST(LoadState, MayBePartialAndConvertsFloats) {
+  const nn::Linear layer(Variable(zeros({1, 2}, DType::kF16)), Variable(ones({1}, DType::kF16)));
+  const TensorMap given = {{"weight", tensor<float>({{0.5, kInf}})}, {"extra", ones({})}};
+  EXPECT_ERROR(load_state(layer, given), kInvalidArgument, "\"bias\" is missing",
+               "\"extra\" is unknown");
+  const auto [missing, unknown] = load_state(layer, given, {.strict = false});
+  EXPECT_EQ(missing, std::vector<std::string>{"bias"});
+  EXPECT_EQ(unknown, std::vector<std::string>{"extra"});
+  const auto load_bias = [&](const Tensor& bias) {
+    load_state(layer, {{"weight", ones({1, 2})}, {"bias", bias}}, {.strict = false});
+  };
+  EXPECT_ERROR(load_bias(ones({2})), kInvalidArgument, "f32[2], expected f16[1]");
+  EXPECT_ERROR(load_bias(ints({1})), kInvalidArgument, "i32[1], expected f16[1]");
+  EXPECT_ERROR(load_bias(floats({1e6})), kInvalidArgument, "\"bias\"", "too large for f16");
+  EXPECT_TRUE(near(layer.weight(), {0.5, kInf}));
+}
+
 }  // namespace
 }  // namespace reel

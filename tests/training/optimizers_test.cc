@@ -17,6 +17,15 @@ const std::map<std::string, Optimizer (*)(Weights)> kOptimizers = {
     OPTIMIZER(AdamDecayed,
               Adam(w, {.learning_rate = 0.1, .beta1 = 0.7, .beta2 = 0.9, .weight_decay = 0.3})),
     OPTIMIZER(AdamW, AdamW(w, {.learning_rate = 0.1})),
+    OPTIMIZER(AmsGrad, Adam(w, {.learning_rate = 0.1,
+                                .beta1 = 0.7,
+                                .beta2 = 0.5,
+                                .weight_decay = 0.3,
+                                .amsgrad = true})),
+    OPTIMIZER(AmsGradW,
+              AdamW(w, {.learning_rate = 0.1, .beta1 = 0.7, .beta2 = 0.5, .amsgrad = true})),
+    OPTIMIZER(Lion,
+              Lion(w, {.learning_rate = 0.05, .beta1 = 0.8, .beta2 = 0.9, .weight_decay = 0.3})),
     OPTIMIZER(RMSprop, RMSprop(w)),
     OPTIMIZER(RMSpropCentered,
               RMSprop(w, {.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5, .centered = true})),
@@ -144,6 +153,7 @@ TEST(Lbfgs, StaysWhereTheLossIsFinite) {
 
 TEST(Schedules, GivePyTorchsRates) {
   const std::map<std::string, Schedule> schedules = {{"cosine", cosine_decay(9, 0.2)},
+                                                     {"one_cycle", one_cycle(10, {.rise = 0.45})},
                                                      {"step", step_decay(3, 0.5)},
                                                      {"warmup", warmup(4, cosine_decay(5))}};
   for (const auto& [name, expected] : golden("schedule/")) {

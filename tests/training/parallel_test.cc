@@ -358,5 +358,26 @@ TEST_P(GroupTrainer, RunningStatisticsAreRankZerosUnlessAnyRanksLossIsNotFinite)
   });
 }
 
+TEST(GroupedTrainer, TakesAnOwnRuleAndStructuredBatches) {
+  const auto train = [](const ProcessGroup& group) {
+    using Pair = std::pair<Tensor, Tensor>;
+    const Variable w(scalar(0.0F));
+    const optim::Rule rule{.name = "Summing",
+                           .settings = {{"learning_rate", 0.01}},
+                           .slots = {{"total"}},
+                           .update = [](optim::Update& u) {
+                             u.weight -= u.learning_rate() * (u.slot("total") += u.gradient);
+                           }};
+    const Tensor x = floats({1, 2, 3, 4, 5});
+    Trainer([&](const Pair& in) { return w * in.first + in.second; }, mse_loss,
+            optim::Optimizer({w}, rule), {.group = group})
+        .fit(data::Loader(data::TensorDatasetOf(Pair(x, x), 3 * x), {.batch = 4}),
+             {.progress = false});
+    return w.value();
+  };
+  // The gradients are -30 for the first four rows, and then -85 for the last.
+  for (const Tensor& weight : on_ranks(3, train)) EXPECT_TRUE(near(weight, {1.45}, 1e-6));
+}
+
 }  // namespace
 }  // namespace reel

@@ -20,6 +20,7 @@
 #include "reel/tools/cli/common/printable.h"
 #include "reel/tools/cli/graph/commands.h"
 #include "reel/tools/cli/predict/predict.h"
+#include "reel/tools/cli/serve/serve.h"
 #include "reel/tools/cli/train/train.h"
 
 namespace reel::cli {
@@ -37,6 +38,7 @@ int dispatch(const Command& command, const ProcessGroup& group) {
   const absl::Overload run{[](const Exit& exit) { return leave(exit); },
                            [&](const TrainFlags& flags) { return train(flags, group); },
                            [](const PredictFlags& flags) { return predict(flags), 0; },
+                           [](const ServeFlags& flags) { return serve(flags), 0; },
                            [](const ShowFlags& flags) { return show_graph(flags), 0; },
                            [](const RunFlags& flags) { return run_graph(flags), 0; },
                            [](const ConvertFlags& flags) { return convert_graph(flags), 0; },
@@ -53,6 +55,7 @@ std::vector<std::string> inputs_of(const Command& command) {
         return Names{data.data, data.reading.label_file, data.test, data.test_labels};
       },
       [](const PredictFlags& flags) { return Names{flags.folder, flags.data}; },
+      [](const ServeFlags& flags) { return Names{flags.model}; },
       [](const ShowFlags& flags) { return Names{flags.file}; },
       [](const RunFlags& flags) {
         Names names = {flags.file};

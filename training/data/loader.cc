@@ -25,7 +25,7 @@ constexpr int kDrawBitsToABatch = 24;
 // Makes batches by their number, which counts on through the epochs.
 class BatchMaker {
  public:
-  BatchMaker(SharedDataset dataset, const LoaderOptions& options)
+  BatchMaker(Shared<AnyDataset> dataset, const LoaderOptions& options)
       : dataset_(std::move(dataset)), options_(options), examples_(dataset_->size()) {
     if (options.batch < 1 || options.prefetch < 0) {
       fail(ErrorKind::kInvalidArgument, "Loader: batch is ", options.batch, " and prefetch ",
@@ -39,21 +39,22 @@ class BatchMaker {
     }
   }
 
-  const SharedDataset& dataset() const { return dataset_; }
+  const Shared<AnyDataset>& dataset() const { return dataset_; }
   const LoaderOptions& options() const { return options_; }
   std::int64_t size() const { return size_; }
 
-  Batch make(std::int64_t number, const Shard& shard) {
+  AnyBatch make(std::int64_t number, const Shard& shard) {
     if (epoch_ != number / size_) arrange(number / size_);
     const ShardDraws draws(shard, options_.seed,
                            kFirstBatchDraw | static_cast<std::uint64_t>(number)
                                                  << kDrawBitsToABatch);
     const std::int64_t first = number % size_ * options_.batch;
     const auto [offset, count] = shard.of(std::min(options_.batch, examples_ - first));
-    if (count > 0) return dataset_->get_batch(std::span(order_).subspan(first + offset, count));
+    if (count > 0) return dataset_->any_batch(std::span(order_).subspan(first + offset, count));
     // Only an example shows what shape no examples have.
-    const Batch one = dataset_->get_batch(std::span(order_).subspan(first, 1));
-    return {slice(one.input, 0, 0, 0), slice(one.target, 0, 0, 0)};
+    const AnyBatch one = dataset_->any_batch(std::span(order_).subspan(first, 1));
+    const auto emptied = [](const Tensor& x) { return x.rank() > 0 ? slice(x, 0, 0, 0) : x; };
+    return {one.input.with(emptied), one.target.with(emptied)};
   }
 
   // For a child of `fork`, in which a thread that is gone may have been changing the order.
@@ -73,7 +74,7 @@ class BatchMaker {
     epoch_ = epoch;
   }
 
-  SharedDataset dataset_;
+  Shared<AnyDataset> dataset_;
   LoaderOptions options_;
   std::int64_t examples_;
   std::int64_t size_;
@@ -90,11 +91,11 @@ class Prefetcher {
 
   const Shard& shard() const { return shard_; }
 
-  Batch take() {
+  AnyBatch take() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
     if (ready_.empty()) std::rethrow_exception(failure_);
-    Batch batch = std::move(ready_.front());
+    AnyBatch batch = std::move(ready_.front());
     ready_.pop_front();
     changed_.notify_all();
     return batch;
@@ -105,7 +106,7 @@ class Prefetcher {
     const auto has_room = [&] { return std::ssize(ready_) < maker.options().prefetch; };
     try {
       while (!stop.stop_requested()) {
-        Batch batch = maker.make(number++, shard_);
+        AnyBatch batch = maker.make(number++, shard_);
         std::unique_lock lock(mutex_);
         ready_.push_back(std::move(batch));
         changed_.notify_all();
@@ -121,7 +122,7 @@ class Prefetcher {
   Shard shard_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Batch> ready_;
+  std::deque<AnyBatch> ready_;
   std::exception_ptr failure_;
   std::jthread thread_;  // Last, so that it starts after the rest and ends before it.
 };
@@ -130,14 +131,15 @@ class Prefetcher {
 
 class Loader::State {
  public:
-  State(SharedDataset dataset, const LoaderOptions& options) : maker(std::move(dataset), options) {}
+  State(Shared<AnyDataset> dataset, const LoaderOptions& options)
+      : maker(std::move(dataset), options) {}
 
-  Batch next(const Shard& shard) {
+  AnyBatch next(const Shard& shard) {
     if (prefetcher && prefetcher->shard() != shard) prefetcher.reset();
     if (!prefetcher && maker.options().prefetch > 0)
       prefetcher = std::make_unique<Prefetcher>(maker, number, shard);
     try {
-      Batch batch = prefetcher ? prefetcher->take() : maker.make(number, shard);
+      AnyBatch batch = prefetcher ? prefetcher->take() : maker.make(number, shard);
       ++number;
       return batch;
     } catch (...) {
@@ -157,7 +159,7 @@ class Loader::State {
   }};
 };
 
-Loader::Loader(SharedDataset dataset, const LoaderOptions& options)
+Loader::Loader(Shared<AnyDataset> dataset, const LoaderOptions& options)
     : state_(std::make_shared<State>(std::move(dataset), options)) {}
 
 Loader Loader::clone() const {
@@ -166,13 +168,20 @@ Loader Loader::clone() const {
   return copy;
 }
 
-const Dataset& Loader::dataset() const { return *state_->maker.dataset(); }
+const Dataset& Loader::dataset() const {
+  const auto* of_tensors = dynamic_cast<const Dataset*>(&*state_->maker.dataset());
+  if (of_tensors == nullptr) {
+    fail(ErrorKind::kInvalidArgument, "Loader: dataset() is for examples that are two tensors; ",
+         "keep a copy of any other data set");
+  }
+  return *of_tensors;
+}
+
+std::int64_t Loader::examples() const { return state_->maker.dataset()->size(); }
 const LoaderOptions& Loader::options() const { return state_->maker.options(); }
 std::int64_t Loader::size() const { return state_->maker.size(); }
 
-Batch Loader::next() const { return state_->next({}); }
-
-Batch Loader::next(const ProcessGroup& group) const { return state_->next(Shard(group)); }
+AnyBatch Loader::next_any(const ProcessGroup& group) const { return state_->next(Shard(group)); }
 
 LoaderPosition Loader::position() const {
   return {state_->number / size(), state_->number % size()};
@@ -188,15 +197,6 @@ void Loader::seek(const LoaderPosition& position) const {
   if (position == this->position()) return;
   state_->prefetcher.reset();
   state_->number = position.epoch * size() + position.batch;
-}
-
-Loader::Iterator& Loader::Iterator::operator++() {
-  if (loader_->position().batch == 0) {
-    loader_ = nullptr;
-  } else {
-    batch_ = loader_->next();
-  }
-  return *this;
 }
 
 }  // namespace reel::data

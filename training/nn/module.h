@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <typeinfo>
 #include <vector>
@@ -19,6 +20,8 @@ class Module;
 namespace internal {
 struct ModuleState;
 void print_module(std::ostream& out, const nn::Module& module, const std::type_info& type);
+// `value`, as the thread's LayerDefaults would have it.
+Tensor with_layer_defaults(const Tensor& value);
 }  // namespace internal
 
 namespace nn {
@@ -40,7 +43,12 @@ class Module {
   std::vector<Variable> parameters() const;
   std::vector<NamedVariable> named_parameters() const;
 
-  // How many numbers those hold.
+  // Those of them that are not frozen, and the buffers, such as batch norm's running figures.
+  std::vector<Variable> trainable_parameters() const;
+  std::vector<Variable> buffers() const;
+  std::vector<NamedVariable> named_buffers() const;
+
+  // How many numbers the parameters hold.
   std::int64_t parameter_count() const;
 
   // Every parameter and buffer, under each path that leads to it.
@@ -83,6 +91,40 @@ class Module {
   void add_child(const std::string& name, const Module& child, const std::type_info& type);
 
   internal::Handle<internal::ModuleState> state_;
+};
+
+// While one of these lives, each error on its thread ends with the module's path in its model. The
+// built-in layers make one in their forward pass, and so may yours.
+class LayerScope {
+ public:
+  explicit LayerScope(const Module& module);
+  ~LayerScope();
+  LayerScope(const LayerScope&) = delete;
+  LayerScope& operator=(const LayerScope&) = delete;
+
+ private:
+  const std::string* outer_;
+};
+
+// For LayerDefaults. What is left unset stays as an outer one has it.
+struct LayerDefaultsOptions {
+  std::optional<DType> dtype = {};  // Of the floating-point parameters and buffers.
+  std::optional<Device> device = {};
+};
+
+// While one of these lives, each tensor that a module of any type registers on its thread is
+// converted and moved at once. So a large model never exists whole in f32, or on the CPU.
+//
+//   const nn::LayerDefaults defaults({.dtype = DType::kBF16, .device = Device::vulkan()});
+class LayerDefaults {
+ public:
+  explicit LayerDefaults(const LayerDefaultsOptions& options);
+  ~LayerDefaults();
+  LayerDefaults(const LayerDefaults&) = delete;
+  LayerDefaults& operator=(const LayerDefaults&) = delete;
+
+ private:
+  LayerDefaultsOptions outer_;
 };
 
 // A line for the module and for each one below it, with their parameter counts.

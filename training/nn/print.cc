@@ -1,15 +1,12 @@
 // A module as a tree of layers and parameter counts.
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <ostream>
 #include <span>
 
 #include <absl/strings/str_format.h>
 
+#include "reel/training/any_value.h"
 #include "reel/training/nn/module_state.h"
 
 namespace reel::internal {
@@ -22,11 +19,9 @@ struct Line {
 
 // Without template arguments, and without the namespaces and functions that enclose it.
 std::string bare_name(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> full(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   std::string name;
   int depth = 0;
-  for (const char c : std::string_view(full ? full.get() : type.name())) {
+  for (const char c : type_name(type)) {
     if (c == '<') ++depth;
     if (depth == 0) name += c;
     if (c == '>') --depth;

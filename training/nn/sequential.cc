@@ -23,21 +23,33 @@ Tensor moved_to(const Module& layer, const Tensor& x) {
 
 }  // namespace
 
-Sequential::Sequential(std::vector<Layer> layers) : layers_(std::move(layers)) {
-  for (std::size_t i = 0; i < layers_.size(); ++i) {
-    if (const std::optional<Module>& module = layers_[i].module_)
-      add_child(std::to_string(i), *module, *layers_[i].type_);
+Tensor Sequential::Layer::operator()(const Tensor& x) const {
+  if (module_) {
+    const LayerScope scope(*module_);
+    return forward_(moved_to(*module_, x));
   }
+  // A plain function registers nothing, so a Trainer looks at what it computes with.
+  const internal::Usage::InModel in_model;
+  return forward_(x);
+}
+
+Sequential::Sequential(const std::vector<Layer>& layers) {
+  for (const Layer& layer : layers) append(layer);
+}
+
+void Sequential::append(const Layer& layer) {
+  if (layer.module_) add_child(std::to_string(size()), *layer.module_, *layer.type_);
+  list_->layers.push_back(layer);
+}
+
+const Sequential::Layer& Sequential::operator[](std::int64_t index) const {
+  return list_->layers[internal::layer_position("Sequential", index, size())];
 }
 
 Tensor Sequential::operator()(const Tensor& x) const {
+  const LayerScope scope(*this);
   Tensor value = x;
-  for (const Layer& layer : layers_) {
-    // A plain function registers nothing, so a Trainer looks at what it computes with.
-    std::optional<internal::Usage::InModel> in_model;
-    if (!layer.module_) in_model.emplace();
-    value = layer.forward_(layer.module_ ? moved_to(*layer.module_, value) : value);
-  }
+  for (const Layer& layer : *this) value = layer(value);
   return value;
 }
 

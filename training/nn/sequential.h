@@ -1,13 +1,14 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "reel/training/nn/module.h"
+#include "reel/training/nn/module_list.h"
 
 namespace reel::nn {
 
@@ -21,10 +22,15 @@ class Sequential : public Cloneable<Sequential> {
   class Layer {
    public:
     template <std::invocable<const Tensor&> Function = Tensor (*)(const Tensor&)>
+      requires(!std::same_as<Function, Layer>)
     Layer(Function function) : type_(&typeid(Function)) {
       if constexpr (std::derived_from<Function, Module>) module_.emplace(function);
       forward_ = std::move(function);
     }
+
+    Tensor operator()(const Tensor& x) const;
+    // Its parameters and the like. A plain function has none.
+    const std::optional<Module>& module() const { return module_; }
 
    private:
     friend class Sequential;
@@ -34,13 +40,24 @@ class Sequential : public Cloneable<Sequential> {
     const std::type_info* type_;
   };
 
+  Sequential() = default;
   Sequential(std::initializer_list<Layer> layers) : Sequential(std::vector<Layer>(layers)) {}
-  explicit Sequential(std::vector<Layer> layers);
+  explicit Sequential(const std::vector<Layer>& layers);
 
   Tensor operator()(const Tensor& x) const;
 
+  // Adds a last layer. An optimizer that exists already does not get its parameters.
+  void append(const Layer& layer);
+
+  // A negative index counts from the end.
+  std::int64_t size() const { return std::ssize(list_->layers); }
+  const Layer& operator[](std::int64_t index) const;
+  auto begin() const { return list_->layers.cbegin(); }
+  auto end() const { return list_->layers.cend(); }
+
  private:
-  std::vector<Layer> layers_;
+  using List = internal::LayerList<Layer>;
+  internal::Handle<List> list_{internal::make_ref<List>()};
 };
 
 }  // namespace reel::nn

@@ -11,8 +11,8 @@ using namespace internal;
 
 namespace {
 
-void assign_setting(const char* optimizer, const Variable& setting, double value) {
-  check_setting(optimizer, {setting.name().c_str(), value});
+void assign_setting(const std::string& optimizer, const Variable& setting, double value) {
+  check_setting(optimizer, {setting.name(), value});
   setting.assign(full({}, value, setting.dtype(), setting.device()));
 }
 
@@ -31,6 +31,9 @@ const OptimizerState& internal::state_of(const optim::Optimizer& optimizer) {
 }
 
 namespace optim {
+
+Optimizer::Optimizer(const std::vector<Variable>& parameters, const Rule& rule)
+    : Optimizer(std::vector{RuleGroup{parameters, rule}}) {}
 
 Optimizer::Optimizer(const std::vector<RuleGroup>& groups)
     : state_(make_ref<OptimizerState>(groups)) {}
@@ -83,8 +86,10 @@ std::vector<NamedVariable> Optimizer::variables() const {
   return named;
 }
 
-void Optimizer::keep_parameters(CloneScope& scope) const {
+Optimizer Optimizer::clone() const {
+  CloneScope scope;
   for (const Variable& parameter : state_->parameters) scope.keep(&state_of(parameter));
+  return *this;
 }
 
 }  // namespace optim

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 #include "reel/autograd/gradients.h"
 #include "reel/core/base/handle.h"
 #include "reel/core/tensor/variable.h"
+#include "reel/training/optim/rule.h"
 
 namespace reel {
 namespace optim {
@@ -18,59 +18,28 @@ namespace internal {
 struct OptimizerState;
 const OptimizerState& state_of(const optim::Optimizer& optimizer);
 
-// One parameter's part in a step. All is f32 for a parameter of a half type.
-struct Update {
-  Tensor weight;
-  Tensor gradient;
-  std::span<const Variable> slots;
-  std::span<const Tensor> settings;
-  Tensor enabled;  // A bool of rank 0.
-
-  // The gradient plus `decay` times the weight. A decay of 0 adds nothing, even to an infinity.
-  Tensor decayed_gradient(const Tensor& decay) const;
-  // `changed` if the step is enabled, and otherwise `old`.
-  Tensor choose(const Tensor& changed, const Tensor& old) const;
-  // Assigns a slot if the step is enabled, and returns `value`.
-  Tensor store(std::size_t slot, Tensor value) const;
-};
-
-// What sets one optimizer apart from another.
-struct UpdateRule {
-  struct Setting {
-    const char* name;
-    double value;
-    bool is_fraction = false;  // Below 1, as well as finite and not negative.
-  };
-
-  // State that each parameter has, starting at zero: of the weight's type, or an i32 count.
-  struct Slot {
-    const char* name;
-    bool is_count = false;
-  };
-
-  const char* name;
-  std::vector<Setting> settings;  // The first is the learning rate.
-  std::vector<Slot> slots;
-  bool squares_gradient = false;  // Whether a slot holds its square, which overflows sooner.
-  bool skips_zero_rows = false;   // Whether a row whose gradient is zero changes nothing.
-
-  // Assigns the slots, and returns the weight that follows the step.
-  Tensor (*update)(const Update& update);
-};
-
-struct RuleGroup {
-  std::vector<Variable> parameters;
-  UpdateRule rule;
-};
-
 }  // namespace internal
 
 namespace optim {
+
+// Parameters with a rule of their own.
+struct RuleGroup {
+  std::vector<Variable> parameters;
+  Rule rule;
+};
 
 // Updates a fixed list of parameters. Its settings and moments are Variables, so a compiled step
 // sees them change. Copies share them.
 class Optimizer {
  public:
+  explicit Optimizer(const std::vector<Variable>& parameters, const Rule& rule);
+  // No parameter may be in two groups.
+  //   optim::Optimizer({{matrices, optim::MuonOptions().rule()}, {others, my_rule}})
+  explicit Optimizer(const std::vector<RuleGroup>& groups);
+
+  // One with its own copy of the state, for the same parameters.
+  Optimizer clone() const;
+
   // Updates the parameters, and returns true as a bool tensor of rank 0. If a gradient is not
   // finite, or is so large that the update could overflow, it changes nothing and returns false. A
   // parameter that has no gradient is left untouched, and so is its state.
@@ -96,11 +65,6 @@ class Optimizer {
   // state as "<position>.<name>". That of a half parameter includes "master", its f32 copy.
   std::vector<NamedVariable> variables() const;
 
- protected:
-  explicit Optimizer(const std::vector<internal::RuleGroup>& groups);
-
-  void keep_parameters(internal::CloneScope& scope) const;
-
  private:
   friend const internal::OptimizerState& internal::state_of(const Optimizer& optimizer);
 
@@ -114,41 +78,33 @@ struct ParameterGroup {
   Options options;
 };
 
-}  // namespace optim
-
-namespace internal {
-
-// The constructors and `clone` of the optimizer `Self`.
-template <typename Self, typename Options>
-class OptimizerWith : public optim::Optimizer {
+// An optimizer that is made from `Options`, a struct whose `rule()` gives a Rule.
+template <typename Options>
+class OptimizerWith : public Optimizer {
  public:
   explicit OptimizerWith(const std::vector<Variable>& parameters, const Options& options = {})
-      : Optimizer({{parameters, rule_for(options)}}) {}
+      : Optimizer(parameters, options.rule()) {}
 
   // No parameter may be in two groups.
   //   optim::AdamW({{matrices, {.weight_decay = 0.1}}, {biases, {.weight_decay = 0}}})
-  explicit OptimizerWith(const std::vector<optim::ParameterGroup<Options>>& groups)
+  explicit OptimizerWith(const std::vector<ParameterGroup<Options>>& groups)
       : Optimizer(with_rules(groups)) {}
 
   // One with its own copy of the state, for the same parameters.
-  Self clone() const {
-    CloneScope scope;
-    keep_parameters(scope);
-    return static_cast<const Self&>(*this);
+  OptimizerWith clone() const {
+    OptimizerWith copy = *this;
+    copy.Optimizer::operator=(Optimizer::clone());
+    return copy;
   }
 
  private:
-  static UpdateRule rule_for(const Options& options);
-
-  static std::vector<RuleGroup> with_rules(
-      const std::vector<optim::ParameterGroup<Options>>& groups) {
+  static std::vector<RuleGroup> with_rules(const std::vector<ParameterGroup<Options>>& groups) {
     std::vector<RuleGroup> ruled;
     ruled.reserve(groups.size());
-    for (const auto& [parameters, options] : groups)
-      ruled.push_back({parameters, rule_for(options)});
+    for (const auto& [parameters, options] : groups) ruled.push_back({parameters, options.rule()});
     return ruled;
   }
 };
 
-}  // namespace internal
+}  // namespace optim
 }  // namespace reel

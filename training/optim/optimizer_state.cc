@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "reel/core/base/map_each.h"
 #include "reel/core/dispatch/context.h"
@@ -10,11 +11,16 @@
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/tensor/variable_state.h"
-#include "reel/training/assignment_log.h"
 #include "reel/training/optim/parameters.h"
+#include "reel/training/undoing.h"
 
 namespace reel::internal {
 namespace {
+
+using optim::Rule;
+using optim::RuleGroup;
+using optim::Setting;
+using optim::Slot;
 
 // In the precision of the widest of `parameters`.
 Variable make_setting(const std::vector<Variable>& parameters, const std::string& name,
@@ -24,20 +30,43 @@ Variable make_setting(const std::vector<Variable>& parameters, const std::string
   return follower_of(widest, full({}, value, precision(widest), widest.device()), name);
 }
 
-std::string name_below(const Variable& parameter, const char* name) {
+std::string name_below(const Variable& parameter, const std::string& name) {
   return parameter.name().empty() ? name : parameter.name() + "." + name;
 }
 
 // Gradients below this leave the weight and the slots finite. A bound on the gradient costs one
 // reading of it, where a look at the results would mean storing them all twice.
 template <typename T>
-Tensor gradient_limit(const UpdateRule& rule, const Tensor& rate) {
+Tensor gradient_limit(const Rule& rule, const Tensor& rate) {
   // Under half the gap between the largest numbers, so adding it to a finite one cannot overflow.
   constexpr double kLargest = std::numeric_limits<T>::max();
   constexpr double kHarmless = kLargest * (std::numeric_limits<T>::epsilon() / 4);
   Tensor limit = kHarmless / rate;
-  if (rule.slots.empty()) return limit;
-  return minimum(limit, rule.squares_gradient ? std::sqrt(kLargest) : kHarmless);
+  if (rule.squares_gradient) return minimum(limit, std::sqrt(kLargest));
+  return rule.slots.empty() ? limit : minimum(limit, kHarmless);
+}
+
+// A checkpoint knows settings and slots by their names, beside two of the optimizer's own.
+const Rule& checked(const Rule& rule) {
+  const auto require = [&](bool holds, const auto&... need) {
+    if (!holds) fail(ErrorKind::kInvalidArgument, rule.name, ": a rule needs ", need...);
+  };
+  require(rule.update != nullptr, "an update function");
+  require(!rule.settings.empty() && rule.settings[0].name == "learning_rate",
+          "\"learning_rate\" as its first setting");
+  std::set<std::string_view> names = {"", "learning_rate_factor", "master"};
+  const auto claim = [&](const std::string& name) {
+    require(names.insert(name).second, "distinct names, and \"", name, "\" is empty or taken");
+  };
+  for (const Setting& setting : rule.settings) claim(setting.name);
+  for (const Slot& slot : rule.slots) claim(slot.name);
+  return rule;
+}
+
+// Eager code on the CPU can look at a condition, and save a pass over each weight and slot.
+bool can_be_read(const Tensor& condition) {
+  return context.recorder == nullptr && condition.device().is_cpu() &&
+         !data_of(condition).is_traced();
 }
 
 std::vector<UpdateGroup> make_groups(const std::vector<RuleGroup>& given) {
@@ -64,40 +93,38 @@ std::vector<Variable> parameters_of(const std::vector<UpdateGroup>& groups) {
 
 }  // namespace
 
-void check_setting(const char* optimizer, const UpdateRule::Setting& setting) {
-  if (!(setting.value >= 0 && std::isfinite(static_cast<float>(setting.value))) ||
-      (setting.is_fraction && static_cast<float>(setting.value) >= 1)) {
-    fail(ErrorKind::kInvalidArgument, optimizer, ": ", setting.name, " is ", setting.value,
-         ", expected ",
-         setting.is_fraction ? "0 or more and less than 1" : "a finite number of 0 or more");
+void check_setting(std::string_view optimizer, const Setting& setting) {
+  const auto rounded = static_cast<float>(setting.value);
+  const char* expected = nullptr;
+  if (setting.range == Setting::kFraction) {
+    if (!(setting.value >= 0 && rounded < 1)) expected = "0 or more and less than 1";
+  } else if (setting.range == Setting::kAnySign) {
+    if (!std::isfinite(rounded)) expected = "a finite number";
+  } else if (!(setting.value >= 0 && std::isfinite(rounded))) {
+    expected = "a finite number of 0 or more";
   }
-}
-
-Tensor Update::decayed_gradient(const Tensor& decay) const {
-  return where(decay == 0, gradient, gradient + decay * weight);
-}
-
-Tensor Update::choose(const Tensor& changed, const Tensor& old) const {
-  return where(enabled, changed, old);
-}
-
-Tensor Update::store(std::size_t slot, Tensor value) const {
-  slots[slot].assign(choose(value, slots[slot]));
-  return value;
+  if (expected != nullptr) {
+    fail(ErrorKind::kInvalidArgument, optimizer, ": ", setting.name, " is ", setting.value,
+         ", expected ", expected);
+  }
 }
 
 UpdateGroup::UpdateGroup(const RuleGroup& given, const std::string& prefix)
-    : rule(given.rule),
+    : rule(checked(given.rule)),
       parameters(distinct_parameters(rule.name, given.parameters)),
       masters_(parameters.size()) {
   for (const Variable& parameter : parameters) {
-    slots.push_back(map_each(rule.slots, [&](const UpdateRule::Slot& slot) {
-      const Tensor zero = slot.is_count ? zeros({}, DType::kI32, parameter.device())
-                                        : zeros_like(widened(parameter.value()));
-      return follower_of(parameter, zero, name_below(parameter, slot.name));
+    if (rule.needs_matrices && parameter.rank() < 2) {
+      fail(ErrorKind::kShape, rule.name, ": parameter \"", parameter.name(), "\" has shape ",
+           parameter.shape(), ", and is no matrix; give it to another rule, in a group of its own");
+    }
+    slots.push_back(map_each(rule.slots, [&](const Slot& slot) {
+      const Tensor weight = widened(parameter.value());
+      return follower_of(parameter, slot.initial ? slot.initial(weight) : zeros_like(weight),
+                         name_below(parameter, slot.name));
     }));
   }
-  for (const UpdateRule::Setting& setting : rule.settings) {
+  for (const Setting& setting : rule.settings) {
     check_setting(rule.name, setting);
     settings.push_back(make_setting(parameters, prefix + setting.name, setting.value));
   }
@@ -145,24 +172,43 @@ Tensor UpdateGroup::and_can_take(Tensor condition, const Gradients& gradients,
 
 void UpdateGroup::update(const Gradients& gradients, const Tensor& factor,
                          const Tensor& condition) const {
+  const bool is_known = can_be_read(condition);
+  if (is_known && !condition.item<bool>()) return;
   SmallVector<Tensor, 8> values(settings.begin(), settings.end());
   values[0] = rate(factor);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    const Variable& parameter = parameters[i];
-    if (!gradients.contains(parameter)) continue;
-    const DType dtype = parameter.dtype();
-    const Device device = parameter.device();
-    SmallVector<Tensor, 8> local;
-    for (const Tensor& value : values) local.push_back(cast(value, wide_dtype(dtype)).to(device));
-    Tensor weight = widened(parameter);
-    const Variable* master = master_of(i);
-    // A weight that is not its master's rounding has been assigned since the last step.
-    if (master != nullptr) weight = where(cast(*master, dtype) == parameter, *master, weight);
-    const Tensor updated =
-        rule.update({weight, widened(gradients[parameter]), slots[i], local, condition.to(device)});
-    if (master != nullptr) master->assign(updated);
-    parameter.assign(narrowed(updated, dtype));
+    if (!gradients.contains(parameters[i])) continue;
+    update_one(i, gradients[parameters[i]], values,
+               is_known ? Tensor() : condition.to(parameters[i].device()));
   }
+}
+
+void UpdateGroup::update_one(std::size_t i, const Tensor& gradient, std::span<const Tensor> values,
+                             const Tensor& condition) const {
+  const Variable& parameter = parameters[i];
+  const DType dtype = parameter.dtype();
+  SmallVector<Tensor, 8> local;
+  for (const Tensor& value : values)
+    local.push_back(cast(value, wide_dtype(dtype)).to(parameter.device()));
+  Tensor weight = widened(parameter);
+  const Variable* master = master_of(i);
+  // A weight that is not its master's rounding has been assigned since the last step.
+  if (master != nullptr) weight = where(cast(*master, dtype) == parameter, *master, weight);
+  const SmallVector<Tensor, 4> before(slots[i].begin(), slots[i].end());
+  SmallVector<Tensor, 4> state = before;
+  optim::Update step(rule, weight, widened(gradient), state, local);
+  rule.update(step);
+
+  // The pass `fold_conditions` makes this choice cost nothing in a plan.
+  const auto kept = [&](const Tensor& next, const Tensor& old, const Variable& owner) {
+    check_type(type_of(next), type_of(old), rule.name, ": the next value of \"", owner.name(), '"');
+    return condition.defined() ? where(condition, next, old) : next;
+  };
+  const Tensor updated = kept(step.weight, weight, parameter);
+  for (std::size_t slot = 0; slot < state.size(); ++slot)
+    slots[i][slot].assign(kept(state[slot], before[slot], slots[i][slot]));
+  if (master != nullptr) master->assign(updated);
+  parameter.assign(narrowed(updated, dtype));
 }
 
 OptimizerState::OptimizerState(const std::vector<RuleGroup>& given)

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "reel/training/optim/optimizer.h"
@@ -11,7 +13,7 @@ namespace reel::internal {
 // The parameters that share one set of settings, with the state of each.
 class UpdateGroup {
  public:
-  UpdateGroup(const RuleGroup& given, const std::string& prefix);
+  UpdateGroup(const optim::RuleGroup& given, const std::string& prefix);
 
   // Both take the factor on the learning rate. The first narrows `condition` to gradients that
   // `update` is sure to leave finite.
@@ -22,13 +24,16 @@ class UpdateGroup {
   // Only a parameter of a half type has one.
   const Variable* master_of(std::size_t i) const;
 
-  UpdateRule rule;
+  optim::Rule rule;
   std::vector<Variable> parameters;
   std::vector<Variable> settings;
   std::vector<std::vector<Variable>> slots;  // One list to a parameter.
 
  private:
   Tensor rate(const Tensor& factor) const;
+  // An undefined `condition` holds.
+  void update_one(std::size_t i, const Tensor& gradient, std::span<const Tensor> values,
+                  const Tensor& condition) const;
 
   // Each is made when it is first needed, since a parameter may be converted at any time.
   mutable std::vector<std::optional<Variable>> masters_;
@@ -36,11 +41,11 @@ class UpdateGroup {
 
 // What stands behind an Optimizer.
 struct OptimizerState final : HandleState {
-  explicit OptimizerState(const std::vector<RuleGroup>& given);
+  explicit OptimizerState(const std::vector<optim::RuleGroup>& given);
 
   Ref<HandleState> duplicate() override { return make_ref<OptimizerState>(*this); }
 
-  const char* name() const { return groups[0].rule.name; }
+  const std::string& name() const { return groups[0].rule.name; }
 
   // Whether `condition` holds, and the gradients are finite and small enough for the update to be.
   Tensor and_can_take(Tensor condition, const Gradients& gradients) const;
@@ -57,6 +62,6 @@ struct OptimizerState final : HandleState {
 };
 
 // Throws, in the name of `optimizer`, unless the setting's value is in its range.
-void check_setting(const char* optimizer, const UpdateRule::Setting& setting);
+void check_setting(std::string_view optimizer, const optim::Setting& setting);
 
 }  // namespace reel::internal

@@ -10,9 +10,9 @@ namespace reel {
 using namespace internal;
 
 DataParallel::DataParallel(const ProcessGroup& group, const nn::Module& model,
-                           std::function<Tensor(const Tensor& input, const Tensor& target)> loss) {
-  const auto score = [loss = std::move(loss)](const Tensor& input, const Tensor& target) {
-    return score_batch(row_count(input), [&] { return loss(input, target); });
+                           OfAnyValues<Tensor, Tensor, Tensor> loss) {
+  const auto score = [loss = std::move(loss)](const AnyBatch& batch) {
+    return score_batch(batch.rows(), [&] { return loss.call(batch.input, batch.target); });
   };
   replica_ =
       std::make_shared<Replica>(group, distinct_parameters("DataParallel", model.parameters()),
@@ -20,9 +20,8 @@ DataParallel::DataParallel(const ProcessGroup& group, const nn::Module& model,
   synchronize(group, "DataParallel", model.variables());
 }
 
-std::pair<Tensor, Gradients> DataParallel::operator()(const Tensor& input,
-                                                      const Tensor& target) const {
-  Replica::Whole whole = replica_->differentiate(input, target);
+std::pair<Tensor, Gradients> DataParallel::differentiate(const AnyBatch& batch) const {
+  Replica::Whole whole = replica_->differentiate(batch);
   return {std::move(whole.loss.value), std::move(whole.gradients)};
 }
 

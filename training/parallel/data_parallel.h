@@ -1,10 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <utility>
 
 #include "reel/autograd/gradients.h"
+#include "reel/training/any_value.h"
 #include "reel/training/nn/module.h"
 #include "reel/training/parallel/process_group.h"
 
@@ -19,17 +19,23 @@ class Replica;
 // step.
 class DataParallel {
  public:
-  // Gives `model` rank 0's weights, and the thread rank 0's Generator. `loss` may assign only the
-  // model's Variables, and is compiled. Ranks count by its divisor, as `mean_over` describes.
+  // Gives `model` rank 0's weights, and the thread rank 0's Generator. `loss(input, target)` may
+  // assign only the model's Variables, and is compiled. Ranks count by its divisor, as `mean_over`
+  // describes.
   DataParallel(const ProcessGroup& group, const nn::Module& model,
-               std::function<Tensor(const Tensor& input, const Tensor& target)> loss);
+               internal::OfAnyValues<Tensor, Tensor, Tensor> loss);
 
   // Takes this rank's rows, which may be none. Every rank gets the loss of all their rows
   // together, and the model's buffers as rank 0 left them. From time to time the ranks compare
   // their weights, and all throw if those differ.
-  std::pair<Tensor, Gradients> operator()(const Tensor& input, const Tensor& target) const;
+  template <typename Input = Tensor, typename Target = Tensor>
+  std::pair<Tensor, Gradients> operator()(const Input& input, const Target& target) const {
+    return differentiate({internal::AnyValue::of(input), internal::AnyValue::of(target)});
+  }
 
  private:
+  std::pair<Tensor, Gradients> differentiate(const internal::AnyBatch& batch) const;
+
   std::shared_ptr<const internal::Replica> replica_;
 };
 

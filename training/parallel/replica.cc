@@ -46,10 +46,9 @@ Replica::Replica(ProcessGroup group, std::vector<Variable> parameters,
     : group_(std::move(group)),
       parameters_(std::move(parameters)),
       variables_(map_each(without_aliases(variables), &NamedVariable::variable)) {
-  pass_ = [loss = std::move(loss), wanted = parameters_](const Tensor& input,
-                                                         const Tensor& target) {
+  pass_ = [loss = std::move(loss), wanted = parameters_](const AnyBatch& batch) {
     AssignmentLog log;
-    const BatchScore score = loss(input, target);
+    const BatchScore score = loss(batch);
     const Tensor& value = score.value;
     Gradients gradients = backward(value, wanted);
     return PassResults(stop_gradient(value),
@@ -64,15 +63,15 @@ Replica::Replica(ProcessGroup group, std::vector<Variable> parameters,
   generator.reset(words[0], words[1]);
 }
 
-Replica::Share Replica::work_on(const Tensor& input, const Tensor& target) const {
-  Share share{.rows = row_count(input), .before = std::vector<Tensor>(variables_.size())};
+Replica::Share Replica::work_on(const AnyBatch& batch) const {
+  Share share{.rows = batch.rows(), .before = std::vector<Tensor>(variables_.size())};
   if (share.rows == 0) return share;
 
   const Generator& generator = default_generator();
   const std::uint64_t start = generator.position();
   const ShardDraws draws(Shard(group_), generator.seed(), start);
   const Device device = parameters_.front().device();
-  auto [loss, divisor, is_sum, gradients, assignments] = pass_(input.to(device), target.to(device));
+  auto [loss, divisor, is_sum, gradients, assignments] = pass_(batch.to(device));
   for (const auto& [variable, before] : std::views::reverse(assignments)) {
     const auto known =
         std::ranges::find_if(variables_, std::bind_front(&Variable::aliases, &variable));
@@ -124,12 +123,12 @@ Gradients Replica::combine(const Share& share, const Tally& all) const {
   return gradients;
 }
 
-Replica::Whole Replica::differentiate(const Tensor& input, const Tensor& target) const {
+Replica::Whole Replica::differentiate(const AnyBatch& batch) const {
   forbid_while_tracing("exchange gradients between ranks");
   ++calls_;
   if (calls_ > 1 && (std::has_single_bit(calls_) || calls_ % kCallsBetweenComparisons == 0))
     require_same_weights(group_, "a training step", parameters_);
-  const Share share = work_on(input, target);
+  const Share share = work_on(batch);
   const Tally all = tally(share);
   if (all.rows == 0) fail(ErrorKind::kShape, "the batch has no rows on any rank");
 

@@ -8,7 +8,8 @@
 // Readers of whole files, gzipped or not. Each throws kFile with the file and the cause.
 namespace reel::data {
 
-// A .npy file, or an IDX file such as MNIST's. IDX's 16-bit integers become i32.
+// A .npy file, or an IDX file such as MNIST's. 16-bit integers become i32. A large .npy file that
+// is not gzipped is mapped, as `load_npy` describes.
 Tensor read_array(const std::filesystem::path& path);
 
 // The bytes as they are.

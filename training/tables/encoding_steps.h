@@ -47,6 +47,24 @@ data::Table read_later_table(const data::TableEncoding& encoding, const std::fil
 data::SharedDataset encode_inputs(const data::TableEncoding& encoding, const data::Table& table,
                                   RowNumbers rows, const Tensor& targets);
 
+// Reads one example at a time of `[examples, ...]`, so that a mapped array is never copied whole.
+class ExampleReader {
+ public:
+  // Throws kFile unless it holds real numbers.
+  explicit ExampleReader(const Tensor& array);
+
+  // They last until the next call. Throws kFile unless f32 can hold each as a finite number.
+  std::span<double> operator()(std::int64_t row);
+
+ private:
+  Tensor array_;
+  std::vector<double> values_;
+};
+
+// `inputs`, which are checked now and encoded a batch at a time, each with its row of `targets`.
+data::SharedDataset encode_lazily(const data::ArrayEncoding& encoding, const Tensor& inputs,
+                                  const Tensor& targets);
+
 // `inputs` is `[examples, ...]`, of real numbers.
 data::ArrayEncoding fit_array_encoding(const Tensor& inputs, RowNumbers rows,
                                        const data::TargetEncoding& target);

@@ -73,10 +73,10 @@ Generator generator_at(const Json& position) {
                    as_unsigned(member(position, "draws"), "draws"));
 }
 
-data::Batch first_batch(const data::Loader& batches) {
+AnyBatch first_batch(const data::Loader& batches) {
   const data::Loader own = batches.clone();
   own.seek({});
-  return own.next();
+  return own.next_any({});
 }
 
 // Version 1 weighed every batch by its rows, left the schedule's factor in the optimizer, and knew
@@ -169,7 +169,7 @@ std::string checkpoint_description(const TensorMetadata& metadata) {
 std::map<std::string, std::string> settings_of(const FitParts& parts) {
   const data::LoaderOptions& loader = parts.batches.options();
   std::map<std::string, std::string> settings = parts.settings;
-  settings.emplace("the number of examples", to_text(parts.batches.dataset().size()));
+  settings.emplace("the number of examples", to_text(parts.batches.examples()));
   settings.emplace("the batch size", to_text(loader.batch));
   settings.emplace("the loader's seed", to_text(loader.seed));
   settings.emplace("shuffle", loader.shuffle ? "on" : "off");

@@ -7,12 +7,15 @@
 #include <cmath>
 #include <limits>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "reel/core/base/files/file.h"
 #include "reel/core/ops.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/state.h"
 #include "reel/training/trainer/checkpoint.h"
 #include "reel/training/trainer/progress.h"
+#include "reel/training/trainer/tensorboard.h"
 
 namespace reel {
 namespace {
@@ -35,10 +38,17 @@ void check(const FitOptions& options) {
   require(options.test || options.validation || (options.patience == 0 && options.metrics.empty()),
           "metrics and early stopping need a test or a validation loader");
   require(!options.resume || !options.checkpoint.empty(), "resume needs a checkpoint path");
+  require(options.tensorboard_steps >= 1, "tensorboard_steps must be 1 or more");
 }
 
 std::int64_t count_not_finite(const Variable& variable) {
   return is_inexact(variable.dtype()) ? sum(!isfinite(variable.value())).item<std::int32_t>() : 0;
+}
+
+void plot_epoch(TensorBoardWriter& board, const EpochRecord& record) {
+  for (const auto& [name, score] : record.scores) board.add_scalar(name, score, record.steps);
+  board.add_scalar("learning_rate", record.learning_rate, record.steps);
+  board.flush();
 }
 
 class Fitting {
@@ -47,9 +57,11 @@ class Fitting {
           const FitOptions& options)
       : trainer_(trainer), state_(state), batches_(batches), options_(options) {
     if (options.progress && group_.rank() == 0) display_.emplace(options.epochs, batches.size());
+    if (options.plateau) plateau_.emplace(*options.plateau);
   }
 
   FitResult run() && {
+    const absl::Cleanup ends_plateau = [&] { state_.plateau_factor = 1; };
     if (group_.size() > 1) require_agreement(group_, "fit", facts());
     start();
     while (has_more()) {
@@ -89,6 +101,10 @@ class Fitting {
       result_.best_epoch.reset();
       progress_.unwatched_epochs = std::ssize(result_.history);
     }
+    // A plateau's state follows from the losses so far, so a checkpoint need not hold it.
+    for (const EpochRecord& record : result_.history) follow_plateau(record);
+    if (!options_.tensorboard.empty() && group_.rank() == 0)
+      board_.emplace(options_.tensorboard, result_.steps + 1);
     state_.refresh();
     if (!saves() || !has_more()) return;
     check_writable(folder_of(path));
@@ -102,6 +118,7 @@ class Fitting {
     std::vector<std::string> all = {to_text("epochs: ", options_.epochs),
                                     to_text("patience: ", options_.patience),
                                     to_text("min_improvement: ", options_.min_improvement),
+                                    to_text("plateau: ", options_.plateau.has_value()),
                                     to_text("resume: ", options_.resume),
                                     to_text("overwrite: ", options_.overwrite),
                                     to_text("test: ", options_.test.has_value()),
@@ -114,6 +131,13 @@ class Fitting {
 
   void call(const FitCallback& callback) {
     if (callback) callback(event_);
+  }
+
+  void follow_plateau(const EpochRecord& record) {
+    const auto loss =
+        record.scores.find(options_.validation || options_.test ? watched_ : "train_loss");
+    if (plateau_ && loss != record.scores.end())
+      state_.plateau_factor = plateau_->step(loss->second);
   }
 
   bool is_stale() const {
@@ -140,8 +164,7 @@ class Fitting {
   bool step() {
     const std::int64_t done = batches_.position().batch + 1;
     const bool is_last = done == batches_.size();
-    const auto [input, target] = batches_.next(group_);
-    const auto [loss, applied] = state_.step(input, target, /*must_update=*/is_last);
+    const auto [loss, applied] = state_.step(batches_.next_any(group_), /*must_update=*/is_last);
     // The plans are about to follow the callbacks, which must not hide a step that was stale.
     if (is_last && options_.on_step) state_.audit();
     ++result_.steps;
@@ -154,6 +177,8 @@ class Fitting {
     } else {
       ++result_.skipped_steps;
     }
+    if (board_ && result_.steps % options_.tensorboard_steps == 0)
+      board_->add_scalar("step_loss", event_.loss, result_.steps);
     call(options_.on_step);
     if (display_) show_step(*display_, done, loss.rows);
     return is_last;
@@ -188,6 +213,8 @@ class Fitting {
     }
     result_.history.push_back(std::move(record));
     call(options_.on_epoch);
+    follow_plateau(result_.history.back());
+    if (board_) plot_epoch(*board_, result_.history.back());
     if (options_.on_step || options_.on_epoch || options_.on_checkpoint) state_.refresh();
     if (display_) display_->end_epoch(result_.history.back());
   }
@@ -213,6 +240,7 @@ class Fitting {
       fail(ErrorKind::kInvalidArgument, "fit: \"", named.name, "\" is not finite after step ",
            result_.steps, ", so the checkpoint was left as it was");
     }
+    if (board_) board_->flush();
     save_checkpoint(parts(), options_.checkpoint);
     last_saved_ = Clock::now();
     saved_epochs_ = std::ssize(result_.history);
@@ -231,7 +259,9 @@ class Fitting {
   // Each Variable, with how many of its elements were not finite to begin with, as a mask's are.
   std::vector<std::pair<NamedVariable, std::int64_t>> not_finite_at_start_;
   std::int64_t saved_epochs_ = 0;
+  std::optional<optim::Plateau> plateau_;
   std::optional<Progress> display_;
+  std::optional<TensorBoardWriter> board_;
   Clock::time_point last_saved_ = Clock::now();
 };
 

@@ -8,15 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "reel/core/base/arguments.h"
+#include "reel/training/any_value.h"
 #include "reel/training/data/loader.h"
+#include "reel/training/optim/schedules.h"
 
 // What Trainer::fit takes and gives.
 namespace reel {
 
 // A batch's mean of something, from the output and the target, as `accuracy` is. `mean_over` says
-// how batches are weighed.
-using Metric = internal::AnyFunction<Tensor, const Tensor&, const Tensor&>;
+// how batches are weighed. Where those two are not tensors, its parameters must name their types.
+using Metric = internal::OfAnyValues<Tensor, Tensor, Tensor>;
 // Metrics by name, and their values.
 using Metrics = std::map<std::string, Metric>;
 using Scores = std::map<std::string, double>;
@@ -87,6 +88,15 @@ struct FitOptions {
   FitCallback on_checkpoint = {};  // After each is written, and so in a group on rank 0 alone.
 
   bool progress = true;  // On stderr: a bar on a terminal, and otherwise occasional lines.
+
+  // Cuts the learning rate once the validation loss, or else the test loss, or else the training
+  // loss has stopped falling. Its factor multiplies that of any schedule, for this fit alone.
+  std::optional<optim::PlateauOptions> plateau = {};
+
+  // A folder for TensorBoard's event files. They get each epoch's scores and learning rate, and as
+  // "step_loss" the loss of one step in so many.
+  std::filesystem::path tensorboard = {};
+  std::int64_t tensorboard_steps = 10;
 };
 
 }  // namespace reel

@@ -3,7 +3,6 @@
 #include "reel/core/base/fail.h"
 #include "reel/core/dispatch/no_grad.h"
 #include "reel/core/ir/function.h"
-#include "reel/core/ops/creation.h"
 #include "reel/core/tensor/flag.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
@@ -18,11 +17,13 @@ using namespace internal;
 // reaches.
 constexpr std::uint64_t kFirstEvaluationDraw = std::uint64_t{1} << 62;
 
+using Measures = std::map<std::string, const Metric*>;
+
 // What ranks must agree on, in order to score each row once.
-std::vector<std::string> facts_of(const data::Loader& batches, const Metrics& metrics) {
+std::vector<std::string> facts_of(const data::Loader& batches, const Measures& metrics) {
   const data::LoaderOptions& options = batches.options();
   std::vector<std::string> facts = {
-      to_text(batches.dataset().size(), " examples in batches of ", options.batch),
+      to_text(batches.examples(), " examples in batches of ", options.batch),
       options.shuffle ? to_text("seed ", options.seed) : "no shuffle"};
   for (const auto& [name, metric] : metrics) facts.push_back("the metric " + name);
   return facts;
@@ -35,15 +36,15 @@ ScoreTotal total_over(const ProcessGroup& group, const ScoreTotal& mine) {
 
 }  // namespace
 
-void Trainer::start(std::function<Tensor(const Tensor&)> forward, bool is_module, Metric loss,
-                    const optim::Optimizer& optimizer, TrainerOptions options) {
+void Trainer::start(Forward forward, bool is_module, Metric loss, const optim::Optimizer& optimizer,
+                    TrainerOptions options) {
   state_ = std::make_shared<TrainerState>(std::move(forward), is_module, std::move(loss), optimizer,
                                           std::move(options));
 }
 
-StepResult Trainer::train_step(const Tensor& input, const Tensor& target) const {
-  TrainerState::Step step = state_->step(input, target, /*must_update=*/false);
-  return {std::move(step.loss.value), std::move(step.applied)};
+StepResult Trainer::step(const AnyBatch& batch) const {
+  TrainerState::Step done = state_->step(batch, /*must_update=*/false);
+  return {std::move(done.loss.value), std::move(done.applied)};
 }
 
 StepResult Trainer::train_step(const data::LocalSample& sample) const {
@@ -57,17 +58,18 @@ StepResult Trainer::train_step(std::span<const data::LocalSample> samples) const
                     data::to_target_tensor(samples, Device::cpu()));
 }
 
-Tensor Trainer::predict(const Tensor& input) const {
+AnyValue Trainer::output_for(const AnyValue& input) const {
   const NoGrad no_grad;
   const EvalMode evaluating;
-  const Tensor moved = input.to(state_->device());
-  return state_->options.compile ? state_->compiled_forward(moved) : state_->forward(moved);
+  const AnyValue moved = input.to(state_->device());
+  return state_->options.compile ? state_->compiled_forward(moved) : state_->forward.call(moved);
 }
 
 Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) const {
   const NoGrad no_grad;
-  Metrics all = metrics;
-  all.emplace("loss", std::ref(state_->loss));
+  Measures all;
+  for (const auto& [name, metric] : metrics) all.emplace(name, &metric);
+  all.emplace("loss", &state_->loss);
   const ProcessGroup& group = state_->options.group;
   if (group.size() > 1) require_agreement(group, "evaluate", facts_of(batches, all));
   state_->compiled_forward.refresh();
@@ -77,14 +79,16 @@ Scores Trainer::evaluate(const data::Loader& batches, const Metrics& metrics) co
   const ShardDraws draws(Shard(group), default_generator().seed(), kFirstEvaluationDraw);
   std::map<std::string, ScoreTotal> totals;
   for (std::int64_t i = 0; i < own.size(); ++i) {
-    const data::Batch batch = own.next(group);
-    const std::int64_t rows = row_count(batch.input);
+    const AnyBatch batch = own.next_any(group);
+    const std::int64_t rows = batch.rows();
     if (rows == 0) continue;
-    const Tensor output = predict(batch.input);
-    const Tensor target = batch.target.to(output.device());
+    const AnyValue output = output_for(batch.input);
+    const AnyValue target = beside(output, batch.target);
     const EvalMode evaluating;
-    for (const auto& named : all)
-      totals[named.first].add(score_batch(rows, [&] { return named.second(output, target); }));
+    for (const auto& named : all) {
+      totals[named.first].add(
+          score_batch(rows, [&] { return named.second->call(output, target); }));
+    }
   }
   Scores scores;
   for (const auto& [name, metric] : all) scores[name] = total_over(group, totals[name]).result();
@@ -98,15 +102,9 @@ Graph Trainer::graph() const {
     fail(ErrorKind::kTrace,
          "Trainer: there is no graph until a step has run with .compile = true, in a group of one");
   }
+  if (const std::optional<AnyBatch>& batch = state_->batch_given_rows)
+    state_->compiled_step.prepare(*batch, /*updates=*/true, {});
   Function step = data_of(state_->compiled_step.graph());
-  if (step.inputs.size() > 2) {
-    // This update was told which rows the earlier steps had used, and the graph cannot be.
-    const auto example = [&](std::size_t i) {
-      return zeros(step.input_type(i).shape, step.input_type(i).dtype, state_->device());
-    };
-    state_->compiled_step.prepare(example(0), example(1), /*updates=*/true, {});
-    step = data_of(state_->compiled_step.graph());
-  }
   // Further outputs, such as the loss's divisor, are for the Trainer alone.
   step.outputs.resize(2);
   prune(step);

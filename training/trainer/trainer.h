@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +11,7 @@
 #include "reel/graph/graph.h"
 #include "reel/training/data/local_sample.h"
 #include "reel/training/nn/module.h"
+#include "reel/training/optim/moving_average.h"
 #include "reel/training/optim/optimizer.h"
 #include "reel/training/optim/schedules.h"
 #include "reel/training/trainer/fit.h"
@@ -19,6 +19,7 @@
 namespace reel {
 namespace internal {
 class TrainerState;
+using Forward = OfAnyValues<AnyValue, Tensor>;
 }  // namespace internal
 
 // How a Trainer makes a step.
@@ -34,8 +35,9 @@ struct TrainerOptions {
   // Whether the gradients are checked as `Optimizer::step` checks them. Without that only the loss
   // is, and a weight can be updated before the other gradients exist, which saves their memory.
   bool require_finite_gradients = true;
-  // A term that training adds to the loss, such as MixtureOfExperts::load_balancing_loss.
-  std::function<Tensor(const Tensor& input)> penalty = {};
+  // A function of the input that training adds to the loss, such as
+  // MixtureOfExperts::load_balancing_loss.
+  internal::OfAnyValues<Tensor, Tensor> penalty = {};
   // Where `forward` is a function, the module behind it, whose names a checkpoint then uses.
   std::optional<nn::Module> model = {};
   // The processes that train together, from rank 0's weights and optimizer state. Each makes the
@@ -46,6 +48,8 @@ struct TrainerOptions {
   // of its gradients, round their f32 operands to that type. Weights and all else stay f32. With
   // kF16 the loss is scaled, by a factor that the first steps may be skipped to find.
   DType precision = DType::kF32;
+  // Follows the weights after each update, and is part of the checkpoint.
+  std::optional<optim::MovingAverage> average = {};
 };
 
 // What `train_step` gives.
@@ -60,9 +64,12 @@ struct StepResult {
 // and the update. `forward` is a module or any function of the input, and `loss` any function of
 // the output and the target. Both follow the rules of `compile`. Batches are moved to the device of
 // the parameters. Copies share everything.
+//
+// An input, an output and a target may each be anything that `compile` takes, such as a struct of
+// tensors. A `forward` with several parameters takes a std::tuple of them.
 class Trainer {
  public:
-  template <std::invocable<const Tensor&> Forward>
+  template <std::convertible_to<internal::Forward> Forward>
   Trainer(Forward forward, Metric loss, const optim::Optimizer& optimizer,
           TrainerOptions options = {}) {
     constexpr bool kIsModule = std::derived_from<Forward, nn::Module>;
@@ -73,7 +80,10 @@ class Trainer {
   }
 
   // One step on a batch, a sample, or several samples.
-  StepResult train_step(const Tensor& input, const Tensor& target) const;
+  template <typename Input = Tensor, typename Target = Tensor>
+  StepResult train_step(const Input& input, const Target& target) const {
+    return step({internal::AnyValue::of(input), internal::AnyValue::of(target)});
+  }
   StepResult train_step(const data::LocalSample& sample) const;
   StepResult train_step(std::span<const data::LocalSample> samples) const;
 
@@ -82,8 +92,11 @@ class Trainer {
   FitResult fit(const data::Loader& batches, const FitOptions& options = {}) const;
 
   // The output, without history, and with every module in eval mode on this thread alone. Many
-  // threads may call it at once, while none trains.
-  Tensor predict(const Tensor& input) const;
+  // threads may call it at once, while none trains. Name the type of one that is no tensor.
+  template <typename Output = Tensor, typename Input = Tensor>
+  Output predict(const Input& input) const {
+    return output_for(internal::AnyValue::of(input)).template as<Output>("Trainer: predict<>()");
+  }
   // "loss" and each metric, as the examples of the loader's first epoch would give them in one
   // batch. It moves neither the loader nor the thread's Generator.
   Scores evaluate(const data::Loader& batches, const Metrics& metrics = {}) const;
@@ -91,11 +104,13 @@ class Trainer {
   // How many steps it has made, which is the schedule's next.
   std::int64_t steps() const;
 
-  // The whole of the latest compiled step, from input and target to a StepResult.
+  // The whole of the latest compiled step, from the tensors of input and target to a StepResult.
   Graph graph() const;
 
  private:
-  void start(std::function<Tensor(const Tensor&)> forward, bool is_module, Metric loss,
+  StepResult step(const internal::AnyBatch& batch) const;
+  internal::AnyValue output_for(const internal::AnyValue& input) const;
+  void start(internal::Forward forward, bool is_module, Metric loss,
              const optim::Optimizer& optimizer, TrainerOptions options);
 
   std::shared_ptr<internal::TrainerState> state_;

@@ -14,11 +14,11 @@
 #include "reel/core/ops.h"
 #include "reel/core/tensor/variable_state.h"
 #include "reel/graph/trace/tracer.h"
-#include "reel/training/assignment_log.h"
 #include "reel/training/optim/optimizer_state.h"
 #include "reel/training/parallel/collectives.h"
 #include "reel/training/parallel/shard.h"
 #include "reel/training/state.h"
+#include "reel/training/undoing.h"
 
 namespace reel::internal {
 namespace {
@@ -38,14 +38,19 @@ Tensor is_finite(const Tensor& loss) { return reshape(isfinite(loss), {}); }
 
 }  // namespace
 
-TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, bool is_module,
-                           Metric measure, const optim::Optimizer& updater, TrainerOptions given)
+AnyValue beside(const AnyValue& output, const AnyValue& target) {
+  const auto& tensors = output.leaves.tensors;
+  return tensors.empty() ? target : target.to(tensors[0].device());
+}
+
+TrainerState::TrainerState(Forward model, bool is_module, Metric measure,
+                           const optim::Optimizer& updater, TrainerOptions given)
     : forward(std::move(model)),
       loss(std::move(measure)),
       optimizer(updater),
       options(std::move(given)),
       compiled_step(std::bind_front(&TrainerState::learn, this)),
-      compiled_forward([this](const Tensor& input) { return forward(input); }),
+      compiled_forward([this](const AnyValue& input) { return forward.call(input); }),
       forward_is_module_(is_module) {
   if (!(options.max_gradient_norm >= 0) || options.accumulate < 1) {
     fail(ErrorKind::kInvalidArgument, "Trainer: max_gradient_norm is ", options.max_gradient_norm,
@@ -82,7 +87,7 @@ TrainerState::TrainerState(std::function<Tensor(const Tensor&)> model, bool is_m
 }
 
 // A weight that a module computes with, and that nothing lists, would be neither trained nor saved.
-void TrainerState::check_model_weights(const Tensor& value) {
+void TrainerState::check_model_weights(std::span<const Tensor> outputs) {
   if (usage_.model_weights.empty()) return;
   const auto declared = identities_of(declared_variables());
   absl::flat_hash_set<const Origin*> unlisted;
@@ -90,7 +95,7 @@ void TrainerState::check_model_weights(const Tensor& value) {
     if (!declared.contains(&state_of(weight))) unlisted.insert(&state_of(weight));
   }
   if (!unlisted.empty()) {
-    const Path search({&value, 1}, [&](const Origin& origin) {
+    const Path search(outputs, [&](const Origin& origin) {
       if (!unlisted.contains(&origin)) return false;
       const auto& weight = static_cast<const VariableState&>(origin);
       fail(ErrorKind::kInvalidArgument, "Trainer: the model computes with Variable \"", weight.name,
@@ -101,24 +106,24 @@ void TrainerState::check_model_weights(const Tensor& value) {
   usage_.model_weights.clear();
 }
 
-BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
+BatchScore TrainerState::objective(const AnyBatch& batch) {
   usage_.forget_temporaries();
   const Usage::Scope noting(usage_);
-  const Tensor output = [&] {
+  const AnyValue output = [&] {
     std::optional<Usage::InModel> in_model;
     if (forward_is_module_) in_model.emplace();
     const PrecisionScope precision(options.precision);
-    return forward(input);
+    return forward.call(batch.input);
   }();
-  check_model_weights(output);
+  check_model_weights(output.leaves.tensors);
   BatchScore score =
-      score_batch(row_count(input), [&] { return loss(output, target.to(output.device())); });
+      score_batch(batch.rows(), [&] { return loss.call(output, beside(output, batch.target)); });
   if (options.penalty) {
     if (score.is_sum && (accumulator || replica_)) {
       fail(ErrorKind::kInvalidArgument, "Trainer: a loss that is a sum would count the penalty ",
            "once for each part of a batch; with accumulation or a group, use a mean");
     }
-    score.value = score.value + options.penalty(input).to(score.value.device());
+    score.value = score.value + options.penalty.call(batch.input).to(score.value.device());
   }
   // What only the loss computes with, such as a discriminator, need not train.
   usage_.model_weights.clear();
@@ -128,9 +133,14 @@ BatchScore TrainerState::objective(const Tensor& input, const Tensor& target) {
 
 Tensor TrainerState::update(Gradients gradients, const Tensor& condition) const {
   if (options.max_gradient_norm > 0) gradients = clip_by_norm(gradients, options.max_gradient_norm);
-  if (options.require_finite_gradients) return optimizer.step(gradients, condition);
-  state_of(optimizer).update(gradients, condition);
-  return condition;
+  Tensor applied = condition;
+  if (options.require_finite_gradients) {
+    applied = optimizer.step(gradients, condition);
+  } else {
+    state_of(optimizer).update(gradients, condition);
+  }
+  if (options.average) options.average->update(applied);
+  return applied;
 }
 
 Tensor TrainerState::apply(Gradients gradients, const BatchScore& score, Tensor condition,
@@ -162,11 +172,11 @@ Tensor TrainerState::apply_unscaled(Gradients gradients, const BatchScore& score
   return condition & update(accumulator->take(gradients, score.is_sum, rows), has_any);
 }
 
-TrainerState::Learnt TrainerState::learn(const Tensor& input, const Tensor& target, bool updates,
+TrainerState::Learnt TrainerState::learn(const AnyBatch& batch, bool updates,
                                          const RowLists& earlier) {
   // The forward pass may move running statistics before anything is known to be wrong.
   AssignmentLog log;
-  BatchScore score = objective(input, target);
+  BatchScore score = objective(batch);
   Gradients gradients = backward(score.value, optimizer.parameters());
   // Only a plan can skip rows.
   RowLists rows = accumulator && is_tracing() ? rows_looked_up(score.value, optimizer) : RowLists();
@@ -181,44 +191,44 @@ TrainerState::Learnt TrainerState::learn(const Tensor& input, const Tensor& targ
   return {results, updates ? RowLists() : rows};
 }
 
-TrainerState::Step TrainerState::learn_alone(const Tensor& input, const Tensor& target,
-                                             bool updates) {
-  if (const Device here = device(); input.device() != here || target.device() != here)
-    return learn_alone(input.to(here), target.to(here), updates);
+TrainerState::Step TrainerState::learn_alone(const AnyBatch& batch, bool updates) {
   const RowLists earlier = updates ? used_rows.of_all_steps(steps_since_update) : RowLists();
-  auto [results, rows] = options.compile ? compiled_step(input, target, updates, earlier)
-                                         : learn(input, target, updates, earlier);
+  auto [results, rows] =
+      options.compile ? compiled_step(batch, updates, earlier) : learn(batch, updates, earlier);
+  batch_given_rows.reset();
+  if (!earlier.first.empty()) batch_given_rows = batch;
   updates ? used_rows.clear() : used_rows.add_step(rows);
   results.resize(3);
-  return {{std::move(results[0]), row_count(input), std::move(results[2])}, std::move(results[1])};
+  return {{std::move(results[0]), batch.rows(), std::move(results[2])}, std::move(results[1])};
 }
 
-TrainerState::Step TrainerState::learn_together(const Replica& replica, const Tensor& input,
-                                                const Tensor& target, bool updates) const {
-  auto [score, gradients, replaced] = replica.differentiate(input, target);
+TrainerState::Step TrainerState::learn_together(const Replica& replica, const AnyBatch& batch,
+                                                bool updates) const {
+  auto [score, gradients, replaced] = replica.differentiate(batch);
   const Tensor applied = finish_(std::move(gradients), score.divisor, score.is_sum,
                                  and_still_finite(is_finite(score.value), replaced), updates);
   if (!replaced.empty() && !applied.item<bool>()) undo(replaced);
   return {score, applied};
 }
 
-TrainerState::Step TrainerState::step(const Tensor& input, const Tensor& target, bool must_update) {
+TrainerState::Step TrainerState::step(const AnyBatch& batch, bool must_update) {
   const bool is_traced = is_tracing();
   if (is_traced && (options.schedule || accumulator)) {
     fail(ErrorKind::kTrace, "Trainer: with a schedule or accumulation, steps differ from each ",
          "other, so train_step cannot be part of a compiled function");
   }
-  // The schedule's factor lasts for this step, so that the optimizer never keeps it for another
-  // run.
-  VariableState& factor = state_of(state_of(optimizer).factor);
-  const absl::Cleanup restore = [&, own = factor.value()] {
-    if (options.schedule) factor.hold(own);
+  // The factors of a schedule and a plateau last for this step, so that the optimizer never keeps
+  // them for another run.
+  const Variable& factor = state_of(optimizer).factor;
+  const absl::Cleanup restore = [&, own = state_of(factor).value()] {
+    if (options.schedule || plateau_factor != 1) state_of(factor).hold(own);
   };
   if (options.schedule) optimizer.set_learning_rate_factor(options.schedule(steps));
+  if (plateau_factor != 1) factor.assign(factor * plateau_factor);
 
   const bool updates = must_update || steps_since_update + 1 >= options.accumulate;
-  Step done = replica_ ? learn_together(*replica_, input, target, updates)
-                       : learn_alone(input, target, updates);
+  Step done = replica_ ? learn_together(*replica_, batch, updates)
+                       : learn_alone(batch.to(device()), updates);
   if (!is_traced) {
     ++steps;
     steps_since_update = updates ? 0 : steps_since_update + 1;
@@ -226,28 +236,31 @@ TrainerState::Step TrainerState::step(const Tensor& input, const Tensor& target,
   return done;
 }
 
-BatchScore TrainerState::rehearse(const data::Batch& batch) {
+BatchScore TrainerState::rehearse(const AnyBatch& batch) {
   Usage used;
   const Usage::Scope noting(used);
   const ShardDraws draws({}, default_generator().seed(), default_generator().position());
   AssignmentLog log;
-  BatchScore score = objective(batch.input.to(device()), batch.target.to(device()));
+  BatchScore score = objective(batch.to(device()));
   undo(log.stop());
   for (const auto& [generator, position] : used.generators())
     generator.reset(generator.seed(), position);
   return score;
 }
 
-void TrainerState::discover_state(const data::Batch& batch) {
+void TrainerState::discover_state(const AnyBatch& batch) {
   if (!options.compile) {
     rehearse(batch);
     return;
   }
   const auto use = [this](const Leaves& in) {
-    objective(in.tensors[0], in.tensors[1]);
+    objective(assemble<AnyBatch>(in));
     return Leaves();
   };
-  trace_function(use, {}, {{type_of(batch.input), device()}, {type_of(batch.target), device()}});
+  const Leaves arguments = leaves_of(batch);
+  trace_function(use, arguments, map_each(arguments.tensors, [&](const Tensor& tensor) {
+                   return ArgumentType{type_of(tensor), device()};
+                 }));
 }
 
 void TrainerState::audit() const {
@@ -262,8 +275,8 @@ void TrainerState::refresh() const {
 }
 
 double TrainerState::learning_rate_factor() const {
-  return options.schedule && steps > 0 ? options.schedule(steps - 1)
-                                       : optimizer.learning_rate_factor();
+  return plateau_factor * (options.schedule && steps > 0 ? options.schedule(steps - 1)
+                                                         : optimizer.learning_rate_factor());
 }
 
 std::vector<NamedVariable> TrainerState::declared_variables() const {
@@ -272,6 +285,7 @@ std::vector<NamedVariable> TrainerState::declared_variables() const {
   // Those that the model has are aliases, and so are saved under its names.
   for (std::size_t i = 0; i < optimizer.parameters().size(); ++i)
     all.push_back({to_text("parameter.", i), optimizer.parameters()[i]});
+  if (options.average) append(all, "average.", options.average->variables());
   if (loss_scale) append(all, "loss_scale.", loss_scale->variables());
   return without_aliases(std::move(all));
 }

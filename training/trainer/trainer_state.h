@@ -17,11 +17,14 @@
 
 namespace reel::internal {
 
+// `target`, on the device of the first tensor of `output`.
+AnyValue beside(const AnyValue& output, const AnyValue& target);
+
 // What stands behind a Trainer. Its compiled functions refer to it, so it stays where it is.
 class TrainerState {
  public:
-  TrainerState(std::function<Tensor(const Tensor&)> model, bool is_module, Metric measure,
-               const optim::Optimizer& updater, TrainerOptions given);
+  TrainerState(Forward model, bool is_module, Metric measure, const optim::Optimizer& updater,
+               TrainerOptions given);
   TrainerState(const TrainerState&) = delete;
   TrainerState& operator=(const TrainerState&) = delete;
 
@@ -31,13 +34,13 @@ class TrainerState {
   };
 
   // With `must_update` it ends an accumulation, however short.
-  Step step(const Tensor& input, const Tensor& target, bool must_update);
+  Step step(const AnyBatch& batch, bool must_update);
 
   // The loss of a batch in training mode, with all that this changed taken back.
-  BatchScore rehearse(const data::Batch& batch);
+  BatchScore rehearse(const AnyBatch& batch);
 
   // Finds the Variables and Generators that a step on `batch` would use, and changes nothing.
-  void discover_state(const data::Batch& batch);
+  void discover_state(const AnyBatch& batch);
 
   // `Compiled::audit` and `Compiled::refresh`, for the user's functions.
   void audit() const;
@@ -57,26 +60,29 @@ class TrainerState {
   // The Generators of the user's own that steps have drawn from.
   std::vector<Generator> generators();
 
-  std::function<Tensor(const Tensor&)> forward;
+  Forward forward;
   Metric loss;
   optim::Optimizer optimizer;
   TrainerOptions options;
   std::optional<Accumulator> accumulator;
   UsedRows used_rows;  // Since the last update.
   std::optional<LossScale> loss_scale;
+  double plateau_factor = 1;  // On the learning rate, while a fit runs.
   std::int64_t steps = 0;
   std::int64_t steps_since_update = 0;
 
   // The loss, whether it was applied and its divisor if it has one, and then the rows that a step
   // which did not update looked up.
   using Learnt = std::pair<Tensors, RowLists>;
-  Compiled<Learnt(Tensor, Tensor, bool, RowLists)> compiled_step;
-  Compiled<Tensor(Tensor)> compiled_forward;
+  Compiled<Learnt(AnyBatch, bool, RowLists)> compiled_step;
+  Compiled<AnyValue(AnyValue)> compiled_forward;
+  // The latest batch, if its update was told which rows earlier steps had used. A Graph cannot be.
+  std::optional<AnyBatch> batch_given_rows;
 
  private:
   std::vector<NamedVariable> declared_variables() const;
-  void check_model_weights(const Tensor& value);
-  BatchScore objective(const Tensor& input, const Tensor& target);
+  void check_model_weights(std::span<const Tensor> outputs);
+  BatchScore objective(const AnyBatch& batch);
 
   // Accumulates the gradients or updates with them, if `condition` holds. Returns whether it did.
   // `rows` are those of the whole accumulation, as far as they are known.
@@ -86,10 +92,9 @@ class TrainerState {
                         bool updates, const RowLists& rows) const;
   Tensor update(Gradients gradients, const Tensor& condition) const;
 
-  Learnt learn(const Tensor& input, const Tensor& target, bool updates, const RowLists& earlier);
-  Step learn_alone(const Tensor& input, const Tensor& target, bool updates);
-  Step learn_together(const Replica& replica, const Tensor& input, const Tensor& target,
-                      bool updates) const;
+  Learnt learn(const AnyBatch& batch, bool updates, const RowLists& earlier);
+  Step learn_alone(const AnyBatch& batch, bool updates);
+  Step learn_together(const Replica& replica, const AnyBatch& batch, bool updates) const;
 
   bool forward_is_module_;
   Usage usage_;

@@ -205,9 +205,17 @@ Ref<Kernel> make_scatter(const KernelCall& call) {
   return make_updates(call, &call.op == &kScatterAdd, /*clears=*/true);
 }
 
+Ref<Kernel> make_maxima(const KernelCall& call) {
+  return visit_float(call.result().dtype, [&]<typename T>() {
+    return make_updates<T>(call, kScatter, /*clears=*/false,
+                           [](T a, T b) { return (b > a) | (b != b) ? b : a; });
+  });
+}
+
 Ref<Kernel> make_put(const KernelCall& call) {
   const bool adds = &call.op == &kWriteRows ? call.attributes.flag(0) : &call.op == &kPutAdd;
-  const Ref<Kernel> updates = make_updates(call, adds, /*clears=*/false);
+  const Ref<Kernel> updates =
+      &call.op == &kPutMax ? make_maxima(call) : make_updates(call, adds, /*clears=*/false);
   const Ref<Kernel> copy = make_copy_kernel(call.input(0), call.result());
   return make_kernel(updates->work(), [=](Buffers buffers, const Work&) {
     if (buffers[3] != buffers[0]) copy->run(std::array{buffers[0], buffers[3]}.data());
@@ -281,7 +289,7 @@ void add_index_kernels(KernelTable& table) {
   table[kTakeAlongAxis] = {make_take, KernelMaker::accepts_any};
   table[kScatter] = {make_scatter, KernelMaker::accepts_any};
   table[kScatterAdd] = {make_scatter, KernelMaker::accepts_any};
-  for (const Op* op : {&kPut, &kPutAdd, &kWriteRows})
+  for (const Op* op : {&kPut, &kPutAdd, &kPutMax, &kWriteRows})
     table[*op] = {make_put, KernelMaker::accepts_any};
   table[kCheckIndices] = {make_index_check, KernelMaker::accepts_dense};
   table[kReadRows] = {make_take, KernelMaker::accepts_any};

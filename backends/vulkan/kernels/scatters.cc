@@ -16,23 +16,24 @@ namespace {
 constexpr std::int64_t kShortestBlock = 256;
 
 // Lists of updates, each sorted by place. There is one for each matrix, or for each of its columns.
-// Where they are to be added, the sum of each whole block of a list is made first, so that a place
+// Where they are to be combined, each whole block of a list is combined first, so that a place
 // which most of them name does not keep one thread busy for long.
 class SortedUpdates {
  public:
   // `op` is named for a bad index. It is null where the indices have been checked.
+  // `combine` is the elementwise op that joins two updates, or null if the last one wins.
   SortedUpdates(LaunchList& list, const Op* op, const Operand& updates, const Operand& indices,
-                std::int64_t extent, bool adds)
+                std::int64_t extent, const Op* combine)
       : list_(list),
         updates_(updates),
         places_(add_places(list, op, indices.transposed(), extent)),
         turns_(places_.layout.shape[-1]),
         block_(std::max(kShortestBlock, static_cast<std::int64_t>(std::sqrt(turns_)))),
-        adds_(adds) {
+        combine_(combine) {
     if (updates.layout.count() == 0 || turns_ == 1) return;
     order_ = list.scratch(places_.layout);
     add_sort(list, places_, turns_, /*largest=*/false, *order_);
-    if (adds && turns_ >= block_) add_block_sums();
+    if (combine != nullptr && turns_ >= block_) add_block_sums();
   }
 
   // A shader in whose body element i is of `matrix` and `column`, and at `k` in its sorted list.
@@ -86,24 +87,24 @@ void locate(int i) {
   list = (matrix * lists + (lists > 1 ? column : 0)) * turns;
 }
 T update(int at) { return updates((matrix * turns + order(list + at)) * width + column); })");
-    if (adds_) {
-      shader.declare(
-          absl::Substitute("T plus(T a, T b) { return $0; }", formula(kAdd, dtype, {"a", "b"})));
+    if (combine_ != nullptr) {
+      shader.declare(absl::Substitute("T join(T a, T b) { return $0; }",
+                                      formula(*combine_, dtype, {"a", "b"})));
     }
     return shader;
   }
 
   std::string_view combining() const {
-    if (!adds_) return "\n  return update(end - 1);";
+    if (combine_ == nullptr) return "\n  return update(end - 1);";
     if (!block_sums_) {
       return R"(
-  for (int at = k; at < end; ++at) x = plus(x, update(at));
+  for (int at = k; at < end; ++at) x = join(x, update(at));
   return x;)";
     }
     return R"(
   for (int at = k; at < end;) {
     bool is_block = over_block(at) * block == at && at + block <= end;
-    x = plus(x, is_block ? block_sums((matrix * over_block(turns) + over_block(at)) * width + column) : update(at));
+    x = join(x, is_block ? block_sums((matrix * over_block(turns) + over_block(at)) * width + column) : update(at));
     at += is_block ? block : 1;
   }
   return x;)";
@@ -117,8 +118,8 @@ T update(int at) { return updates((matrix * turns + order(list + at)) * width + 
     shader.output("result", sums);
     std::move(shader).launch_each(sums.layout.count(), R"(
   locate(i);
-  T total = T(0);
-  for (int at = k * block; at < (k + 1) * block; ++at) total = plus(total, update(at));
+  T total = update(k * block);
+  for (int at = k * block + 1; at < (k + 1) * block; ++at) total = join(total, update(at));
   set_result(i, total);)",
                                   Width::kOne, static_cast<double>(block_));
     block_sums_ = sums;
@@ -129,7 +130,7 @@ T update(int at) { return updates((matrix * turns + order(list + at)) * width + 
   Operand places_;
   std::int64_t turns_;
   std::int64_t block_;
-  bool adds_;
+  const Op* combine_;
   std::optional<Operand> order_;  // A list of one needs none.
   std::optional<Operand> block_sums_;
 };
@@ -141,8 +142,9 @@ void add_scatter(LaunchList& list, const FusedStep& step) {
   const bool adds = step.op == &kWriteRows ? step.attributes.flag(0)
                                            : step.op == &kScatterAdd || step.op == &kPutAdd;
   const Op* named = adds ? &kScatterAdd : &kScatter;
+  const Op* combine = step.op == &kPutMax ? &kMaximum : (adds ? &kAdd : nullptr);
   const SortedUpdates sorted(list, step.op->can_fail ? named : nullptr, step.inputs[first],
-                             step.inputs[first + 1], result.layout.shape[-2], adds);
+                             step.inputs[first + 1], result.layout.shape[-2], combine);
   if (result.layout.count() == 0) return;
   if (first == 0) {
     add_zeros(list, result);
@@ -160,7 +162,7 @@ void add_scatter(LaunchList& list, const FusedStep& step) {
 
 void add_merge_rows(LaunchList& list, const FusedStep& step) {
   const SortedUpdates sorted(list, nullptr, step.inputs[0], step.inputs[1],
-                             step.attributes.integer(0), /*adds=*/true);
+                             step.attributes.integer(0), &kAdd);
   Shader shader = sorted.shader();
   shader.output("result", step.results[0]);
   sorted.launch(std::move(shader), R"(
@@ -170,7 +172,7 @@ void add_merge_rows(LaunchList& list, const FusedStep& step) {
 }  // namespace
 
 void add_scatter_kernels(KernelTable& table) {
-  for (const Op* op : {&kScatter, &kScatterAdd, &kPut, &kPutAdd, &kWriteRows})
+  for (const Op* op : {&kScatter, &kScatterAdd, &kPut, &kPutAdd, &kPutMax, &kWriteRows})
     table[*op] = {add_scatter};
   table[kMergeRows] = {add_merge_rows};
 }

@@ -81,6 +81,10 @@ Tensor gelu_tanh(const Tensor& x) {
   });
 }
 
+Tensor relu6(const Tensor& x) {
+  return of_floats("relu6", x, [](const Tensor& t) { return where(t >= 6, 6, relu(t)); });
+}
+
 Tensor hardsigmoid(const Tensor& x) {
   return of_floats("hardsigmoid", x, [](const Tensor& t) {
     return where(t <= -3, 0, where(t >= 3, 1, (t + 3) / 6));

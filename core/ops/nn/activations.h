@@ -8,6 +8,7 @@ namespace reel {
 // Takes integers too.
 Tensor relu(const Tensor& x);
 
+Tensor relu6(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor log_sigmoid(const Tensor& x);
 Tensor softplus(const Tensor& x);

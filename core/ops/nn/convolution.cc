@@ -1,7 +1,6 @@
 #include "reel/core/ops/nn/convolution.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/linalg/product.h"
@@ -147,12 +146,11 @@ Tensors weight_formula(const Attributes& attributes, std::span<const Tensor> in)
   return {flatten(moveaxis(sums, 0, 3), 3)};
 }
 
-// What both kinds share: the checks, the batch and the bias. `in_axis` is where the weight has its
-// input channels, and `size_for` gives the result's extents from the windows and the input's.
-template <typename Options, typename SizeRule>
-Tensor convolve(const Op& op, std::string_view name, std::int64_t rank, const Tensor& x,
-                const Tensor& weight, const Tensor& bias, const Options& options,
-                std::int64_t in_axis, SizeRule size_for) {
+// Checks the operands of either kind, and gives its windows. `in_axis` is where the weight has its
+// input channels.
+template <typename Options>
+Windows checked_windows(std::string_view name, std::int64_t rank, const Tensor& x,
+                        const Tensor& weight, const Options& options, std::int64_t in_axis) {
   check_image(name, x, rank);
   check_domain(name, Domain::kFloats, product_dtype(name, x, weight), /*takes_complex=*/true);
   const std::int64_t groups = options.groups;
@@ -164,10 +162,16 @@ Tensor convolve(const Op& op, std::string_view name, std::int64_t rank, const Te
          " groups does not suit a weight ", in_axis == 0 ? "[in,out/groups" : "[out,in/groups",
          ",kernel...] of shape ", weight.shape());
   }
-  const Windows windows(name, rank, sub_shape(weight.shape(), 2, rank + 2), options.stride,
-                        options.padding, options.dilation);
-  Attributes attributes =
-      windows.image_attributes(size_for(windows, sub_shape(x.shape(), x.rank() - rank, x.rank())));
+  return Windows(name, rank, sub_shape(weight.shape(), 2, rank + 2), options.stride,
+                 options.padding, options.dilation);
+}
+
+// What both kinds share: the batch and the bias. `size` is the result's extents.
+Tensor convolve(const Op& op, const Windows& windows, const Shape& size, std::int64_t groups,
+                const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const std::string_view name = windows.name;
+  const std::int64_t rank = windows.rank();
+  Attributes attributes = windows.image_attributes(size);
   attributes.push_back(groups);
   // Halves are rounded once, after any bias.
   const auto operand = [&](const Tensor& t) { return bias.defined() ? widened(t) : t; };
@@ -187,32 +191,69 @@ Tensor convolve(const Op& op, std::string_view name, std::int64_t rank, const Te
   return narrowed(result, x.dtype());
 }
 
-Tensor convolve_forwards(std::string_view name, std::int64_t rank, const Tensor& x,
+// `x` with whatever padding the primitive cannot add, which is then taken out of `windows`.
+Tensor with_own_padding(const Tensor& x, const ConvOptions& options, Windows& windows) {
+  std::vector<PadWidth> widths(x.rank() - windows.rank());
+  for (std::int64_t i = 0; i < windows.rank(); ++i) {
+    const bool is_same = options.padding.is_same();
+    if (is_same && windows.stride[i] != 1) {
+      fail(ErrorKind::kInvalidArgument, windows.name,
+           ": \"same\" padding needs a stride of 1, not ", windows.stride);
+    }
+    const std::int64_t total = is_same ? windows.span(i) - 1 : 2 * windows.padding[i];
+    windows.padding[i] = options.padding_mode ? 0 : total / 2;
+    widths.push_back({total / 2 - windows.padding[i], total - total / 2 - windows.padding[i]});
+  }
+  if (options.padding_mode) return pad(x, widths, *options.padding_mode);
+  return options.padding.is_same() ? pad(x, widths) : x;
+}
+
+// Each slice of the result is a convolution of images, whose channels are those of all the input
+// slices in its window.
+Tensor convolve_volumes(const Windows& windows, std::int64_t groups, const Tensor& x,
+                        const Tensor& weight, const Tensor& bias) {
+  if (x.rank() == 4)
+    return squeeze(convolve_volumes(windows, groups, expand_dims(x, 0), weight, bias), 0);
+  const Shape size = windows.counts(sub_shape(x.shape(), 2, 5));
+  const auto axes = [&](std::int64_t first, std::int64_t end) {
+    const auto part = [&](const Shape& all) { return sub_shape(all, first, end); };
+    return Windows(windows.name, end - first, part(windows.size), part(windows.stride),
+                   part(windows.padding), part(windows.dilation));
+  };
+  // [batch, slice, height, width, channel, position in the window]
+  const Tensor stacks = transpose(axes(0, 1).of(moveaxis(x, 2, -1), 0), {0, 5, 2, 3, 1, 4});
+  const Tensor images = channels_last(
+      convolve(kConvolution, axes(1, 3), sub_shape(size, 1, 3), groups,
+               channels_first(flatten(flatten(stacks, 4), 0, 1)), flatten(weight, 1, 2), bias));
+  return moveaxis(reshape(images, joined({{x.size(0)}, size, {weight.size(0)}})), -1, 1);
+}
+
+Tensor convolve_forwards(std::string_view name, std::int64_t rank, const Tensor& given,
                          const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
-  return convolve(kConvolution, name, rank, x, weight, bias, options, /*in_axis=*/1,
-                  std::mem_fn(&Windows::counts));
+  Windows windows = checked_windows(name, rank, given, weight, options, /*in_axis=*/1);
+  const Tensor x = with_own_padding(given, options, windows);
+  if (rank == 3) return convolve_volumes(windows, options.groups, x, weight, bias);
+  const Shape size = windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
+  return convolve(kConvolution, windows, size, options.groups, x, weight, bias);
 }
 
 Tensor convolve_transposed(std::string_view name, std::int64_t rank, const Tensor& x,
                            const Tensor& weight, const Tensor& bias,
                            const ConvTransposeOptions& options) {
   const Shape extra = per_axis(name, "output padding", options.output_padding, rank, 0);
-  const auto size_for = [&](const Windows& windows, const Shape& counts) {
-    Shape size = windows.extents(counts);
-    for (std::int64_t i = 0; i < rank; ++i) {
-      if (counts[i] == 0) fail(ErrorKind::kShape, name, ": ", x.shape(), " is empty");
-      if (extra[i] >= std::max(windows.stride[i], windows.dilation[i])) {
-        fail(ErrorKind::kInvalidArgument, name, ": the output padding ", extra,
-             " must be less than the stride ", windows.stride, " or the dilation");
-      }
-      if (size[i] += extra[i]; size[i] < 1)
-        fail(ErrorKind::kShape, name, ": padding ", windows.padding,
-             " leaves nothing of the result");
+  const Windows windows = checked_windows(name, rank, x, weight, options, /*in_axis=*/0);
+  const Shape counts = sub_shape(x.shape(), x.rank() - rank, x.rank());
+  Shape size = windows.extents(counts);
+  for (std::int64_t i = 0; i < rank; ++i) {
+    if (counts[i] == 0) fail(ErrorKind::kShape, name, ": ", x.shape(), " is empty");
+    if (extra[i] >= std::max(windows.stride[i], windows.dilation[i])) {
+      fail(ErrorKind::kInvalidArgument, name, ": the output padding ", extra,
+           " must be less than the stride ", windows.stride, " or the dilation");
     }
-    return size;
-  };
-  return convolve(kConvolutionTranspose, name, rank, x, weight, bias, options,
-                  /*in_axis=*/0, size_for);
+    if (size[i] += extra[i]; size[i] < 1)
+      fail(ErrorKind::kShape, name, ": padding ", windows.padding, " leaves nothing of the result");
+  }
+  return convolve(kConvolutionTranspose, windows, size, options.groups, x, weight, bias);
 }
 
 }  // namespace
@@ -230,6 +271,15 @@ REEL_EARLY const Op kConvolutionWeight(convolution_spec<&Shapes::weight>("convol
 
 using namespace internal;
 
+bool ConvPadding::names_same(const char* name) {
+  const std::string_view given = name;
+  if (given != "same" && given != "valid") {
+    fail(ErrorKind::kInvalidArgument, "the padding of a convolution is \"", given,
+         R"(", expected "same", "valid" or numbers)");
+  }
+  return given == "same";
+}
+
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
   return convolve_forwards("conv1d", 1, x, weight, bias, options);
@@ -238,6 +288,11 @@ Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const ConvOptions& options) {
   return convolve_forwards("conv2d", 2, x, weight, bias, options);
+}
+
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const ConvOptions& options) {
+  return convolve_forwards("conv3d", 3, x, weight, bias, options);
 }
 
 Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,

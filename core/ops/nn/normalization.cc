@@ -1,8 +1,11 @@
 #include "reel/core/ops/nn/normalization.h"
 
+#include <limits>
+
 #include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/statistics/moments.h"
+#include "reel/core/ops/statistics/statistics.h"
 
 namespace reel {
 namespace internal {
@@ -107,6 +110,36 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
     return given.defined() ? given : full({width}, value, x.dtype(), x.device());
   };
   return apply(kLayerNorm, {x, given_or(weight, 1), given_or(bias, 0)}, {epsilon});
+}
+
+Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> epsilon) {
+  const Shape width = {x.size(resolve_axis("rms_norm", -1, x.shape().size()))};
+  if (weight.defined()) check_type(type_of(weight), {x.dtype(), width}, "rms_norm: the weight");
+  const double least = epsilon.value_or(x.is<double>() ? std::numeric_limits<double>::epsilon()
+                                                       : std::numeric_limits<float>::epsilon());
+  if (!(least >= 0))
+    fail(ErrorKind::kInvalidArgument, "rms_norm: epsilon is ", least, ", expected 0 or more");
+  return of_floats("rms_norm", x, [&](const Tensor& t) {
+    const Tensor unit = over_root_mean_square(t, -1, least);
+    return weight.defined() ? unit * widened(weight) : unit;
+  });
+}
+
+Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
+  const std::int64_t axis = resolve_axis("normalize", options.axis, x.shape().size());
+  return of_floats("normalize", x, [&](const Tensor& t) {
+    return t / clip(norm(t, axis, {.order = options.order, .keepdims = true}), options.epsilon, {});
+  });
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, std::int64_t axis, double epsilon) {
+  return of_pair("cosine_similarity", Domain::kFloats, a, b, [&](const Tensor& x, const Tensor& y) {
+    const Shape shape = broadcast_shapes(x.shape(), y.shape());
+    const NormalizeOptions unit{.axis = resolve_axis("cosine_similarity", axis, shape.size()),
+                                .epsilon = epsilon};
+    return sum(normalize(broadcast_to(x, shape), unit) * normalize(broadcast_to(y, shape), unit),
+               axis);
+  });
 }
 
 }  // namespace reel

@@ -26,10 +26,28 @@ Windows pool_windows(std::string_view name, std::int64_t rank, const Tensor& x, 
       Windows(name, rank, kernel, stride.size() > 0 ? stride : kernel, padding, dilation));
 }
 
+// What `ceil_mode` adds to the end of each axis of `x`, for one more window where that would start
+// before the padding.
+std::vector<PadWidth> overhang(const Tensor& x, const Windows& windows) {
+  std::vector<PadWidth> widths(x.rank() - windows.rank());
+  for (std::int64_t i = 0; i < windows.rank(); ++i) {
+    const std::int64_t end = x.size(i - windows.rank()) + windows.padding[i];
+    const std::int64_t room = end + windows.padding[i] - windows.span(i);
+    const std::int64_t last_start = divide_up(room, windows.stride[i]) * windows.stride[i];
+    widths.push_back({0, last_start < end ? last_start - room : 0});
+  }
+  return widths;
+}
+
 Tensor max_pool(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
                 const MaxPoolOptions& options) {
   const Windows windows =
       pool_windows(name, rank, x, kernel, options.stride, options.padding, options.dilation);
+  if (options.ceil_mode) {
+    check_domain(name, Domain::kFloats, x.dtype());
+    return max_pool(name, rank, pad(x, overhang(x, windows), -kInfinity), kernel,
+                    {options.stride, options.padding, options.dilation});
+  }
   windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
   check_domain(name, Domain::kFloats, x.dtype());
   return on_image(x, rank, [&](const Tensor& image) {
@@ -69,6 +87,20 @@ TensorType pooled_type(const Call& call) {
 Tensor avg_pool(std::string_view name, std::int64_t rank, const Tensor& x, const Axes& kernel,
                 const AvgPoolOptions& options) {
   const Windows windows = pool_windows(name, rank, x, kernel, options.stride, options.padding, 1);
+  if (options.ceil_mode) {
+    // The overhang never counts, so each mean is divided by the share of its window that does.
+    return of_floats(name, x, [&](const Tensor& t) {
+      const Tensor plane =
+          filled(name, joined({{1}, sub_shape(t.shape(), t.rank() - rank, t.rank())}), 1, t);
+      std::vector<PadWidth> margins(1);
+      for (const std::int64_t margin : windows.padding) margins.push_back({margin, margin});
+      const Tensor counted =
+          pad(pad(plane, margins, options.count_include_pad ? 1 : 0), overhang(plane, windows));
+      return avg_pool(name, rank, pad(t, overhang(t, windows)), kernel,
+                      {options.stride, options.padding}) /
+             avg_pool(name, rank, counted, kernel, {options.stride});
+    });
+  }
   windows.counts(sub_shape(x.shape(), x.rank() - rank, x.rank()));
   check_domain(name, Domain::kFloats, x.dtype());
   Attributes attributes = windows.image_attributes(windows.size);

@@ -11,6 +11,7 @@ struct MaxPoolOptions {
   Axes stride = {};  // The kernel's size, unless given.
   Axes padding = 0;
   Axes dilation = 1;
+  bool ceil_mode = false;  // Whether a last window may run past the end.
 };
 
 // For `avg_pool1d`, `avg_pool2d` and their layers.
@@ -18,6 +19,7 @@ struct AvgPoolOptions {
   Axes stride = {};  // The kernel's size, unless given.
   Axes padding = 0;
   bool count_include_pad = true;  // Whether the padding's zeros count toward the divisor.
+  bool ceil_mode = false;         // Whether a last window may run past the end.
 };
 
 // NaN is kept. Of a tie, the first gets the gradient.

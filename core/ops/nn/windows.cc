@@ -105,7 +105,8 @@ Shape per_axis(std::string_view op, std::string_view role, const Axes& values, s
 void check_image(std::string_view op, const Tensor& x, std::int64_t rank) {
   if (x.rank() != rank + 1 && x.rank() != rank + 2) {
     fail(ErrorKind::kShape, op, ": the input has shape ", x.shape(), ", expected [batch,channels,",
-         rank == 1 ? "length" : "height,width", "], with or without the batch");
+         rank == 1 ? "length" : (rank == 2 ? "height,width" : "depth,height,width"),
+         "], with or without the batch");
   }
 }
 

@@ -1,6 +1,9 @@
 #include "reel/core/ops/statistics/sampling.h"
 
+#include <bit>
+
 #include "reel/core/ops/composite.h"
+#include "reel/core/ops/statistics/cumulative.h"
 #include "reel/core/ops/statistics/random.h"
 #include "reel/core/ops/statistics/sorting.h"
 #include "reel/core/tensor/visit_dtype.h"
@@ -56,18 +59,65 @@ Tensor draw_order(std::int64_t count, Device device, const auto&... generator) {
   return take(order, argsort(take(keys[0], order, 0)), 0);
 }
 
-// The largest logit after Gumbel noise is added. A draw of 0 would make that noise infinite.
+// A draw of 0 would make it infinite.
+Tensor gumbel_noise(const Tensor& like, const auto&... generator) {
+  return -log(-log(maximum(rand(like.shape(), generator..., like.dtype(), like.device()), 1e-30)));
+}
+
+// The largest logit after Gumbel noise is added.
 Tensor draw_classes(const Tensor& logits, const auto&... generator) {
   check_domain("categorical", Domain::kFloats, logits.dtype());
   if (logits.rank() == 0 || logits.size(-1) == 0)
     fail(ErrorKind::kShape, "categorical: logits of shape ", logits.shape(), " have no classes");
   const Tensor scores = widened(stop_gradient(logits));
-  const Tensor uniform = rand(scores.shape(), generator..., scores.dtype(), scores.device());
   const Tensor top = max(scores, -1, /*keepdims=*/true);
   // The comparison lets infinite logits share the whole probability.
-  const Tensor noisy = where(scores == top, 0, scores - top) - log(-log(maximum(uniform, 1e-30)));
+  const Tensor noisy = where(scores == top, 0, scores - top) + gumbel_noise(scores, generator...);
   const Tensor drawn = where(squeeze(top, -1) > -kInfinity, argmax(noisy, -1), kNoDistribution);
   return take(arange(scores.size(-1), DType::kI32, scores.device()), drawn, 0);
+}
+
+Tensor draw_flags(const Tensor& probabilities, const auto&... generator) {
+  return of_floats("bernoulli", stop_gradient(probabilities), [&](const Tensor& p) {
+    const Tensor flags =
+        cast(rand(p.shape(), generator..., p.dtype(), p.device()) < p, DType::kI32);
+    return take(arange(2, p.dtype(), p.device()),
+                where((p >= 0) & (p <= 1), flags, kNoProbability));
+  });
+}
+
+// The first class whose running total is above each draw, by a binary search.
+Tensor draw_with_replacement(const Tensor& weights, std::int64_t count, const auto&... generator) {
+  const std::int64_t classes = weights.size(-1);
+  const Tensor totals = cumsum(weights / max(weights, -1, /*keepdims=*/true), -1);
+  const Shape shape = with_extent(weights.shape(), weights.rank() - 1, count);
+  const Tensor draws =
+      rand(shape, generator..., weights.dtype(), weights.device()) * slice(totals, -1, -1);
+  Tensor passed = zeros(shape, DType::kI32, weights.device());
+  for (auto step = std::bit_floor<std::uint64_t>(classes); step > 0; step /= 2) {
+    const Tensor next = minimum(passed + step, classes - 1);
+    passed = where((next > 0) & (take_along_axis(totals, next - 1, -1) <= draws), next, passed);
+  }
+  // Rounding in the totals could leave a draw on a class of weight 0. It goes to the heaviest.
+  return where(take_along_axis(weights, passed, -1) > 0, passed, argmax(weights, -1, true));
+}
+
+Tensor draw_weighted(const Tensor& given, std::int64_t count, bool replacement,
+                     const auto&... generator) {
+  check_domain("multinomial", Domain::kFloats, given.dtype());
+  const std::int64_t needed = replacement ? 1 : std::max<std::int64_t>(count, 1);
+  if (given.rank() == 0 || count < 0 || given.size(-1) < needed) {
+    fail(ErrorKind::kShape, "multinomial: cannot draw ", count, " classes ",
+         replacement ? "with" : "without", " replacement from weights of shape ", given.shape());
+  }
+  const Tensor weights = widened(stop_gradient(given));
+  const Tensor drawn =
+      replacement ? draw_with_replacement(weights, count, generator...)
+                  : topk(log(weights) + gumbel_noise(weights, generator...), count).indices;
+  const Tensor is_sound = all((weights >= 0) & isfinite(weights), -1, /*keepdims=*/true) &
+                          (sum(weights > 0, -1, /*keepdims=*/true) >= needed);
+  return take(arange(weights.size(-1), DType::kI32, weights.device()),
+              where(is_sound, drawn, kTooFewWeights), 0);
 }
 
 }  // namespace
@@ -92,6 +142,21 @@ Tensor categorical(const Tensor& logits) { return draw_classes(logits); }
 
 Tensor categorical(const Tensor& logits, const Generator& generator) {
   return draw_classes(logits, generator);
+}
+
+Tensor bernoulli(const Tensor& probabilities) { return draw_flags(probabilities); }
+
+Tensor bernoulli(const Tensor& probabilities, const Generator& generator) {
+  return draw_flags(probabilities, generator);
+}
+
+Tensor multinomial(const Tensor& weights, std::int64_t count, bool replacement) {
+  return draw_weighted(weights, count, replacement);
+}
+
+Tensor multinomial(const Tensor& weights, std::int64_t count, bool replacement,
+                   const Generator& generator) {
+  return draw_weighted(weights, count, replacement, generator);
 }
 
 }  // namespace reel

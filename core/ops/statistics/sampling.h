@@ -22,4 +22,16 @@ Tensor randperm(std::int64_t count, const Generator& generator, Device device = 
 Tensor categorical(const Tensor& logits);
 Tensor categorical(const Tensor& logits, const Generator& generator);
 
+// 1 with each element's probability, and otherwise 0, in the dtype of the probabilities. One that
+// is not from 0 to 1 is a kIndex error.
+Tensor bernoulli(const Tensor& probabilities);
+Tensor bernoulli(const Tensor& probabilities, const Generator& generator);
+
+// `count` i32 classes for each row of `[..., classes]`, drawn in proportion to its weights. Without
+// replacement no class comes twice. A row with a weight that is negative or not finite, or with too
+// few above 0, is a kIndex error.
+Tensor multinomial(const Tensor& weights, std::int64_t count, bool replacement = false);
+Tensor multinomial(const Tensor& weights, std::int64_t count, bool replacement,
+                   const Generator& generator);
+
 }  // namespace reel

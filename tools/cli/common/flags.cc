@@ -264,6 +264,7 @@ void add_train_flags(CLI::App& command, TrainFlags& train) {
             "Between checkpoints within an epoch [60]")
       ->needs(out);
   flags.on("--profile", train.profile, "Print the time of each kernel, and save a trace in DIR");
+  flags.text("--tensorboard", train.tensorboard, "DIR", "For TensorBoard's event files [none]");
   add_machine_flags(command, train.machine);
 }
 
@@ -277,6 +278,21 @@ void add_predict_flags(CLI::App& command, PredictFlags& predict) {
   flags.list("--copy", predict.copy, "Columns of a table to repeat beside each prediction");
   add_reading_flags(command, predict.reading);
   add_machine_flags(command, predict.machine);
+}
+
+void add_serve_flags(CLI::App& command, ServeFlags& serve) {
+  Section flags(command, "Server");
+  flags.text("DIR|GRAPH", serve.model, " ", "The --out of reel train, or a .json or .onnx graph")
+      ->required();
+  flags.text("--host", serve.host, "ADDRESS",
+             "To listen on; any but loopback needs a token [127.0.0.1]");
+  flags.whole("--port", serve.port, 0, 65'535, "To listen on, or 0 for a free one [8000]");
+  flags.text("--token-file", serve.token_file, "FILE",
+             "Holds the bearer token of every request [none]");
+  flags.whole("--max-body", serve.max_body, 1, 1 << 30, "The most bytes in a request [4194304]");
+  flags.whole("--max-queue", serve.max_queue, 1, kMostInt,
+              "The most requests that wait for the model [256]");
+  add_machine_flags(command, serve.machine);
 }
 
 std::int64_t size_in(const std::string& text) {
@@ -324,6 +340,8 @@ Command parse_flags(int argc, char** argv) {
   add_train_flags(*app.add_subcommand("train", "Train a model on samples, a table or arrays"),
                   train);
   add_predict_flags(*app.add_subcommand("predict", "Apply a trained model to a file"), predict);
+  ServeFlags serve;
+  add_serve_flags(*app.add_subcommand("serve", "Answer HTTP requests with a trained model"), serve);
   CLI::App& graph =
       *app.add_subcommand("graph", "Show, run or convert a saved graph")->require_subcommand(1);
   ShowFlags show;
@@ -349,6 +367,7 @@ Command parse_flags(int argc, char** argv) {
   }
   if (app.got_subcommand("train")) return train;
   if (app.got_subcommand("predict")) return predict;
+  if (app.got_subcommand("serve")) return serve;
   if (graph.got_subcommand("show")) return show;
   if (graph.got_subcommand("run")) return run;
   if (graph.got_subcommand("convert")) return convert;

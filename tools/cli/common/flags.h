@@ -67,6 +67,7 @@ struct TrainFlags {
   bool overwrite = false;
   double checkpoint_seconds = 60;
   bool profile = false;
+  std::string tensorboard;
 };
 
 struct PredictFlags {
@@ -76,6 +77,16 @@ struct PredictFlags {
   std::vector<std::string> copy;
   std::string out;
   std::string format;
+  MachineFlags machine;
+};
+
+struct ServeFlags {
+  std::string model;
+  std::string host = "127.0.0.1";
+  int port = 8000;
+  std::string token_file;
+  std::size_t max_body = 4 << 20;
+  std::size_t max_queue = 256;
   MachineFlags machine;
 };
 
@@ -114,8 +125,8 @@ struct Exit {
   std::string message;
 };
 
-using Command =
-    std::variant<Exit, TrainFlags, PredictFlags, ShowFlags, RunFlags, ConvertFlags, DevicesFlags>;
+using Command = std::variant<Exit, TrainFlags, PredictFlags, ServeFlags, ShowFlags, RunFlags,
+                             ConvertFlags, DevicesFlags>;
 Command parse_flags(int argc, char** argv);
 
 }  // namespace reel::cli

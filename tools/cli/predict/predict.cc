@@ -1,7 +1,6 @@
 #include "reel/tools/cli/predict/predict.h"
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <iostream>
 
@@ -10,7 +9,7 @@
 #include "reel/tools/cli/common/devices.h"
 #include "reel/tools/cli/common/inputs.h"
 #include "reel/tools/cli/common/paths.h"
-#include "reel/tools/cli/predict/prediction_text.h"
+#include "reel/tools/cli/predict/run_model.h"
 #include "reel/tools/cli/run_folder/run_folder.h"
 #include "reel/training/tables/table_details.h"
 
@@ -39,7 +38,9 @@ Questions read_questions(const PredictFlags& flags, const data::TableEncoding& e
 }
 
 Questions read_questions(const PredictFlags& flags, const data::ArrayEncoding& encoding) {
-  return numbered(encode_array(encoding, data::read_array(flags.data), flags.data));
+  const Tensor inputs = data::read_array(flags.data);
+  const Tensor rows = tensor(all_rows(inputs.rank() > 0 ? inputs.size(0) : 0));
+  return {in_file(flags.data, [&] { return encode_lazily(encoding, inputs, rows); })};
 }
 
 Questions read_questions(const PredictFlags& flags, data::SampleEncoding /*encoding*/) {
@@ -53,13 +54,7 @@ Questions read_questions(const PredictFlags& flags, data::SampleEncoding /*encod
 }
 
 void check_files(const PredictFlags& flags) {
-  const fs::path folder = flags.folder;
-  if (!fs::exists(folder / kModelFile)) {
-    fail_file(folder, "there is no ", kModelFile, " here; ",
-              fs::exists(folder / kCheckpointFile) ? "finish the run with reel train --resume"
-                                                   : "give the --out of reel train");
-  }
-  std::vector<fs::path> kept = run_files(folder);
+  std::vector<fs::path> kept = run_files(flags.folder);
   // A database keeps its latest rows in files beside it.
   std::error_code is_pipe;
   const fs::path data = fs::canonical(flags.data, is_pipe);
@@ -75,19 +70,8 @@ void check_files(const PredictFlags& flags) {
 
 class Predictor {
  public:
-  Predictor(const PredictFlags& flags, Device device) : flags_(flags), device_(device) {
-    text_.is_json = flags.format.empty() ? extension_of(flags.out).starts_with(".json")
-                                         : flags.format == "jsonl";
-    text_.target = target_of(model_.encoding);
-    if (const auto* table = std::get_if<data::TableEncoding>(&model_.encoding)) {
-      for (const data::ColumnEncoding& column : table->columns) {
-        if (column.kind == data::ColumnEncoding::Kind::kTarget && column.notation)
-          text_.quantity = column.notation->kind;
-      }
-    }
-    text_.auxiliaries = std::holds_alternative<data::SampleEncoding>(model_.encoding)
-                            ? data::kLabelCount - data::kOutcomeCount
-                            : 0;
+  Predictor(const PredictFlags& flags, Device device)
+      : flags_(flags), model_(flags.folder, device) {
     for (const std::string& name : flags.copy) {
       if (!questions_.table)
         fail(ErrorKind::kInvalidArgument, "--copy applies to a model of a table");
@@ -100,11 +84,10 @@ class Predictor {
   }
 
   void write_all(const WriteBytes& write) const {
-    const auto model = compile([&](const Tensor& x) { return answer(x); });
     write(text_.header());
     for (const auto& [input, rows] :
          data::Loader(questions_.rows, {.batch = kBatch, .prefetch = 0})) {
-      const Tensor answers = model(input.to(device_));
+      const Tensor answers = model_(input)[RunModel::kAnswers];
       const std::vector<float> numbers = answers.to_vector<float>();
       std::span<const float> rest = numbers;
       for (const std::int64_t row : rows.to_vector<std::int64_t>()) {
@@ -115,27 +98,8 @@ class Predictor {
   }
 
  private:
-  // What PredictionText takes.
-  Tensor answer(const Tensor& input) const {
-    const fs::path path = folder_ / kModelFile;
-    const std::vector<Tensor> outputs =
-        with_context([&] { return to_text(path.string(), " does not fit ", kEncodingFile); },
-                     [&] { return model_.graph(input); });
-    const std::int64_t classes = text_.target.outputs();
-    const Shape expected = {input.size(0), classes + static_cast<std::int64_t>(text_.auxiliaries)};
-    if (outputs.size() != 1 || outputs[0].shape() != expected)
-      fail_file(path, "it does not give the ", expected[1], " outputs of ", kEncodingFile);
-    if (text_.target.task == data::Task::kRegression) return outputs[0];
-    return concat({softmax(slice(outputs[0], 1, 0, classes), 1),
-                   sigmoid(slice(outputs[0], 1, classes, expected[1]))},
-                  1);
-  }
-
   std::string line(std::int64_t row, std::span<const float> outputs) const {
-    if (!std::ranges::all_of(outputs, [](float x) { return std::isfinite(x); })) {
-      fail_file(flags_.data, "the prediction for row ", row + 1,
-                " is not finite; look for very large values in it");
-    }
+    in_file(flags_.data, [&] { check_finite(outputs, row); });
     std::vector<std::string> cells;
     cells.reserve(copied_.size());
     for (const std::size_t column : copied_) {
@@ -145,12 +109,12 @@ class Predictor {
   }
 
   const PredictFlags& flags_;
-  Device device_;
-  fs::path folder_ = flags_.folder;
-  TrainedModel model_ = load_trained_model(folder_, device_);
+  RunModel model_;
   Questions questions_ = std::visit(
-      [this](const auto& kind) { return read_questions(flags_, kind); }, model_.encoding);
-  PredictionText text_{};
+      [this](const auto& kind) { return read_questions(flags_, kind); }, model_.encoding());
+  PredictionText text_ =
+      model_.text(flags_.format.empty() ? extension_of(flags_.out).starts_with(".json")
+                                        : flags_.format == "jsonl");
   std::vector<std::size_t> copied_;
 };
 

@@ -13,8 +13,8 @@ namespace reel::cli {
 struct PredictionText {
   bool is_json;
   data::TargetEncoding target;
-  std::size_t auxiliaries;          // How many outputs follow the classes.
-  std::vector<std::string> copied;  // The names of the columns that come first.
+  std::size_t auxiliaries;               // How many outputs follow the classes.
+  std::vector<std::string> copied = {};  // The names of the columns that come first.
   data::Notation::Kind quantity = data::Notation::Kind::kNumber;  // What a regression predicts.
 
   std::string header() const;

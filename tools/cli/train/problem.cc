@@ -82,18 +82,6 @@ data::SharedDataset some_of(const data::SharedDataset& all, const Rows& rows) {
   return std::ssize(rows) == all->size() ? all : data::Subset(all, rows);
 }
 
-// `find_copies`, for inputs and targets whose first axis is the examples.
-std::vector<std::uint64_t> copies_among(const Tensor& x, const Tensor& y) {
-  if (x.size() == 0) return {};
-  const Tensor inputs = reshape(x, {x.size(0), -1});
-  const Tensor targets = reshape(y, {y.size(0), -1});
-  const std::int64_t width = inputs.size(1);
-  return find_copies(width, width + targets.size(1), [&](std::int64_t i) {
-    const Tensor values = i < width ? select(inputs, 1, i) : select(targets, 1, i - width);
-    return cast(values, DType::kF64).to_vector<double>();
-  });
-}
-
 data::NoticeHandler kept_in(Notices& notices) {
   return [&notices](const std::string& notice) { notices.push_back(notice); };
 }
@@ -110,9 +98,13 @@ std::pair<Tensor, Tensor> read_arrays(const Path& inputs, const Path& labels, co
   return {x, y};
 }
 
-data::TensorDataset read_sample_file(const DataFlags& flags, const Path& path, const Path& labels,
-                                     const char* labels_flag) {
-  if (path.empty()) return data::to_dataset(data::synthetic_samples(kSyntheticSamples));
+data::Batch as_batch(const std::vector<data::LocalSample>& samples) {
+  return {data::to_input_tensor(samples), data::to_target_tensor(samples)};
+}
+
+data::Batch read_sample_file(const DataFlags& flags, const Path& path, const Path& labels,
+                             const char* labels_flag) {
+  if (path.empty()) return as_batch(data::synthetic_samples(kSyntheticSamples));
   if (is_array_file(path)) {
     const auto [x, y] = read_arrays(path, labels, labels_flag);
     return {as_sample_rows(x, data::kFeatureCount, path),
@@ -122,26 +114,26 @@ data::TensorDataset read_sample_file(const DataFlags& flags, const Path& path, c
   options.label_file = labels;
   const data::SampleSet set = data::read_sample_set(path, options);
   if (set.samples.empty()) fail_file(path, "there are no samples");
-  return data::to_dataset(set.samples);
+  return as_batch(set.samples);
 }
 
 MakeProblem load_samples(const DataFlags& flags) {
   if (flags.encoding.task)
     fail(ErrorKind::kInvalidArgument, "--task applies to arrays, and to a table with --target");
-  const data::SharedDataset all =
+  const data::Batch whole =
       read_sample_file(flags, flags.data, flags.reading.label_file, "--labels");
+  const data::SharedDataset all = data::TensorDataset(whole.input, whole.target);
   std::optional<data::SharedDataset> test;
-  if (!flags.test.empty())
-    test = read_sample_file(flags, flags.test, flags.test_labels, "--test-labels");
+  if (!flags.test.empty()) {
+    const auto [x, y] = read_sample_file(flags, flags.test, flags.test_labels, "--test-labels");
+    test = data::TensorDataset(x, y);
+  }
   if (!test && all->size() < 2)
     fail_file(flags.data, "one sample cannot be split for testing; give --test");
-  return [&flags, all, test](const Approach& approach) {
+  return [&flags, whole, all, test](const Approach& approach) {
     const Rows rows = all_rows(all->size());
     Holdout holdout;
-    if (groups_copies(flags, approach)) {
-      const data::Batch whole = all->get_batch(rows);
-      holdout.copies = copies_among(whole.input, whole.target);
-    }
+    if (groups_copies(flags, approach)) holdout.copies = find_copies(whole.input, whole.target);
     return assemble(
         {}, divide(flags, approach, holdout, rows, all->size()),
         [&](const Rows& some) { return some_of(all, some); }, test);
@@ -191,15 +183,16 @@ Problem array_problem(const DataFlags& flags, const Approach& approach, const Te
   const data::Table labels = label_table(y, flags.reading.label_file.string());
   const TableRoles roles = find_roles(labels, {.target = "1", .task = task});
   Holdout holdout = holdout_of(labels, roles, /*keeps_copies_together=*/false);
-  if (groups_copies(flags, approach)) holdout.copies = copies_among(x, y);
+  if (groups_copies(flags, approach))
+    holdout.copies = in_file(flags.data, [&] { return find_copies(x, y); });
   const Division rows = divide(flags, approach, holdout, roles.rows, labels.rows());
 
   const data::TargetEncoding target = fit_target(labels, roles, rows.train);
   const data::ArrayEncoding encoding =
       in_file(flags.data, [&] { return fit_array_encoding(x, rows.train, target); });
   const auto examples = [&](const Tensor& inputs, const Path& path, const data::Table& table) {
-    return data::TensorDataset(encode_array(encoding, inputs, path),
-                               encode_target(target, table, 0, all_rows(table.rows())));
+    const Tensor targets = encode_target(target, table, 0, all_rows(table.rows()));
+    return in_file(path, [&] { return encode_lazily(encoding, inputs, targets); });
   };
   const data::SharedDataset all = examples(x, flags.data, labels);
   std::optional<data::SharedDataset> test;

@@ -142,7 +142,8 @@ class Run {
                        .metrics = problem_.metrics(),
                        .patience = flags_.recipe.patience,
                        .on_step = [&](FitEvent& event) { check_step(event); },
-                       .on_epoch = [&](FitEvent& event) { add_scores_to(event.result); }};
+                       .on_epoch = [&](FitEvent& event) { add_scores_to(event.result); },
+                       .tensorboard = flags_.tensorboard};
     if (problem_.validation) options.validation = in_order(*problem_.validation);
     if (!progress.empty() || group_.size() > 1) options.settings = identity();
     if (!progress.empty()) keep_checkpoints(options, progress);

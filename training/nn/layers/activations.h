@@ -20,9 +20,16 @@ namespace nn {
 
 class Gelu : public internal::Activation<Gelu, gelu> {};
 class Relu : public internal::Activation<Relu, relu> {};
+class Relu6 : public internal::Activation<Relu6, relu6> {};
 class Sigmoid : public internal::Activation<Sigmoid, sigmoid> {};
 class Silu : public internal::Activation<Silu, silu> {};
 class Tanh : public internal::Activation<Tanh, tanh> {};
+
+// Gives its input back, in the place of a layer that is not wanted.
+class Identity : public Cloneable<Identity> {
+ public:
+  Tensor operator()(const Tensor& x) const { return x; }
+};
 
 class Elu : public Cloneable<Elu> {
  public:

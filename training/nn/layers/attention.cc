@@ -16,9 +16,18 @@ using namespace internal;
 constexpr std::string_view kName = "MultiheadAttention";
 
 // From `[..., time, width]` to `[..., heads, time, depth]`.
-Tensor split_heads(const Tensor& x, std::int64_t heads) {
-  const Shape shape = joined({sub_shape(x.shape(), 0, x.rank() - 1), {heads, x.size(-1) / heads}});
+Tensor split_heads(const Tensor& x, std::int64_t depth) {
+  const Shape shape = joined({sub_shape(x.shape(), 0, x.rank() - 1), {x.size(-1) / depth, depth}});
   return swapaxes(reshape(x, shape), -2, -3);
+}
+
+// That of the three projections, one above the other.
+Shape packed_shape(std::int64_t width, std::int64_t heads,
+                   const MultiheadAttentionOptions& options) {
+  const std::int64_t key_heads = options.key_value_heads.value_or(heads);
+  check_divides(kName, sizes(kName, {width})[0], "features", heads, "heads");
+  check_divides(kName, heads, "heads", key_heads, "groups, one to a key and value head");
+  return {width + 2 * key_heads * (width / heads), width};
 }
 
 // `mask`, shaped to broadcast to `scores`, which are `[..., heads, queries, keys]`. Three axes
@@ -72,17 +81,16 @@ Tensor rotate_by_position(const Tensor& x, const RotaryOptions& options) {
 
 MultiheadAttention::MultiheadAttention(std::int64_t width, std::int64_t heads,
                                        const MultiheadAttentionOptions& options)
-    : in_weight_(register_parameter("in_proj_weight", zeros(sizes(kName, {3 * width, width})))),
+    : in_weight_(register_parameter("in_proj_weight", zeros(packed_shape(width, heads, options)))),
       out_(register_module("out_proj", Linear(width, width, {.bias = options.bias}))),
       heads_(heads),
       options_(options) {
-  check_divides(kName, width, "features", heads, "heads");
   if (options.rotary) check_divides(kName, width / heads, "features of a head", 2, "rotary halves");
   checked_dropout(kName, options.dropout);
   init::xavier_uniform(in_weight_);
   if (const std::optional<Variable>& out_bias = out_.bias()) {
-    in_bias_ = register_parameter("in_proj_bias", zeros({3 * width}));
-    out_bias->assign(zeros({width}));
+    in_bias_ = register_parameter("in_proj_bias", zeros({in_weight_.size(0)}));
+    out_bias->assign(zeros_like(*out_bias));
   }
   describe(to_text(kName, '(', width, ", ", heads, options.rotary ? ", rotary)" : ")"));
 }
@@ -94,16 +102,23 @@ void MultiheadAttention::check_input(const Tensor& x) const {
   }
 }
 
+std::vector<Tensor> MultiheadAttention::in_three(const Tensor& packed, std::int64_t axis) const {
+  const std::int64_t width = in_weight_.size(1);
+  return split(packed, {width, (width + in_weight_.size(0)) / 2}, axis);
+}
+
 Tensor MultiheadAttention::operator()(const Tensor& x, const AttentionMasks& masks) const {
+  const LayerScope scope(*this);
   check_input(x);
-  const std::vector<Tensor> parts = split(linear(x, in_weight_, if_any(in_bias_)), 3, -1);
+  const std::vector<Tensor> parts = in_three(linear(x, in_weight_, if_any(in_bias_)), -1);
   return attend(parts[0], parts[1], parts[2], masks);
 }
 
 Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                       const AttentionMasks& masks) const {
-  const std::vector<Tensor> weights = split(in_weight_, 3);
-  const std::vector<Tensor> biases = in_bias_ ? split(*in_bias_, 3) : std::vector<Tensor>(3);
+  const LayerScope scope(*this);
+  const std::vector<Tensor> weights = in_three(in_weight_, 0);
+  const std::vector<Tensor> biases = in_bias_ ? in_three(*in_bias_, 0) : std::vector<Tensor>(3);
   std::vector<Tensor> parts = {query, key, value};
   for (std::size_t i = 0; i < parts.size(); ++i) {
     check_input(parts[i]);
@@ -116,11 +131,11 @@ Tensor MultiheadAttention::attend(const Tensor& query, const Tensor& key, const 
                                   const AttentionMasks& masks) const {
   std::vector<Tensor> parts = {query, key, value};
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = split_heads(parts[i], heads_);
+    parts[i] = split_heads(parts[i], in_weight_.size(1) / heads_);
     if (options_.rotary && i < 2) parts[i] = rotate_by_position(parts[i], {options_.rotary_base});
   }
   const Shape leading = broadcast_shapes(sub_shape(parts[0].shape(), 0, query.rank() - 1),
-                                         sub_shape(parts[1].shape(), 0, key.rank() - 1));
+                                         joined({sub_shape(key.shape(), 0, key.rank() - 2), {1}}));
   const Shape scores = joined({leading, {query.size(-2), key.size(-2)}});
   const Tensor heads =
       scaled_dot_product_attention(parts[0], parts[1], parts[2],

@@ -24,6 +24,9 @@ struct MultiheadAttentionOptions {
   bool bias = true;
   bool rotary = false;  // Whether each head's queries and keys get `rotate_by_position`.
   double rotary_base = 10'000;
+  // For grouped-query attention: fewer heads of keys and values, each of which serves a run of
+  // query heads. It must divide their number.
+  std::optional<std::int64_t> key_value_heads = {};
 };
 
 // Which keys each query may see. The three combine, and a query that sees none attends to zeros.
@@ -55,6 +58,7 @@ class MultiheadAttention : public Cloneable<MultiheadAttention> {
 
  private:
   void check_input(const Tensor& x) const;
+  std::vector<Tensor> in_three(const Tensor& packed, std::int64_t axis) const;
   Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
                 const AttentionMasks& masks) const;
 

@@ -46,18 +46,23 @@ Convolution<kRank, Options>::Convolution(std::int64_t inputs, std::int64_t outpu
 
 template <int kRank, typename Options>
 Tensor Convolution<kRank, Options>::operator()(const Tensor& x) const {
+  const LayerScope scope(*this);
   const Options& o = options_;
+  const Tensor bias = if_any(bias_);
   if constexpr (kIsTransposed<Options>) {
-    return (kRank == 1 ? conv_transpose1d : conv_transpose2d)(
-        x, weight_, if_any(bias_), {o.stride, o.padding, o.output_padding, o.dilation, o.groups});
+    const ConvTransposeOptions all{o.stride, o.padding, o.output_padding, o.dilation, o.groups};
+    return kRank == 1 ? conv_transpose1d(x, weight_, bias, all)
+                      : conv_transpose2d(x, weight_, bias, all);
   } else {
-    return (kRank == 1 ? conv1d : conv2d)(x, weight_, if_any(bias_),
-                                          {o.stride, o.padding, o.dilation, o.groups});
+    const ConvOptions all{o.stride, o.padding, o.dilation, o.groups, o.padding_mode};
+    if (kRank == 1) return conv1d(x, weight_, bias, all);
+    return kRank == 2 ? conv2d(x, weight_, bias, all) : conv3d(x, weight_, bias, all);
   }
 }
 
 template class Convolution<1, ConvLayerOptions>;
 template class Convolution<2, ConvLayerOptions>;
+template class Convolution<3, ConvLayerOptions>;
 template class Convolution<1, ConvTransposeLayerOptions>;
 template class Convolution<2, ConvTransposeLayerOptions>;
 

@@ -8,7 +8,7 @@
 
 namespace reel::internal {
 
-// `conv1d`, `conv2d` or their transposes, from `inputs` channels to `outputs`.
+// `conv1d` to `conv3d` or a transposed one, from `inputs` channels to `outputs`.
 template <int kRank, typename Options>
 class Convolution : public nn::Cloneable<Convolution<kRank, Options>> {
  public:
@@ -34,10 +34,11 @@ namespace reel::nn {
 // Each `Axes` is one number for every axis, or a list with one for each.
 struct ConvLayerOptions {
   Axes stride = 1;
-  Axes padding = 0;
+  ConvPadding padding = 0;
   Axes dilation = 1;
   std::int64_t groups = 1;
   bool bias = true;
+  std::optional<PadMode> padding_mode = {};  // As in ConvOptions.
 };
 
 // The same for the transposed layers.
@@ -53,6 +54,7 @@ struct ConvTransposeLayerOptions {
 // Layers made with `(inputs, outputs, kernel, options)`, which have `weight()` and `bias()`.
 using Conv1d = internal::Convolution<1, ConvLayerOptions>;
 using Conv2d = internal::Convolution<2, ConvLayerOptions>;
+using Conv3d = internal::Convolution<3, ConvLayerOptions>;
 using ConvTranspose1d = internal::Convolution<1, ConvTransposeLayerOptions>;
 using ConvTranspose2d = internal::Convolution<2, ConvTransposeLayerOptions>;
 

@@ -15,4 +15,15 @@ class Dropout : public Cloneable<Dropout> {
   double rate_;
 };
 
+// Dropout of whole channels of `[batch, channels, height, width]`, with or without the batch.
+class Dropout2d : public Cloneable<Dropout2d> {
+ public:
+  explicit Dropout2d(double rate = 0.5);
+
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  double rate_;
+};
+
 }  // namespace reel::nn

@@ -12,7 +12,10 @@ class Flatten : public Cloneable<Flatten> {
  public:
   explicit Flatten(std::int64_t first = 1, std::int64_t last = -1) : first_(first), last_(last) {}
 
-  Tensor operator()(const Tensor& x) const { return flatten(x, first_, last_); }
+  Tensor operator()(const Tensor& x) const {
+    const LayerScope scope(*this);
+    return flatten(x, first_, last_);
+  }
 
  private:
   std::int64_t first_;

@@ -8,7 +8,7 @@ namespace reel::nn {
 using namespace internal;
 
 Linear::Linear(std::int64_t inputs, std::int64_t outputs, const LinearOptions& options)
-    : Linear(Variable(default_weight(sizes("Linear", {outputs, inputs})))) {
+    : Linear(Variable(with_layer_defaults(default_weight(sizes("Linear", {outputs, inputs}))))) {
   if (options.bias) bias_ = register_parameter("bias", uniform_for_fan({outputs}, inputs));
 }
 
@@ -18,6 +18,9 @@ Linear::Linear(const Variable& weight, const std::optional<Variable>& bias)
   describe(to_text("Linear(", weight.size(-1), ", ", weight.size(0), ')'));
 }
 
-Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight_, if_any(bias_)); }
+Tensor Linear::operator()(const Tensor& x) const {
+  const LayerScope scope(*this);
+  return linear(x, weight_, if_any(bias_));
+}
 
 }  // namespace reel::nn

@@ -95,6 +95,7 @@ Tensor MixtureOfExperts::load_balancing_loss(const Tensor& x) const {
 }
 
 Tensor MixtureOfExperts::operator()(const Tensor& x) const {
+  const LayerScope scope(*this);
   const bool is_sparse = std::ssize(experts_) >= kSparseRatio * top_k_;
   return is_sparse ? by_chosen_experts(x) : by_every_expert(x);
 }

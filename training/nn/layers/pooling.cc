@@ -36,6 +36,7 @@ Pooling<kRank, Options>::Pooling(const Axes& kernel, const Options& options)
 
 template <int kRank, typename Options>
 Tensor Pooling<kRank, Options>::operator()(const Tensor& x) const {
+  const nn::LayerScope scope(*this);
   if constexpr (kIsMax<Options>) {
     return (kRank == 1 ? max_pool1d : max_pool2d)(x, kernel_, options_);
   } else {
@@ -60,6 +61,7 @@ AdaptiveAvgPool2d::AdaptiveAvgPool2d(const Axes& size)
 }
 
 Tensor AdaptiveAvgPool2d::operator()(const Tensor& x) const {
+  const LayerScope scope(*this);
   check_image("AdaptiveAvgPool2d", x, 2);
   return of_floats("AdaptiveAvgPool2d", x, [&](const Tensor& t) {
     return span_means(span_means(t, -1, size_[1]), -2, size_[0]);

@@ -55,6 +55,7 @@ void Recurrent::fill_state(State& state, const Shape& shape, const Tensor& x) co
 }
 
 Recurrent::State Recurrent::step(const Tensor& x, State state) const {
+  const nn::LayerScope scope(*this);
   const Weights& weights = weights_[0];
   if (x.rank() == 0 || x.size(-1) != weights.input.size(1)) {
     fail(ErrorKind::kShape, name_, ": the input has shape ", x.shape(), ", expected [...,",
@@ -68,6 +69,7 @@ Recurrent::State Recurrent::step(const Tensor& x, State state) const {
 }
 
 Tensor Recurrent::run(const Tensor& x, State& state, const Tensor& lengths) const {
+  const nn::LayerScope scope(*this);
   const std::int64_t inputs = weights_[0].input.size(1);
   if (x.rank() < 2 || x.rank() > 3 || x.size(-1) != inputs || x.size(-2) == 0) {
     fail(ErrorKind::kShape, name_, ": the input has shape ", x.shape(), ", expected [batch,time,",

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "reel/training/nn/module.h"
@@ -90,9 +89,6 @@ namespace nn {
 struct LSTMState {
   Tensor hidden = {};
   Tensor cell = {};
-
-  // Lets it be a carry of `scan`, or an argument of a compiled function.
-  auto leaves() const { return std::tie(hidden, cell); }
 };
 
 // Each time step's output of an LSTM, and its last state.

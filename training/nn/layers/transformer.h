@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "reel/core/base/arguments.h"
 #include "reel/core/ops/nn/activations.h"
@@ -22,7 +23,11 @@ struct TransformerEncoderLayerOptions {
   bool is_causal = false;
   bool rotary = false;
   double rotary_base = 10'000;
+  std::optional<std::int64_t> key_value_heads = {};  // As in MultiheadAttentionOptions.
 };
+
+// `is_causal` and `rotary` are for the self-attention alone.
+using TransformerDecoderLayerOptions = TransformerEncoderLayerOptions;
 
 // A transformer block over `[batch, time, width]`: self-attention and then a perceptron, each added
 // to its own input.
@@ -41,6 +46,27 @@ class TransformerEncoderLayer : public Cloneable<TransformerEncoderLayer> {
   LayerNorm norm2_;
   Dropout dropout_;
   TransformerEncoderLayerOptions options_;
+};
+
+// Such a block with attention to `memory`, an encoder's output, between its two halves.
+class TransformerDecoderLayer : public Cloneable<TransformerDecoderLayer> {
+ public:
+  TransformerDecoderLayer(std::int64_t width, std::int64_t heads,
+                          const TransformerDecoderLayerOptions& options = {});
+
+  Tensor operator()(const Tensor& x, const Tensor& memory, const AttentionMasks& masks = {},
+                    const AttentionMasks& memory_masks = {}) const;
+
+ private:
+  MultiheadAttention attention_;
+  MultiheadAttention cross_attention_;
+  Linear widen_;
+  Linear narrow_;
+  LayerNorm norm1_;
+  LayerNorm norm2_;
+  LayerNorm norm3_;
+  Dropout dropout_;
+  TransformerDecoderLayerOptions options_;
 };
 
 }  // namespace reel::nn

@@ -10,6 +10,7 @@
 
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/map_each.h"
+#include "reel/core/ops/basic.h"
 #include "reel/training/tables/column_summary.h"
 #include "reel/training/tables/quantities.h"
 #include "reel/training/tables/table_details.h"
@@ -61,6 +62,12 @@ bool is_coarse(const Keys& rows, std::size_t inputs, const ColumnValues& values)
   return true;
 }
 
+bool has_copies(const Keys& of_rows, const Keys& of_inputs, std::size_t inputs,
+                const ColumnValues& values) {
+  const bool has_repeats = Spread(of_rows).distinct < std::ssize(of_rows);
+  return has_repeats && inputs > 0 && !is_coarse(of_inputs, inputs, values);
+}
+
 // In the order of their first rows.
 Groups group_copies(RowNumbers rows, const Keys& copies) {
   Groups groups;
@@ -105,8 +112,26 @@ Keys find_copies(std::size_t inputs, std::size_t columns, const ColumnValues& va
       keys[row] = absl::HashOf(keys[row], key_of(cells[row]));
     if (i + 1 == inputs) of_inputs = keys;
   }
-  const bool has_repeats = Spread(keys).distinct < std::ssize(keys);
-  return has_repeats && inputs > 0 && !is_coarse(of_inputs, inputs, values) ? keys : Keys();
+  return has_copies(keys, of_inputs, inputs, values) ? keys : Keys();
+}
+
+Keys find_copies(const Tensor& inputs, const Tensor& targets) {
+  if (inputs.size() == 0) return {};
+  Keys keys(inputs.size(0));
+  const auto add_to_keys = [&](const Tensor& array) {
+    ExampleReader read(array);
+    for (std::size_t row = 0; row < keys.size(); ++row) {
+      for (const double value : read(row)) keys[row] = absl::HashOf(keys[row], key_of(value));
+    }
+  };
+  add_to_keys(inputs);
+  const Keys of_inputs = keys;
+  add_to_keys(targets);
+  const Tensor matrix = reshape(inputs, {inputs.size(0), -1});
+  const auto column = [&](std::size_t i) {
+    return cast(select(matrix, 1, i), DType::kF64).to_vector<double>();
+  };
+  return has_copies(keys, of_inputs, matrix.size(1), column) ? keys : Keys();
 }
 
 data::Split Holdout::operator()(RowNumbers rows, double share, std::uint64_t seed) const {

@@ -19,6 +19,9 @@ using ColumnValues = std::function<std::vector<double>(std::size_t column)>;
 std::vector<std::uint64_t> find_copies(std::size_t inputs, std::size_t columns,
                                        const ColumnValues& values);
 
+// The same for arrays, whose first axis is the examples. It reads them from front to back.
+std::vector<std::uint64_t> find_copies(const Tensor& inputs, const Tensor& targets);
+
 struct Holdout {
   // Holds out a share of `rows`, or none if too few can be spared. Both sides are sorted.
   data::Split operator()(RowNumbers rows, double share, std::uint64_t seed) const;

@@ -93,10 +93,11 @@ Tensor padded(const Tensor& image, const Shape& before, const Shape& after, doub
   return pad(image, widths, fill);
 }
 
-Geometry of_convolution(NodeCall& call, const Tensor& x, const Tensor& weight) {
+Geometry of_convolution(NodeCall& call, const Tensor& x, const Tensor& weight, int most_axes) {
   const Shape kernel = extents_of(weight);
   Geometry geometry(call, x, kernel);
-  if (geometry.rank > 2) refuse("Reel has no convolution over ", geometry.rank, " axes");
+  if (geometry.rank > most_axes)
+    refuse("Reel has no such convolution over ", geometry.rank, " axes");
   if (geometry.windows.size != kernel)
     refuse("\"kernel_shape\" is not that of the weight ", weight.shape());
   return geometry;
@@ -104,12 +105,12 @@ Geometry of_convolution(NodeCall& call, const Tensor& x, const Tensor& weight) {
 
 // The whole result is made, and then cut to size.
 Tensor convolved_transposed(NodeCall& call) {
-  Geometry g = of_convolution(call, call[0], call[1]);
-  Tensor y =
-      (g.rank == 1 ? conv_transpose1d : conv_transpose2d)(call[0], call[1], {},
-                                                          {.stride = g.windows.stride,
-                                                           .dilation = g.windows.dilation,
-                                                           .groups = call.integer_or("group", 1)});
+  Geometry g = of_convolution(call, call[0], call[1], /*most_axes=*/2);
+  const ConvTransposeOptions options{.stride = g.windows.stride,
+                                     .dilation = g.windows.dilation,
+                                     .groups = call.integer_or("group", 1)};
+  Tensor y = g.rank == 1 ? conv_transpose1d(call[0], call[1], options)
+                         : conv_transpose2d(call[0], call[1], options);
   const auto sizes_in = [&](std::string_view name) {
     return per_axis(call.type(), name, g.list(call, name, repeated(g.rank, 0)), g.rank, 0);
   };
@@ -186,12 +187,13 @@ auto over_image(Tensor (*reduce)(const Tensor& x, const Axes& axes, Bool keepdim
 }  // namespace
 
 Tensor convolution_of(NodeCall& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const Geometry g = of_convolution(call, x, weight).with_auto_pad(/*slack=*/1);
+  const Geometry g = of_convolution(call, x, weight, /*most_axes=*/3).with_auto_pad(/*slack=*/1);
   const bool is_even = g.before == g.after;
-  return (g.rank == 1 ? conv1d : conv2d)(is_even ? g.image : padded(g.image, g.before, g.after, 0),
-                                         weight, bias,
-                                         {g.windows.stride, is_even ? Axes(g.before) : Axes(0),
-                                          g.windows.dilation, call.integer_or("group", 1)});
+  const Tensor image = is_even ? g.image : padded(g.image, g.before, g.after, 0);
+  const ConvOptions options{g.windows.stride, is_even ? Axes(g.before) : Axes(0),
+                            g.windows.dilation, call.integer_or("group", 1)};
+  if (g.rank == 1) return conv1d(image, weight, bias, options);
+  return g.rank == 2 ? conv2d(image, weight, bias, options) : conv3d(image, weight, bias, options);
 }
 
 Tensor average_pool_of(NodeCall& call, const Tensor& image) {

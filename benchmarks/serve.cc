@@ -23,7 +23,7 @@ constexpr std::size_t kClients = 16;
 
 struct Exchange {
   std::string request;
-  std::string answer;
+  std::string answer;  // Its start. Notices may follow the predictions.
 };
 
 std::vector<Exchange> predictions(const char* table_file, const char* answers_file) {
@@ -34,7 +34,7 @@ std::vector<Exchange> predictions(const char* table_file, const char* answers_fi
     internal::Json row;
     for (std::size_t i = 0; i < table.names().size(); ++i)
       row[table.names()[i]] = table.cell(std::ssize(all), i);
-    all.push_back({R"({"rows": [)" + row.dump() + "]}", R"({"predictions": [)" + line + "]}"});
+    all.push_back({R"({"rows": [)" + row.dump() + "]}", R"({"predictions": [)" + line + ']'});
   }
   return all;
 }
@@ -62,7 +62,7 @@ std::int64_t load(int port, const std::string& process, const std::string& path,
       for (std::size_t i = number; Clock::now() < end; i += kClients) {
         const auto& [request, answer] = exchanges[i % exchanges.size()];
         const Clock::time_point start = Clock::now();
-        if (client.ask(path, request).body != answer) ++wrong;
+        if (!client.ask(path, request).body.starts_with(answer)) ++wrong;
         waits[number].push_back(
             std::chrono::duration<double, std::milli>(Clock::now() - start).count());
       }

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
@@ -25,8 +26,14 @@ void AnyValue::fail_other_type(const std::type_info& wanted, const char* taker) 
        type_name(*type), '`');
 }
 
+bool AnyBatch::is_on(Device device) const {
+  const auto is_there = [&](const Tensor& tensor) { return tensor.device() == device; };
+  return std::ranges::all_of(input.leaves.tensors, is_there) &&
+         std::ranges::all_of(target.leaves.tensors, is_there);
+}
+
 std::int64_t AnyBatch::rows() const {
-  if (*input.type == typeid(Tensor)) return row_count(input.leaves.tensors[0]);
+  if (input.is<Tensor>()) return row_count(input.leaves.tensors[0]);
   for (const AnyValue* part : {&target, &input}) {
     for (const Tensor& tensor : part->leaves.tensors) {
       if (tensor.rank() > 0) return tensor.size(0);

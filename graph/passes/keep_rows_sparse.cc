@@ -197,8 +197,8 @@ class SparseRows {
   Rewriter* rewriter_ = nullptr;
   absl::flat_hash_map<ValueId, Rows> rows_;
   absl::flat_hash_map<ValueId, double> numbers_;
-  // The sum that each write stands for, by its result and its indices. Those rows of it are computed
-  // apart, so that a write which is only read there can be pruned.
+  // The sum that each write stands for, by its result and its indices. Those rows of it are
+  // computed apart, so that a write which is only read there can be pruned.
   absl::flat_hash_map<std::pair<ValueId, ValueId>, Node> sums_;
   absl::flat_hash_map<std::pair<ValueId, ValueId>, ValueId> read_;  // By the value and the indices.
 };

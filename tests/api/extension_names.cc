@@ -21,6 +21,11 @@ void use_rules() {
                                u.weight -= u.learning_rate() * u.slot("total");
                              },
                          .squares_gradient = false};
+  std::vector<Tensor> slots = {ones({1}), ones({1})};
+  const std::vector<Tensor> settings = {ones({1}), ones({1})};
+  optim::Update update(rule, zeros({1}), ones({1}), slots, settings);
+  rule.update(update);
+  CHECK(totals(update.weight, -2));
   const optim::MuonOptions muon{.learning_rate = 0,
                                 .weight_decay = 0,
                                 .momentum = 0.9,
@@ -41,7 +46,7 @@ void use_rules() {
   average.update();
   b.assign(zeros({2}));
   const auto averaged = average.use();
-  CHECK(totals(b, -8));
+  CHECK(totals(b, -8) && average.variables().size() == 2);
   optim::Plateau plateau({.factor = 0.5, .patience = 0, .threshold = 0, .cooldown = 0, .least = 0});
   CHECK(plateau.step(1) == 1 && plateau.step(1) == 0.5);
   CHECK(optim::one_cycle(10, {.rise = 0.5, .first = 0.1, .last = 0})(4) == 1);
@@ -53,13 +58,28 @@ struct Pair {
 };
 
 struct Pairs : data::DatasetOf<Pair, Tensor> {
+  Pairs() : Dataset() {}
   std::int64_t size() const override { return 4; }
   data::ExampleOf<Pair, Tensor> get(std::int64_t /*index*/) const override {
     return {{ones({1}), ones({1})}, ones({1})};
   }
 };
 
+struct Doubled : data::TensorDataset {
+  using TensorDataset::TensorDataset;
+  data::Batch get_batch(std::span<const std::int64_t> indices) const override {
+    const auto [input, target] = TensorDataset::get_batch(indices);
+    return {2 * input, target};
+  }
+};
+
+struct Chosen : data::Subset {
+  using Subset::Subset;
+};
+
 void use_structures() {
+  CHECK(data::Loader(Chosen(Doubled(ones({3}), ones({3})), {0, 2})).examples() == 2);
+  CHECK(totals(data::Loader(Doubled(ones({3}), ones({3}))).next().input, 6));
   const data::Loader loader(data::SubsetOf(Pairs(), {0, 1}));
   for (const data::BatchOf<Pair, Tensor>& batch : loader.of<Pair, Tensor>())
     CHECK(totals(batch.input.second, 2));
@@ -82,12 +102,15 @@ void use_structures() {
 }
 
 void use_containers() {
-  const nn::LayerDefaults defaults({.dtype = DType::kF64, .device = Device::cpu()});
+  const nn::LayerDefaults defaults({.dtype = DType::kF64, .device = Device::named("cpu")});
   nn::ModuleList list(1, [] { return nn::BatchNorm3d(2, {.affine = false}); });
   list.append(nn::BatchNorm(2));
   CHECK(list.size() == 2 && list.buffers().size() == 6 && list.trainable_parameters().size() == 2);
   const auto [missing, unknown] = load_state(list[1], {{"bias", ones({2})}}, {.strict = false});
   CHECK(missing.size() == 4 && unknown.empty() && list[1].bias().is<double>());
+  nn::Sequential grown;
+  for (const nn::BatchNorm& layer : list) grown.append(layer);
+  CHECK(grown.size() == 2 && grown.end() - grown.begin() == 2);
   try {
     const nn::LayerScope scope(list[0]);
     const NanCheck check;

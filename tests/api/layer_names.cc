@@ -127,7 +127,10 @@ void use_further_layers() {
                               nn::Dropout2d(0), nn::Conv3d(1, 3, 1)};
   CHECK(is_shaped(images(ones({1, 1, 2, 2})), {3, 1, 4, 4}));
   CHECK(is_shaped(nn::EmbeddingBag(4, 3)(tensor({0, 1, 2}), tensor({0, 2})), {2, 3}));
-  CHECK(is_shaped(nn::GraphConv(2, 3)(ones({2, 2}), tensor<int>({{0, 1}, {1, 0}})), {2, 3}));
+  CHECK(is_shaped(nn::EmbeddingBag(4, 3).weight(), {4, 3}));
+  const nn::GraphConv graph_conv(2, 3);
+  CHECK(is_shaped(graph_conv(ones({2, 2}), tensor<int>({{0, 1}, {1, 0}})), {2, 3}));
+  CHECK(is_shaped(graph_conv.weight(), {3, 2}) && graph_conv.bias());
   const nn::TransformerDecoderLayer decoder(4, 2, {.feedforward = 4, .key_value_heads = 1});
   CHECK(is_shaped(decoder(ones({3, 4}), ones({5, 4})), {3, 4}));
 }

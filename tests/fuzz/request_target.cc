@@ -39,7 +39,7 @@ void parse_request(const std::string& input) {
   const cli::Route& route =
       (input[0] == 'g' ? graph : table).at(input[0] == 'p' ? "/predict" : "/infer");
   try {
-    route.answer(std::string_view(input).substr(1), [](std::size_t /*bytes*/) {});
+    route.read(std::string_view(input).substr(1))([](std::size_t /*bytes*/) {});
   } catch (const cli::Refusal& refusal) {
     throw Error(ErrorKind::kInvalidArgument, refusal.what());
   }

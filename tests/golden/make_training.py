@@ -212,7 +212,7 @@ def padded_and_plain_layers() -> dict[str, Record]:
     }
 
 
-class GroupedAttention(nn.Module):
+class GroupedAttention(nn.Module):  # type: ignore[misc]
     """Four heads of queries, over two of keys and values."""
 
     def __init__(self) -> None:
@@ -229,7 +229,7 @@ class GroupedAttention(nn.Module):
         return self.out_proj(heads.transpose(1, 2).flatten(2))
 
 
-class GraphConv(nn.Module):
+class GraphConv(nn.Module):  # type: ignore[misc]
     """Kipf and Welling's formula, with a dense matrix of the edges."""
 
     def __init__(self, self_loops: bool) -> None:
@@ -334,14 +334,14 @@ def look_up(make: Callable[[list[Tensor]], optim.Optimizer]) -> Record:
     return {"table": table.detach()}
 
 
-class Lion(optim.Optimizer):
+class Lion(optim.Optimizer):  # type: ignore[misc]
     """PyTorch has none. This is algorithm 2 of Chen and others (2023)."""
 
     def __init__(self, weights: list[Tensor]) -> None:
         super().__init__(weights, {})
         self.momenta = {weight: torch.zeros_like(weight) for weight in weights}
 
-    def step(self, closure: Any = None) -> Any:
+    def step(self, closure: Callable[[], Tensor]) -> None:
         closure()
         for weight, momentum in self.momenta.items():
             weight.data -= 0.05 * ((0.8 * momentum + 0.2 * weight.grad).sign() + 0.3 * weight.data)

@@ -185,7 +185,8 @@ TEST(Serve, RefusesBadRequestsWithTheCause) {
   server.expect_error("/predict", std::string(3'000'000, ' '), 413, "300000 bytes");
   server.expect_error("/predict", "", 405, "POST");
   server.expect_error("/../run/model.json", "", 404, "/healthz");
-  for (const char* host : {"example.com", "127.0.0.1.example.com", "localhost.example.com:80"})
+  for (const char* host : {"example.com", "127.0.0.1%00.example.com", "127.0.0.1.example.com",
+                           "localhost.example.com:80"})
     server.expect_error("/healthz", "", 403, "Host", "Host: " + std::string(host) + "\r\n");
   for (const char* host : {"127.0.0.1:80", "[::1]:80", "[::1]", "LOCALHOST"})
     EXPECT_EQ(
@@ -199,6 +200,8 @@ TEST(Serve, RefusesBadRequestsWithTheCause) {
     client.send(bytes);
     return client.receive().status;
   };
+  EXPECT_EQ(status_of("GET /healthz HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"),
+            400);
   EXPECT_EQ(status_of(start + "Content-Length: 99999999999\r\n\r\n"), 413);
   EXPECT_EQ(status_of(start + "Expect: 100-continue\r\nContent-Length: 300001\r\n\r\n"), 413);
   EXPECT_EQ(
@@ -207,12 +210,24 @@ TEST(Serve, RefusesBadRequestsWithTheCause) {
   EXPECT_EQ(status_of(start + "X: " + std::string(1'000'000, 'x')), 400);
 }
 
+TEST(Serve, SaysWhatTrainingNeverSaw) {
+  train_shop("kind");
+  const Server server({"run"});
+  EXPECT_FALSE(server.ask("/predict", json::parse(kRequest)).contains("notices"));
+  const json answer = server.ask("/predict", json::parse(replaced(kRequest, "red", "Red")));
+  EXPECT_TRUE(answer.at("notices")[0].get<std::string>().starts_with(
+      R"(row 1: column "colour": "Red" was rare or absent in training)"))
+      << answer;
+}
+
 TEST(Serve, NeedsATokenForAnyAddressButLoopbackAndOneServerToAPort) {
   train_shop("kind");
   // No machine has this address, which is kept for documentation, so nothing could listen on it.
   expect_refusal({"serve", "run", "--host", "192.0.2.1"}, "needs a --token-file");
   write_text("token", "short\n");
   expect_refusal({"serve", "run", "--token-file", "token"}, "16 to 1024");
+  write_text("token", "0123456789abcdef%41");
+  expect_refusal({"serve", "run", "--token-file", "token"}, "percent sign");
   expect_refusal({"serve", "run/step.json"}, "updates its Variable");
   expect_refusal({"serve", "."}, "there is no model.json");
 
@@ -261,8 +276,10 @@ TEST(Serve, AFullQueueIsToldSoAtOnce) {
   const Server server({"g.json", "--max-queue", "1"});
   std::list<HttpClient> clients;
   for (int i = 0; i < 48; ++i) clients.emplace_back(server.port);
+  // Large bodies are parsed a few at a time, and must then join the same queue.
+  const std::string body = R"({"x": 0})" + std::string(70'000, ' ');
   for (const HttpClient& client : clients)
-    client.send("POST /infer HTTP/1.1\r\nHost: localhost\r\nContent-Length: 8\r\n\r\n{\"x\": 0}");
+    client.send("POST /infer HTTP/1.1\r\nHost: localhost\r\nContent-Length: 70008\r\n\r\n" + body);
   std::map<int, int> counts;
   for (HttpClient& client : clients) ++counts[client.receive().status];
   EXPECT_GT(counts[200], 0);

@@ -156,6 +156,21 @@ TEST_P(StructuredBatches, AForwardOfSeveralTensorsTakesATupleAndALossMayNeedNoTa
   EXPECT_TRUE(near(w, {7}));
 }
 
+TEST_P(StructuredBatches, MayBeOptionalOrLeaveOutParametersThatHaveDefaults) {
+  using Maybe = std::optional<Tensor>;
+  const nn::EmbeddingBag bags(2, 1, {.mode = nn::BagMode::kSum});
+  bags.weight().assign(tensor<float>({1, 10}, {2, 1}));
+  const auto loss = [](const Tensor& output, const Maybe& by) {
+    return sum(by ? output * *by : output);
+  };
+  const Trainer trainer(bags, loss, optim::SGD(bags.parameters(), {.learning_rate = 0}),
+                        {.compile = compiled()});
+  EXPECT_TRUE(near(trainer.train_step(tensor<int>({{0, 1}}), scalar(3.0F)).loss, {33}));
+  EXPECT_TRUE(near(trainer.train_step(std::tuple(ints({0, 1}), ints({0})), Maybe()).loss, {11}));
+  const std::tuple weighted(ints({0, 1}), ints({0}), floats({2, 1}));
+  EXPECT_TRUE(near(trainer.train_step(weighted, Maybe(scalar(2.0F))).loss, {24}));
+}
+
 TEST(StructuredBatch, OfTheWrongTypeIsNamed) {
   const Policy model;
   const Trainer trainer(model, policy_loss, optim::SGD(model.parameters()));

@@ -71,7 +71,7 @@ using Batch = BatchOf<Tensor, Tensor>;
 template <typename Input, typename Target>
 class DatasetOf : public internal::AnyDataset {
  public:
-  using Dataset = DatasetOf;
+  using Dataset = DatasetOf;  // So that a derived type can name its base by the short name.
   using InputType = Input;
   using TargetType = Target;
 
@@ -128,6 +128,8 @@ using SharedDataset = Shared<Dataset>;
 template <typename Input, typename Target>
 class TensorDatasetOf : public DatasetOf<Input, Target> {
  public:
+  using TensorDataset = TensorDatasetOf;
+
   TensorDatasetOf(const Input& inputs, const Target& targets)
       : rows_({internal::AnyValue::of(inputs), internal::AnyValue::of(targets)}) {}
 
@@ -148,6 +150,8 @@ using TensorDataset = TensorDatasetOf<Tensor, Tensor>;
 template <typename Input, typename Target>
 class SubsetOf : public DatasetOf<Input, Target> {
  public:
+  using Subset = SubsetOf;
+
   SubsetOf(Shared<DatasetOf<Input, Target>> whole, std::vector<std::int64_t> indices)
       : whole_(std::move(whole)), indices_(std::move(indices)) {
     internal::check_example_numbers(indices_, whole_->size());

@@ -30,8 +30,10 @@ namespace nn {
 
 // Modules of one type, named "0", "1" and so on, for a model to call as it likes.
 //
-//   nn::ModuleList<Block> blocks = register_module("blocks", nn::ModuleList(4, [] { return Block();
-//   })); for (const Block& block : blocks) x = block(x);
+//   nn::ModuleList<Block> blocks =
+//       register_module("blocks", nn::ModuleList(4, [] { return Block(); }));
+//   ...
+//   for (const Block& block : blocks) x = block(x);
 template <std::derived_from<Module> Layer>
 class ModuleList : public Cloneable<ModuleList<Layer>> {
  public:

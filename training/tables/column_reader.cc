@@ -92,9 +92,10 @@ std::optional<std::int32_t> CategoryIndex::find(std::string_view cell) const {
 ColumnReader::ColumnReader(const TableEncoding& encoding, const ColumnEncoding& column,
                            const Table& table, std::size_t place)
     : column_(column),
-      table_(table),
+      table_(&table),
       place_(place),
-      categories_(column.kind == Kind::kTarget ? encoding.target.labels : column.categories),
+      categories_(std::make_shared<CategoryIndex>(
+          column.kind == Kind::kTarget ? encoding.target.labels : column.categories)),
       markers_(encoding.missing_markers),
       default_missing_(encoding.default_missing && table.default_missing) {
   TableAccess::check_no_blobs(table, place);
@@ -106,23 +107,24 @@ ColumnReader::ColumnReader(const TableEncoding& encoding, const ColumnEncoding& 
 }
 
 bool ColumnReader::is_missing(std::int64_t row) const {
-  const std::string_view cell = table_.cell(row, place_);
+  const std::string_view cell = table_->cell(row, place_);
   if (cell.empty() || std::ranges::count(markers_, cell) > 0) return true;
   if (is_missing_marker(cell)) {
-    const bool is_bare_among_quoted = quotes_codes_ && !TableAccess::is_quoted(table_, row, place_);
-    return default_missing_ && (!categories_.find(cell) || is_bare_among_quoted);
+    const bool is_bare_among_quoted =
+        quotes_codes_ && !TableAccess::is_quoted(*table_, row, place_);
+    return default_missing_ && (!categories_->find(cell) || is_bare_among_quoted);
   }
   // An encoding of version 1, which has no notations, matched its markers as text.
   if (column_.kind == Kind::kNumeric && !column_.notation) return false;
-  return equals_any_number(cell, table_.decimal_mark, markers_) && !categories_.find(cell);
+  return equals_any_number(cell, table_->decimal_mark, markers_) && !categories_->find(cell);
 }
 
 std::optional<std::int32_t> ColumnReader::category(std::int64_t row) const {
-  return categories_.find(is_missing(row) ? "" : table_.cell(row, place_));
+  return categories_->find(is_missing(row) ? "" : table_->cell(row, place_));
 }
 
 double ColumnReader::quantity(std::int64_t row) const {
-  return quantity_at(table_, row, place_, column_.notation, kNumberAdvice);
+  return quantity_at(*table_, row, place_, column_.notation, kNumberAdvice);
 }
 
 std::vector<ColumnReader> input_readers(const TableEncoding& encoding, const Table& table) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,13 @@ class ColumnReader {
   ColumnReader(const data::TableEncoding& encoding, const data::ColumnEncoding& column,
                const data::Table& table, std::size_t place);
 
+  // One for another table with the same columns, options and quotes. It is quick to make.
+  ColumnReader on(const data::Table& table) const {
+    ColumnReader other = *this;
+    other.table_ = &table;
+    return other;
+  }
+
   const data::ColumnEncoding& column() const { return column_; }
   std::size_t place() const { return place_; }
 
@@ -42,9 +50,9 @@ class ColumnReader {
 
  private:
   const data::ColumnEncoding& column_;
-  const data::Table& table_;
+  const data::Table* table_;
   std::size_t place_;
-  CategoryIndex categories_;
+  std::shared_ptr<const CategoryIndex> categories_;
   std::vector<std::string> markers_;
   bool default_missing_;
   bool quotes_codes_ = false;  // Whether the file quotes text that needs no quotes, as R does.

@@ -47,6 +47,14 @@ data::Table read_later_table(const data::TableEncoding& encoding, const std::fil
 data::SharedDataset encode_inputs(const data::TableEncoding& encoding, const data::Table& table,
                                   RowNumbers rows, const Tensor& targets);
 
+class ColumnReader;
+
+// The inputs of the first `rows` rows, as f32 `[rows, inputs]` on the CPU.
+Tensor encode_rows(const std::vector<ColumnReader>& readers, std::int64_t rows);
+// Adds a notice to `table`, which is the reader's, for each way in which the column's cells are
+// unlike those of training.
+void note_surprises(const ColumnReader& reader, data::Table& table);
+
 // Reads one example at a time of `[examples, ...]`, so that a mapped array is never copied whole.
 class ExampleReader {
  public:

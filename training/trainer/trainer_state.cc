@@ -192,6 +192,7 @@ TrainerState::Learnt TrainerState::learn(const AnyBatch& batch, bool updates,
 }
 
 TrainerState::Step TrainerState::learn_alone(const AnyBatch& batch, bool updates) {
+  if (const Device here = device(); !batch.is_on(here)) return learn_alone(batch.to(here), updates);
   const RowLists earlier = updates ? used_rows.of_all_steps(steps_since_update) : RowLists();
   auto [results, rows] =
       options.compile ? compiled_step(batch, updates, earlier) : learn(batch, updates, earlier);
@@ -227,8 +228,7 @@ TrainerState::Step TrainerState::step(const AnyBatch& batch, bool must_update) {
   if (plateau_factor != 1) factor.assign(factor * plateau_factor);
 
   const bool updates = must_update || steps_since_update + 1 >= options.accumulate;
-  Step done = replica_ ? learn_together(*replica_, batch, updates)
-                       : learn_alone(batch.to(device()), updates);
+  Step done = replica_ ? learn_together(*replica_, batch, updates) : learn_alone(batch, updates);
   if (!is_traced) {
     ++steps;
     steps_since_update = updates ? 0 : steps_since_update + 1;

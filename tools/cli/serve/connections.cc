@@ -81,8 +81,9 @@ ssize_t Connection::read(char* bytes, std::size_t most) {
   return static_cast<ssize_t>(count);
 }
 
+void Connection::begin_answer() { begin(Phase::kWriting, kTransferLimit); }
+
 ssize_t Connection::write(const char* bytes, std::size_t count) {
-  if (phase_ != Phase::kWriting) begin(Phase::kWriting, kTransferLimit);
   for (;;) {
     const ssize_t sent = send(socket_, bytes, count, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent >= 0 || !would_block()) return sent;
@@ -115,11 +116,12 @@ void Connection::linger() {
 Connections::~Connections() {
   is_ending_ = true;
   std::unique_lock lock(mutex_);
-  const auto last_chance = Connection::Clock::now() + kLastChance;
+  const auto end = Connection::Clock::now();
   // A connection that is working out its answer may come to wait for its client later.
   while (!open_.empty()) {
-    const bool is_late = Connection::Clock::now() > last_chance;
     for (Connection& each : open_) {
+      const bool is_late =
+          Connection::Clock::now() > std::max(end, each.phase_start_.load()) + kLastChance;
       if (each.is_waiting_ && (is_late || each.phase_ == Connection::Phase::kIdle)) drop(each);
     }
     changed_.wait_for(lock, 10ms);

@@ -35,6 +35,9 @@ class Connection {
   // Sets how many more bytes of this request may be read.
   void allow(std::size_t bytes) { allowance_ = bytes; }
 
+  // Starts the time that the client has to read its answer.
+  void begin_answer();
+
   // Claims memory until the answer has been sent. Throws a Refusal if there is no room.
   void reserve(std::size_t bytes);
 

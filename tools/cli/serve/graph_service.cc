@@ -72,8 +72,12 @@ class GraphService {
                       {"outputs", map_each(outputs_, described)}});
   }
 
-  std::string infer(std::string_view body, const Reserve& reserve) {
-    const std::vector<Array> inputs = read_inputs(parse_json(body));
+  Answer read(std::string_view body) {
+    return std::bind_front(&GraphService::infer, this, read_inputs(parse_json(body)));
+  }
+
+ private:
+  std::string infer(const std::vector<Array>& inputs, const Reserve& reserve) {
     const std::vector<Array> outputs =
         batcher_([&] { return map_each(inputs, &Array::to_tensor); }, reserve);
     JsonLine answer;
@@ -82,7 +86,6 @@ class GraphService {
     return answer.text();
   }
 
- private:
   std::vector<Array> read_inputs(const Json& request) const {
     for (const auto& [name, value] : as_object(request, "the body")) {
       if (std::ranges::count(inputs_, name, &TensorSpec::name) > 0) continue;
@@ -111,7 +114,7 @@ Routes routes_for_graph(const std::filesystem::path& file, Device device, std::s
   }
   const auto service = std::make_shared<GraphService>(graph, device, max_queue);
   return {{"/model", fixed_route(service->description())},
-          {"/infer", {true, std::bind_front(&GraphService::infer, service)}}};
+          {"/infer", {true, std::bind_front(&GraphService::read, service)}}};
 }
 
 }  // namespace reel::cli

@@ -135,6 +135,7 @@ bool succeeds(Response& response, const std::function<void()>& work) {
 }  // namespace
 
 bool is_loopback(const std::string& host) {
+  if (absl::StrContains(host, '\0')) return false;
   in_addr four{};
   in6_addr six{};
   if (inet_pton(AF_INET, host.c_str(), &four) == 1)
@@ -151,7 +152,9 @@ class HttpServer::Server final : httplib::Server {
         connections_(std::max(kBodiesInMemory * options_.max_body, kLeastBudget)) {
     add_handlers();
     bind();
-    listener_ = std::jthread([this] { listen_after_bind(); });
+    listener_ = std::jthread([this] {
+      if (!listen_after_bind()) options_.on_failure();
+    });
     wait_until_ready();
   }
   ~Server() override { stop(); }
@@ -204,16 +207,24 @@ class HttpServer::Server final : httplib::Server {
       if (response.body.empty())
         set_error(response, response.status, httplib::status_message(response.status));
     });
-    for (const auto& [path, route] : routes_) {
-      if (route.takes_body) {
-        Post(path, [this](const Request& request, Response& response,
-                          const httplib::ContentReader& reader) {
-          succeeds(response, [&] { answer(request, read_body(reader), response); });
+    set_post_routing_handler([](const Request& /*request*/, Response& /*response*/) {
+      this_client->connection.begin_answer();
+    });
+    for (const auto& named : routes_) {
+      const Route& route = named.second;
+      if (!route.takes_body) {
+        Get(named.first, [&route](const Request& /*request*/, Response& response) {
+          respond(route.read(""), response);
         });
-      } else {
-        Get(path,
-            [this](const Request& request, Response& response) { answer(request, "", response); });
+        continue;
       }
+      Post(named.first, [this, &route](const Request& /*request*/, Response& response,
+                                       const httplib::ContentReader& reader) {
+        succeeds(response, [&] {
+          const Answer answer = parse(route, read_body(reader));
+          respond(answer, response);
+        });
+      });
     }
   }
 
@@ -239,7 +250,11 @@ class HttpServer::Server final : httplib::Server {
     const bool takes_body = route->second.takes_body;
     if (takes_body ? request.method != "POST" : request.method != "GET" && request.method != "HEAD")
       throw Refusal(httplib::MethodNotAllowed_405, "use ", takes_body ? "POST" : "GET");
-    if (request.get_header_value_u64("Content-Length") > options_.max_body) throw too_long();
+    const std::size_t length = request.get_header_value_u64("Content-Length");
+    if (length > options_.max_body) throw too_long();
+    // The library would read such a body itself, and outside the budget.
+    if (!takes_body && (length > 0 || request.has_header("Transfer-Encoding")))
+      throw Refusal(httplib::BadRequest_400, "a GET has no body");
     if (takes_body && !request.has_header("Content-Length") &&
         !request.has_header("Transfer-Encoding"))
       throw Refusal(httplib::LengthRequired_411, "it needs a body of JSON, with a Content-Length");
@@ -264,14 +279,16 @@ class HttpServer::Server final : httplib::Server {
     return body;
   }
 
-  void answer(const Request& request, const std::string& body, Response& response) {
-    const bool is_large = body.size() > kLargeBody;
-    if (is_large) large_bodies_.enter();
-    const absl::Cleanup leave = [&] {
-      if (is_large) large_bodies_.leave();
-    };
-    const Reserve reserve = [](std::size_t bytes) { this_client->connection.reserve(bytes); };
-    response.set_content(routes_.at(request.path).answer(body, reserve), kJson);
+  Answer parse(const Route& route, const std::string& body) {
+    if (body.size() <= kLargeBody) return route.read(body);
+    large_bodies_.enter();
+    const absl::Cleanup leave = [&] { large_bodies_.leave(); };
+    return route.read(body);
+  }
+
+  static void respond(const Answer& answer, Response& response) {
+    response.set_content(answer([](std::size_t bytes) { this_client->connection.reserve(bytes); }),
+                         kJson);
   }
 
   bool process_and_close_socket(socket_t socket) override {

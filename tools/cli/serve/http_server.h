@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -12,7 +13,8 @@ struct HttpOptions {
   std::string host;
   int port = 0;  // 0 picks a free one.
   std::size_t max_body = 0;
-  std::string token = {};  // If there is one, each request must bear it.
+  std::string token = {};            // If there is one, each request must bear it.
+  std::function<void()> on_failure;  // Is called if the system will accept no more connections.
 };
 
 // Whether `host` is "localhost" or a loopback address.

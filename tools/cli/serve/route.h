@@ -28,17 +28,22 @@ struct Refusal : std::runtime_error {
 // Claims memory for an answer of about so many bytes until it has been sent, or throws a Refusal.
 using Reserve = std::function<void(std::size_t bytes)>;
 
+// Works out the JSON that answers a request, which may mean waiting for the model.
+using Answer = std::function<std::string(const Reserve& reserve)>;
+
 struct Route {
   bool takes_body;  // Whether its method is POST, and not GET.
-  // Gives JSON. Many threads call it at once.
-  std::function<std::string(std::string_view body, const Reserve& reserve)> answer;
+  // Parses a body, and keeps only what the answer needs. Many threads call it at once.
+  std::function<Answer(std::string_view body)> read;
 };
 
 // By path.
 using Routes = std::map<std::string, Route>;
 
 inline Route fixed_route(std::string json) {
-  return {false, [json = std::move(json)](std::string_view, const Reserve&) { return json; }};
+  return {false, [json = std::move(json)](std::string_view /*body*/) -> Answer {
+            return [&json](const Reserve& /*reserve*/) { return json; };
+          }};
 }
 
 }  // namespace reel::cli

@@ -5,8 +5,6 @@
 #include <memory>
 #include <optional>
 
-#include <absl/strings/match.h>
-
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/map_each.h"
 #include "reel/reel.h"
@@ -39,13 +37,6 @@ BatchedModel batched_rows(const RunModel& model) {
   return {[](const TensorList&, const TensorList&) { return true; }, run};
 }
 
-// A table's errors end with advice on flags, which a client does not have.
-std::string without_advice(std::string message) {
-  while (absl::StrContains(message, "(--") && absl::StrContains(message, "; "))
-    message.resize(message.rfind("; "));
-  return message;
-}
-
 Json described(const data::ColumnEncoding& column) {
   constexpr std::array kKinds = {"number", "date", "time"};
   if (column.kind == data::ColumnEncoding::Kind::kCategorical)
@@ -75,12 +66,7 @@ class RunService {
         batcher_(batched_rows(model), max_queue) {
     features_ = {.shape = model.input_shape(), .scalings = {data::Scaling()}};
     if (const auto* array = std::get_if<data::ArrayEncoding>(&model.encoding())) features_ = *array;
-    if (const auto* table = std::get_if<data::TableEncoding>(&model.encoding())) {
-      table_ = *table;
-      // A request is too small to show that a column has been lost, as a file can.
-      for (data::ColumnEncoding& column : table_->columns) column.missing_share = 1;
-      rows_.emplace(*table);
-    }
+    if (table() != nullptr) rows_.emplace(*table());
     // The plan is made before the first client comes.
     const Shape one = joined({{1}, model.input_shape()});
     batcher_([&] { return TensorList{zeros(one, DType::kF32, Device::cpu())}; },
@@ -99,37 +85,47 @@ class RunService {
                  {"labels", text_.target.labels},
                  {"columns", Json::array()}};
     if (model_.experts() > 0) json["experts"] = model_.experts();
-    if (!table_) return json_text(json);
-    for (const data::ColumnEncoding& column : table_->columns) {
+    if (table() == nullptr) return json_text(json);
+    for (const data::ColumnEncoding& column : table()->columns) {
       if (column.inputs() > 0) json["columns"].push_back(described(column));
       if (column.kind == data::ColumnEncoding::Kind::kTarget) json["target"] = column.name;
     }
     return json_text(json);
   }
 
-  std::string predict(std::string_view body, const Reserve& reserve) {
-    if (!table_ || !rows_) refuse("/predict is for the model of a table; send features to /infer");
-    const data::Table table = (*rows_)(checked_rows(only_member(body, "rows"), "rows"));
-    if (table.rows() == 0) return R"({"predictions": []})";
-    const auto encoded = [&] {
-      try {
-        return TensorList{data::encode(*table_, table)};
-      } catch (const Error& error) {
-        throw Error(error.kind(), without_advice(error.what()));
-      }
-    };
-    std::string lines;
-    for (const std::vector<float>& row :
-         finite_rows(batcher_(encoded, reserve)[RunModel::kAnswers])) {
-      lines += (lines.empty() ? "" : ", ") + text_.row({}, row);
-      lines.pop_back();  // The end of the line.
-    }
-    return R"({"predictions": [)" + lines + "]}";
+  Answer read_predict(std::string_view body) {
+    if (!rows_) refuse("/predict is for the model of a table; send features to /infer");
+    return std::bind_front(&RunService::predict, this, std::cref(*rows_),
+                           (*rows_)(checked_rows(only_member(body, "rows"), "rows")));
   }
 
-  std::string infer(std::string_view body, const Reserve& reserve) {
-    const auto [features, is_one] = read_features(only_member(body, "features"));
-    const auto encoded = [&features = features, this] {
+  Answer read_infer(std::string_view body) {
+    auto [features, is_one] = read_features(only_member(body, "features"));
+    return std::bind_front(&RunService::infer, this, std::move(features), is_one);
+  }
+
+ private:
+  const data::TableEncoding* table() const {
+    return std::get_if<data::TableEncoding>(&model_.encoding());
+  }
+
+  std::string predict(const RowReader& reader, const data::Table& rows, const Reserve& reserve) {
+    std::string lines;
+    if (rows.rows() > 0) {
+      const auto outputs = batcher_([&] { return TensorList{reader.encode(rows)}; }, reserve);
+      for (const std::vector<float>& row : finite_rows(outputs[RunModel::kAnswers])) {
+        lines += (lines.empty() ? "" : ", ") + text_.row({}, row);
+        lines.pop_back();  // The end of the line.
+      }
+    }
+    JsonLine answer;
+    answer.add("predictions", '[' + lines + ']');
+    if (!rows.notices.empty()) answer.add("notices", json_text(rows.notices));
+    return answer.text();
+  }
+
+  std::string infer(const Array& features, bool is_one, const Reserve& reserve) {
+    const auto encoded = [&] {
       return TensorList{encode_array(features_, features.to_tensor(), "features")};
     };
     std::vector<Array> outputs = batcher_(encoded, reserve);
@@ -144,7 +140,6 @@ class RunService {
     return answer.text();
   }
 
- private:
   static Json only_member(std::string_view body, const char* key) {
     Json request = parse_json(body);
     as_object(request, "the body");
@@ -183,7 +178,6 @@ class RunService {
   const RunModel model_;
   const PredictionText text_;
   data::ArrayEncoding features_;  // How the numbers of /infer become the model's.
-  std::optional<data::TableEncoding> table_;
   std::optional<RowReader> rows_;
   Batcher batcher_;
 };
@@ -193,8 +187,8 @@ class RunService {
 Routes routes_for_run(const std::filesystem::path& folder, Device device, std::size_t max_queue) {
   const auto service = std::make_shared<RunService>(RunModel(folder, device), max_queue);
   return {{"/model", fixed_route(service->description())},
-          {"/infer", {true, std::bind_front(&RunService::infer, service)}},
-          {"/predict", {true, std::bind_front(&RunService::predict, service)}}};
+          {"/infer", {true, std::bind_front(&RunService::read_infer, service)}},
+          {"/predict", {true, std::bind_front(&RunService::read_predict, service)}}};
 }
 
 }  // namespace reel::cli

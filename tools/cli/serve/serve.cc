@@ -3,11 +3,13 @@
 #include <semaphore.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 
 #include "reel/core/base/files/file.h"
 #include "reel/tools/cli/common/devices.h"
@@ -27,10 +29,11 @@ std::string read_token(const std::string& path) {
   std::string token(2 * kLongestToken, '\0');
   token.resize(open_file(path).read(token.data(), std::ssize(token)).gcount());
   absl::StripAsciiWhitespace(&token);
-  if (token.size() < kShortestToken || token.size() > kLongestToken ||
-      !std::ranges::all_of(token, absl::ascii_isgraph)) {
+  // The library decodes "%41" in a header as "A", after which it could never match.
+  if (absl::StrContains(token, '%') || token.size() < kShortestToken ||
+      token.size() > kLongestToken || !std::ranges::all_of(token, absl::ascii_isgraph)) {
     fail_file(path, "a token is one line of ", kShortestToken, " to ", kLongestToken,
-              " ASCII characters, with no space and no byte-order mark");
+              " ASCII characters, with no space, percent sign or byte-order mark");
   }
   return token;
 }
@@ -41,11 +44,12 @@ class StopSignal {
   StopSignal() {
     sem_init(&arrived_, 0, 0);
     struct sigaction action = {};
-    action.sa_handler = [](int /*signal*/) { sem_post(&arrived_); };
+    action.sa_handler = [](int /*signal*/) { raise(); };
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
   }
 
+  static void raise() { sem_post(&arrived_); }
   static void wait() {
     while (sem_wait(&arrived_) != 0) {
     }
@@ -70,9 +74,15 @@ void serve(const ServeFlags& flags) {
   routes["/healthz"] = fixed_route(R"({"status": "ready"})");
 
   const StopSignal stop;
+  std::atomic<bool> has_failed = false;
+  options.on_failure = [&] {
+    has_failed = true;
+    StopSignal::raise();
+  };
   const HttpServer server(options, std::move(routes));
   std::cout << JsonLine().add("url", json_string(server.url())).text() << '\n' << std::flush;
   StopSignal::wait();
+  if (has_failed) fail_file(server.url(), "the system will accept no more connections");
 }
 
 }  // namespace reel::cli

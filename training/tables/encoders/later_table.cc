@@ -34,7 +34,8 @@ void check_has_no_marks(const ColumnReader& reader, const Table& table) {
   }
 }
 
-// A notice for each way in which the column's cells are unlike those of training.
+}  // namespace
+
 void note_surprises(const ColumnReader& reader, Table& table) {
   const ColumnEncoding& column = reader.column();
   const auto note = [&](const auto& is_surprise, const auto& describe) {
@@ -67,8 +68,6 @@ void note_surprises(const ColumnReader& reader, Table& table) {
     return in_quotes(cell) + " is far from all that training saw";
   });
 }
-
-}  // namespace
 
 Table read_later_table(const data::TableEncoding& encoding, const std::filesystem::path& path,
                        const data::TableOptions& options, bool keeps_every_record) {

@@ -101,6 +101,21 @@ namespace reel::internal {
 
 using namespace data;
 
+Tensor encode_rows(const std::vector<ColumnReader>& readers, std::int64_t rows) {
+  std::int64_t width = 0;
+  for (const ColumnReader& reader : readers) width += reader.column().inputs();
+  std::vector<float> inputs(rows * width);
+  auto first = inputs.begin();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (const ColumnReader& reader : readers) {
+      const auto [input, value] = entry_of(reader, row);
+      first[input] = value;
+      first += reader.column().inputs();
+    }
+  }
+  return tensor(inputs, {rows, width}, Device::cpu());
+}
+
 SharedDataset encode_inputs(const TableEncoding& encoding, const Table& table, RowNumbers rows,
                             const Tensor& targets) {
   const std::vector<ColumnReader> readers = input_readers(encoding, table);

@@ -102,6 +102,11 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
   return differences == 0;
 }
 
+// Empty unless the request has just one such header. The library's getter would stop at a "%00".
+std::string only_header(const Request& request, const char* name) {
+  return request.headers.count(name) == 1 ? request.headers.find(name)->second : "";
+}
+
 // "::1" for "[::1]:8000".
 std::string without_port(std::string host) {
   const std::size_t last = host.find_last_not_of("0123456789");
@@ -231,12 +236,10 @@ class HttpServer::Server final : httplib::Server {
   // Throws a Refusal for all that the headers alone can show.
   void admit(const Request& request) const {
     // A web page can reach a loopback address through a name of its own that resolves to one.
-    if (is_loopback(options_.host) &&
-        (request.get_header_value_count("Host") != 1 ||
-         !is_loopback(without_port(request.get_header_value("Host")))))
+    if (is_loopback(options_.host) && !is_loopback(without_port(only_header(request, "Host"))))
       throw Refusal(httplib::Forbidden_403, "the Host must be localhost or a loopback address");
     constexpr std::string_view kScheme = "Bearer ";
-    const std::string given = request.get_header_value("Authorization");
+    const std::string given = only_header(request, "Authorization");
     if (!options_.token.empty() && !(absl::StartsWithIgnoreCase(given, kScheme) &&
                                      is_same_secret(given.substr(kScheme.size()), options_.token)))
       throw Refusal(httplib::Unauthorized_401, "it needs the header Authorization: Bearer TOKEN");

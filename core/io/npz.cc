@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <tuple>
 
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
@@ -135,7 +136,7 @@ void write_archive(const TensorMap& tensors, zip_source_t* buffer) {
     require(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
   }
   require(zip_close(archive.get()) == 0);
-  static_cast<void>(archive.release());
+  std::ignore = archive.release();  // zip_close has freed it.
 }
 
 }  // namespace

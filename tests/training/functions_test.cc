@@ -1,5 +1,6 @@
 // The ops that have many settings, against PyTorch's values and gradients and at their edges.
 
+#include <cmath>
 #include <set>
 
 #include "tests/training/golden.h"

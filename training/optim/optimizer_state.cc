@@ -47,7 +47,7 @@ Tensor gradient_limit(const Rule& rule, const Tensor& rate) {
 }
 
 // A checkpoint knows settings and slots by their names, beside two of the optimizer's own.
-const Rule& checked(const Rule& rule) {
+Rule checked(Rule rule) {
   const auto require = [&](bool holds, const auto&... need) {
     if (!holds) fail(ErrorKind::kInvalidArgument, rule.name, ": a rule needs ", need...);
   };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <span>
@@ -208,7 +209,7 @@ Ref<Kernel> make_scatter(const KernelCall& call) {
 Ref<Kernel> make_maxima(const KernelCall& call) {
   return visit_float(call.result().dtype, [&]<typename T>() {
     return make_updates<T>(call, kScatter, /*clears=*/false,
-                           [](T a, T b) { return (b > a) | (b != b) ? b : a; });
+                           [](T a, T b) { return b > a || std::isnan(b) ? b : a; });
   });
 }
 

@@ -269,11 +269,9 @@ void introduce(const DataFlags& flags, const Problem& problem) {
             << ": " << describe_task(problem) << '\n';
 }
 
-void show_profile(const Profiler& profiler, const ProcessGroup& group, const fs::path& folder) {
+void show_profile(const Profiler& profiler, const fs::path& folder) {
   const std::vector<Profile> profiles = profiler.profiles();
-  // In a group a step is three plans: the gradients, their packing and the update.
-  for (const Profile& profile : profiles | std::views::take(group.size() > 1 ? 3 : 1))
-    std::cerr << profile;
+  for (const Profile& profile : profiles) std::cerr << profile;
   if (!folder.empty() && !profiles.empty()) profiler.save_trace(folder / kTraceFile);
 }
 
@@ -296,7 +294,7 @@ int train(const TrainFlags& flags, const ProcessGroup& group) {
   if (!is_first) return 0;
   if (group.size() > 1)
     std::cerr << "the weights are identical on the " << group.size() << " ranks\n";
-  if (profiler) show_profile(*profiler, group, progress);
+  if (profiler) show_profile(*profiler, progress);
   if (result.stopped_by_callback) {
     std::cerr << "reel: stopped after step " << result.steps << ", with a checkpoint in "
               << progress.string() << "; repeat the command with --resume to carry on\n";

@@ -51,7 +51,7 @@ Tensors result_tangents(const Entry& entry, std::span<const Tensor> tangents) {
     if (rule != nullptr && rule->push_forward != nullptr)
       return rule->push_forward(entry, tangents);
     if (op->linearity != Linearity::kNone) return through_linear_op(entry, tangents);
-    if (op->decompose != nullptr || is_rewritten) {
+    if ((op->decompose != nullptr && !op->stays_whole) || is_rewritten) {
       const Decomposition parts(entry, wanted);
       return push_forward(parts.marked, parts.results, tangents);
     }

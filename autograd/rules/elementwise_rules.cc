@@ -119,7 +119,19 @@ void add_math(DerivativeTable& t) {
   };
 }
 
+void add_special_functions(DerivativeTable& t) {
+  t[kErfc].scale = unary([](const Tensor& x, const Tensor&) {
+    return -2 * std::numbers::inv_sqrtpi * exp(-square(x));
+  });
+  t[kErfinv].scale = unary([](const Tensor&, const Tensor& y) {
+    return 0.5 / std::numbers::inv_sqrtpi * exp(square(y));
+  });
+  t[kLgamma].scale = unary([](const Tensor& x, const Tensor&) { return digamma(x); });
+  t[kDigamma].scale = unary([](const Tensor& x, const Tensor&) { return trigamma(x); });
+}
+
 void add_elementwise_rules(DerivativeTable& table) {
+  add_special_functions(table);
   add_arithmetic(table);
   add_selection(table);
   add_math(table);

@@ -110,6 +110,15 @@ void add_linear_rules(DerivativeTable& table) {
   table[kPutAdd].transpose = [](const Entry& e, std::size_t i, const Tensor& d) {
     return i == 0 ? d : apply(kTakeAlongAxis, {d, e.input(2)});
   };
+  table[kFft].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kFft, {d}, {e.attributes()[0], !e.attributes().flag(1)});
+  };
+  table[kRfft].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kIrfft, {d}, {e.attributes()[0], e.attributes()[1], e.input(0).size(-1)});
+  };
+  table[kIrfft].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kRfft, {d}, {e.attributes()[0], e.attributes()[1]});
+  };
   table[kMatmul].transpose = transpose_product;
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
     table[*op].transpose = transpose_convolution;

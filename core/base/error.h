@@ -20,6 +20,7 @@ enum class ErrorKind : std::uint8_t {
   kFile,              // A file cannot be read or written, or its content is wrong.
   kCommunication,     // Another process of a group has ended, or does not answer.
   kNan,               // A NanCheck has found a NaN.
+  kSingular,          // A matrix is singular, or is not positive definite.
 };
 
 // The one exception type that Reel throws.

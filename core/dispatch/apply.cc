@@ -89,7 +89,7 @@ void compute(const Call& call, std::span<const Tensor> inputs, const Types& type
     results.push_back(copy_to_device(inputs[0], device));
   } else if (const Backend& backend = backend_for(device); backend.supports(call, device)) {
     run_kernel(backend, op, call.attributes, inputs, types, device, results);
-  } else if (recorder != nullptr || &op == &kCheckpoint) {
+  } else if (recorder != nullptr || op.stays_whole || &op == &kCheckpoint) {
     // A Tape holds the op as it was written, and a checkpoint keeps none of its body's values.
     const RecorderScope unrecorded(nullptr);
     const HistoryScope without(false);

@@ -57,7 +57,8 @@ DType Call::common_dtype(std::size_t first, std::size_t last) const {
     check_same_dtype(op.name, common, dtype(i));
   }
   check_domain(op.name, op.domain, common,
-               is_complex(common) && (op.takes_any_dtype() || complex_rule(op) != nullptr));
+               is_complex(common) &&
+                   (op.takes_any_dtype() || op.keeps_complex || complex_rule(op) != nullptr));
   return common;
 }
 

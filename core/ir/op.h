@@ -49,7 +49,7 @@ struct AttributeSpec {
 };
 
 // The dtypes that an op is defined for. kNumbers and kFloats take in the complex ones where
-// `complex_rule` has a rule for it.
+// the op keeps them whole, or `complex_rule` has a rule for it.
 enum class Domain : std::uint8_t { kAny, kNumbers, kFloats, kIntegers };
 
 // Throws kDTypeMismatch, in the name of `op`, if `dtype` is outside `domain`.
@@ -158,6 +158,11 @@ struct OpSpec {
 
   // Whether its decomposition takes complex numbers, and so is its rule for them.
   bool decomposes_complex = false;
+  // Whether its kernels, its decomposition and its derivative rule all take complex numbers whole.
+  bool keeps_complex = false;
+  // Whether its decomposition is only a way to compute it. History then holds the op itself, with
+  // its own derivative rule, and so does an export.
+  bool stays_whole = false;
   // Whether it runs the Functions among its attributes, as a loop or a branch does.
   bool is_control = false;
   // Whether only a pass makes it, so that no file holds it.
@@ -201,7 +206,8 @@ class Op : public OpSpec {
 
 inline bool Call::needs_other_dtypes() const {
   for (const TensorType* input : inputs) {
-    if (is_half(input->dtype) || is_complex(input->dtype)) return !op.takes_any_dtype();
+    if (is_half(input->dtype) || (is_complex(input->dtype) && !op.keeps_complex))
+      return !op.takes_any_dtype();
   }
   return false;
 }

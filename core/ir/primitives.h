@@ -35,6 +35,9 @@ extern const Op kComplex;  // (real, imag)
 // math
 extern const Op kExp, kExpm1, kLog, kLog1p, kSqrt, kErf;
 
+// special functions
+extern const Op kErfc, kErfinv, kLgamma, kDigamma;
+
 // trigonometry
 extern const Op kSin, kCos, kTanh, kAtan2, kHypot;
 
@@ -92,6 +95,31 @@ extern const Op kOneHot;                // (labels; classes): bool, with a new l
 // One of the two may be of a half type while the other is f32, which the result then is.
 extern const Op kMatmul;  // (a, b; transpose_a, transpose_b)
 
+// linear algebra, on the last two axes. An op that can meet a matrix with no answer also gives a
+// bool for each matrix, which says whether it did, and finite numbers in place of the answer.
+extern const Op kSolve;            // (a, b; adjoint): x, or zeros, and whether `a` is singular
+extern const Op kSolveTriangular;  // (a, b; lower, unit_diagonal)
+extern const Op kCholesky;         // (a): the lower factor, or the identity, and whether it failed
+// (a; full_pivoting): both factors in one matrix, the orders of the rows and of the columns that
+// they multiply to, and the sign of those two permutations
+extern const Op kLu;
+extern const Op kQr;          // (a; pivoting): the thin q, r, and the order of the columns
+extern const Op kEigh, kEig;  // (a; vectors): the values in ascending order, and any vectors
+extern const Op kSvd;         // (a; vectors): the values in descending order, and any thin u and v
+extern const Op kDet, kSlogdet, kMatrixExp;
+extern const Op kCofactors;  // (a): the derivative of the determinant by each element
+extern const Op kPinv;       // (a; rtol)
+// (first; fault, shape): true. It fails if `first` is the number of a matrix of a tensor of
+// `shape`.
+extern const Op kCheckMatrices;
+
+// Fourier transforms, along the last axis. Each divides by the length to the power `roots / 2`. The
+// real ones are each other's transposes, and with `doubles` they count each frequency twice that
+// has a mirror image.
+extern const Op kFft;    // (z; roots, inverse)
+extern const Op kRfft;   // (x; roots, doubles)
+extern const Op kIrfft;  // (z; roots, doubles, length)
+
 // convolution, of images [batch, height, width, channels] with weights [height, width, in, out].
 // Each is bilinear, and the transpose of the others. `size` is the result's height and width, and
 // what lies outside an image is zero. With several groups, `in` counts the channels of one.
@@ -147,7 +175,7 @@ inline constexpr std::int32_t kOffsetsOutOfOrder = kNegativeRow + 7;
 Tensor converted(const Tensor& x, DType dtype);
 
 // Computes an op on complex tensors from real ops on their parts. So the only kernels that meet a
-// complex number are those of `real`, `imag` and `make_complex`, and of ops that take any dtype.
+// complex number are those of `real`, `imag` and `make_complex`, and of ops that say they take one.
 using ComplexRule = Tensors (*)(const Op& op, const Attributes& attributes,
                                 std::span<const Tensor> inputs);
 
@@ -156,5 +184,8 @@ ComplexRule complex_rule(const Op& op);
 
 // What a kernel, or a device's next read, throws for a bad index.
 [[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
+
+// What they throw for `check_matrices`, given its two attributes and the matrix that failed.
+[[noreturn]] void fail_matrix(std::int64_t fault, const Shape& shape, std::int64_t matrix);
 
 }  // namespace reel::internal

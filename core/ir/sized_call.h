@@ -14,6 +14,7 @@ class SizedCall {
   virtual const Attributes& attributes() const = 0;
   virtual std::size_t input_count() const = 0;
 
+  // A negative axis counts from the end.
   virtual Size extent(std::size_t input, std::int64_t axis) const = 0;
   // An integer attribute, or entry `entry` of one that is a list.
   virtual Size integer(std::size_t attribute, std::int64_t entry = 0) const = 0;

@@ -32,7 +32,6 @@ REEL_EARLY const Op kFloor(float_function("floor"));
 REEL_EARLY const Op kRound(float_function("round"));
 
 Tensor chain(const Tensor& incoming, const TensorOrScalar& partial) {
-  if (is_complex(incoming.dtype())) return where(incoming == 0, 0, incoming * partial);
   return apply_binary(kChain, incoming, partial);
 }
 

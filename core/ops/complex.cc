@@ -24,7 +24,7 @@ Types infer_whole(const Call& call) {
   const DType part = call.common_dtype();
   if (!is_native(part))
     call.fail(ErrorKind::kDTypeMismatch, "the parts are f32 or f64, not ", part);
-  return {{part == DType::kF32 ? DType::kComplex64 : DType::kComplex128, call.broadcast_shape()}};
+  return {{complex_dtype(part), call.broadcast_shape()}};
 }
 
 }  // namespace
@@ -32,6 +32,11 @@ Types infer_whole(const Call& call) {
 REEL_EARLY const Op kReal(between_parts("real", 1, infer_part));
 REEL_EARLY const Op kImag(between_parts("imag", 1, infer_part));
 REEL_EARLY const Op kComplex(between_parts("make_complex", 2, infer_whole));
+
+Tensor stretched(const Tensor& z, const TensorOrScalar& factor) {
+  if (!is_complex(z.dtype())) return chain(z, factor);
+  return make_complex(chain(real(z), factor), chain(imag(z), factor));
+}
 
 Tensor squared_magnitude(const Tensor& z) {
   return is_complex(z.dtype()) ? square(real(z)) + square(imag(z)) : square(z);

@@ -20,6 +20,14 @@ Tensor angle(const Tensor& z);
 
 namespace internal {
 
+// The complex dtype whose parts hold numbers of `dtype`, which is itself if it is complex.
+constexpr DType complex_dtype(DType dtype) {
+  return real_dtype(dtype) == DType::kF64 ? DType::kComplex128 : DType::kComplex64;
+}
+
+// `z` times the real `factor`, and 0 wherever `z` is 0.
+Tensor stretched(const Tensor& z, const TensorOrScalar& factor);
+
 // The square of `abs`, with no root taken.
 Tensor squared_magnitude(const Tensor& z);
 

@@ -92,6 +92,7 @@ OpTable<ComplexRule> make_rules() {
   OpTable<ComplexRule> table;
   table[kEqual] = binary<equal_parts>;
   table[kNotEqual] = binary<unequal_parts>;
+  table[kChain] = four_products;
   table[kDivide] = binary<quotient>;
   table[kPow] = binary<power>;
   table[kExp] = unary<exponential>;

@@ -53,7 +53,7 @@ constexpr bool is_half(DType dtype) { return dtype == DType::kF16 || dtype == DT
 // Whether it can have a gradient.
 constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
-// Whether kernels compute in it. Half types go through f32, and complex ones through their parts.
+// Whether loops compute in it. Half types go through f32, and complex ones through their parts.
 constexpr bool is_native(DType dtype) { return !is_half(dtype) && !is_complex(dtype); }
 
 // f32 for a half type, and any other itself.

@@ -17,7 +17,15 @@ decltype(auto) visit_float(DType dtype, Visitor&& visitor) {
                               : visitor.template operator()<double>();
 }
 
-// For one that kernels compute in.
+// For one of those or a complex one.
+template <typename Visitor>
+decltype(auto) visit_inexact(DType dtype, Visitor&& visitor) {
+  if (dtype == DType::kComplex64) return visitor.template operator()<std::complex<float>>();
+  if (dtype == DType::kComplex128) return visitor.template operator()<std::complex<double>>();
+  return visit_float(dtype, visitor);
+}
+
+// For one that loops compute in.
 template <typename Visitor>
 decltype(auto) visit_native(DType dtype, Visitor&& visitor) {
   switch (dtype) {
@@ -48,9 +56,7 @@ decltype(auto) visit_real(DType dtype, Visitor&& visitor) {
 
 template <typename Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
-  if (dtype == DType::kComplex64) return visitor.template operator()<std::complex<float>>();
-  if (dtype == DType::kComplex128) return visitor.template operator()<std::complex<double>>();
-  return visit_real(dtype, visitor);
+  return is_complex(dtype) ? visit_inexact(dtype, visitor) : visit_real(dtype, visitor);
 }
 
 // The lowest and the highest value of an integer dtype, or of bool.

@@ -58,6 +58,7 @@ class SizeFitter {
 
     Size extent(std::size_t input, std::int64_t axis) const override {
       const Value& value = owner_.values[node_.inputs[input]];
+      if (axis < 0) axis += std::ssize(value.type.shape);
       return size_of(value.sizes, static_cast<int>(axis), value.type.shape[axis]);
     }
 

@@ -26,6 +26,7 @@ bool has_complex_numbers(const Graph& graph) {
 }
 
 void add_row(const OpCase& row, std::vector<ExportedCase>& cases) {
+  if ((row.traits & kNoOnnx) != 0) return;
   const List floats = row.inputs(DType::kF32);
   const Graph graph = traced(row, floats);
   if (has_complex_numbers(graph)) return;
@@ -165,6 +166,7 @@ std::vector<ExportedCase> exported_cases() {
   add("padded_to_a_multiple", [](const Tensor& x) { return pad(x, {{0, (8 - x.size() % 8) % 8}}); },
       {"n"}, {11});
   add("far_tail", [](const Tensor& x) { return exp(slice(x, 0, 2000)); }, {"n"}, {2003});
+  add("determinants", linalg::det, {"batch", 3, 3}, {2, 3, 3});
   add("running_product", [](const Tensor& x) { return cumprod(x, 1); }, {"batch", "n"}, {2, 5});
   const auto pool_slope = grad(
       [](const Tensor& x) { return sum(square(max_pool1d(x, 3, {.stride = 2, .padding = 1}))); });

@@ -61,8 +61,9 @@ std::string OpCase::key(DType dtype) const {
 const OpCases& op_cases() {
   static const OpCases cases = [] {
     OpCases all;
-    for (const OpCases& rows : {elementwise_rows(), reduction_rows(), shaping_rows(),
-                                product_rows(), network_rows(), control_rows()}) {
+    for (const OpCases& rows :
+         {elementwise_rows(), reduction_rows(), shaping_rows(), product_rows(), network_rows(),
+          control_rows(), linalg_rows(), fourier_rows(), selection_rows()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

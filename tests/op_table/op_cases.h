@@ -16,6 +16,7 @@ enum Traits : std::uint8_t {
   kNoHalves = 8,      // It takes neither f16 nor bf16.
   kWidensBytes = 16,  // It gives 32-bit results for 8-bit integers.
   kPlanOnly = 32,     // It uses an op that only a pass makes, and that no file may hold.
+  kNoOnnx = 64,       // It or its gradient uses an op that ONNX lacks.
   kNumbers = kIntegers | kComplex,
   kTotals = kNumbers | kWidensBytes,
 };
@@ -59,5 +60,8 @@ OpCases shaping_rows();
 OpCases product_rows();
 OpCases network_rows();
 OpCases control_rows();
+OpCases linalg_rows();
+OpCases fourier_rows();
+OpCases selection_rows();
 
 }  // namespace reel::test

@@ -317,8 +317,11 @@ TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
       for (std::size_t i = 0; i < results.size(); ++i) {
         known[node.results[i]] = results[i];
         if (node.op->decompose == nullptr) continue;
-        EXPECT_TRUE(matches(results[i], node.op->decompose(node.attributes, operands)[i], 1e-13))
-            << row.name;
+        Tensor formula = node.op->decompose(node.attributes, operands)[i];
+        // These primitives leave the sign of each vector to the public function.
+        if (i > 0 && (node.op->name == "eigh" || node.op->name == "svd"))
+          formula *= sign(sum(formula * results[i], -2, /*keepdims=*/true));
+        EXPECT_TRUE(matches(results[i], formula, 1e-13)) << row.name;
         ++checked;
       }
     }

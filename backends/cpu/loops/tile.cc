@@ -48,6 +48,7 @@ TileOp find_tile_op(const Op& op, DType last_argument, DType result) {
   const TileTable& tiles = once_per_isa([] {
     auto* table = new TileTable;
     add_scalar_tiles(*table);
+    add_special_tiles(*table);
     add_vector_tiles(*table);
     add_complex_tiles(*table);
     return table;

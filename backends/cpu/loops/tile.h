@@ -49,6 +49,7 @@ struct TileOps : std::array<TileOp, kDTypeCount> {
 using TileTable = OpTable<TileOps>;
 
 void add_scalar_tiles(TileTable& table);
+void add_special_tiles(TileTable& table);
 void add_vector_tiles(TileTable& table);
 void add_complex_tiles(TileTable& table);
 TileOp cast_tile(DType from, DType to);

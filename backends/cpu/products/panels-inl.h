@@ -12,7 +12,7 @@
 
 #include "reel/backends/cpu/products/lookahead.h"
 #include "reel/backends/cpu/products/product.h"
-#include "reel/backends/cpu/vectors-inl.h"
+#include "reel/backends/cpu/transpose-inl.h"
 #include "reel/core/base/memory_pool.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,36 +23,6 @@ inline constexpr int kTileRows = HWY_NATIVE_FMA ? 6 : 4;
 inline constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 template <typename T>
 inline constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
-
-// A vector whose 16-byte blocks come from rows that are one block's worth of lanes apart.
-template <typename D, typename Stored>
-HWY_INLINE hn::Vec<D> load_blocks(D tag, const Stored* from, std::int64_t stride) {
-  if constexpr (D().MaxBytes() == 16) {
-    return load_as(tag, Whole{0}, from);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(tag, load_blocks(half, from + hn::MaxLanes(half) * stride, stride),
-                       load_blocks(half, from, stride));
-  }
-}
-
-// Transposes 16 bytes from each of a vector's worth of rows into rows of a panel.
-template <typename T, typename Stored>
-HWY_INLINE void transpose_strip(const Stored* from, std::int64_t stride, T* panel) {
-  const Tag<T> tag;
-  const auto load = [&](int i) REEL_LAMBDA { return load_blocks(tag, from + i * stride, stride); };
-  const auto store_pair = [&](Vec<T> a, Vec<T> b, int i) REEL_LAMBDA {
-    hn::Store(hn::InterleaveLower(tag, a, b), tag, panel + i * kPanelWidth<T>);
-    hn::Store(hn::InterleaveUpper(tag, a, b), tag, panel + (i + 1) * kPanelWidth<T>);
-  };
-  if constexpr (sizeof(T) == 8) {
-    store_pair(load(0), load(1), 0);
-  } else {
-    const std::array v = {load(0), load(1), load(2), load(3)};
-    store_pair(hn::InterleaveLower(tag, v[0], v[2]), hn::InterleaveLower(tag, v[1], v[3]), 0);
-    store_pair(hn::InterleaveUpper(tag, v[0], v[2]), hn::InterleaveUpper(tag, v[1], v[3]), 2);
-  }
-}
 
 // `pack`, where the rows of `b` are dense. A few rows go to each panel in turn, since one row's
 // places in all the panels would compete for one set of the cache.
@@ -93,7 +63,7 @@ void pack(Matrix<const Stored> b, std::int64_t depth, std::int64_t width, T* pan
     const std::int64_t lanes = std::min(width - column, kLanes<T>);
     std::int64_t k = 0;
     for (; lanes == kLanes<T> && k + kStrip <= depth; k += kStrip) {
-      transpose_strip(&b.at(k, column), b.column_stride, place(k, column));
+      transpose_strip(tag, &b.at(k, column), b.column_stride, place(k, column), kPanelWidth<T>);
     }
     for (; k < depth; ++k) {
       T* to = place(k, column);

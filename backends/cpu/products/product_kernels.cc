@@ -6,6 +6,8 @@
 
 #include "reel/backends/cpu/isa.h"
 #include "reel/backends/cpu/kernel.h"
+#include "reel/backends/cpu/lanes/small_matrices.h"
+#include "reel/backends/cpu/lanes/stack.h"
 #include "reel/backends/cpu/products/product.h"
 #include "reel/backends/cpu/thread_state.h"
 #include "reel/backends/cpu/wrapping.h"
@@ -236,7 +238,15 @@ Ref<Kernel> make_column_product(const KernelCall& call) {
   });
 }
 
+// A small product takes less time than it takes to find its operands and pack one.
+bool is_batch_of_small(const KernelCall& call) {
+  const auto is_small = [](const Layout* x) { return has_small_matrices(*x) && Stack::suits(*x); };
+  return &call.op == &kMatmul && std::ranges::all_of(call.inputs, is_small) &&
+         is_small(call.results[0]) && Stack::all_of(call)[0].count >= 8;
+}
+
 Ref<Kernel> make_product(const KernelCall& call) {
+  if (is_batch_of_small(call)) return make_lane_kernel(call);
   const DType stored = call.input(1).dtype;
   if (stored == DType::kF16) return make_ref<ProductKernel<float, Float16>>(call);
   if (stored == DType::kBF16) return make_ref<ProductKernel<float, BFloat16>>(call);

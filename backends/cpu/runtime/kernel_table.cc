@@ -31,7 +31,9 @@ const KernelMaker* kernel_maker(const Op& op) {
     add_attention_kernels(*table);
     add_convolution_kernels(*table);
     add_copy_kernels(*table);
+    add_fourier_kernels(*table);
     add_index_kernels(*table);
+    add_matrix_kernels(*table);
     add_pool_kernels(*table);
     add_product_kernels(*table);
     add_random_kernels(*table);

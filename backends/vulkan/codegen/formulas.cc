@@ -52,6 +52,10 @@ OpTable<Formula> make_formulas() {
   t[kLog] = {"log_T($0)"};
   t[kLog1p] = {"log1p_T($0)"};
   t[kErf] = {"erf_T($0)"};
+  t[kErfc] = {"erfc_T($0)"};
+  t[kErfinv] = {"erfinv_T($0)"};
+  t[kLgamma] = {"lgamma_T($0)"};
+  t[kDigamma] = {"digamma_T($0)"};
   t[kSin] = {"sin_T($0)"};
   t[kCos] = {"cos_T($0)"};
   t[kTanh] = {"tanh_T($0)"};

@@ -15,6 +15,9 @@ namespace reel::internal::vulkan {
 // A buffer that starts at a multiple of this many bytes can be read four elements at a time.
 inline constexpr std::int64_t kQuadAlignment = 16;
 
+// How many axes of a shape a shader can report, with a matrix that has no answer.
+inline constexpr std::int64_t kMostFaultAxes = 8;
+
 struct Access {
   int buffer;
   bool writes;  // Otherwise it reads.

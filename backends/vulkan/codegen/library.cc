@@ -45,7 +45,7 @@ const char* quad_type(DType dtype) {
 
 const LibraryEntry* find_entry(std::string_view name) {
   for (const std::span<const LibraryEntry> entries :
-       {element_functions(), exact_functions(), math_functions()}) {
+       {element_functions(), exact_functions(), math_functions(), special_functions()}) {
     const auto found = std::ranges::find(entries, name, &LibraryEntry::name);
     if (found != entries.end()) return &*found;
   }

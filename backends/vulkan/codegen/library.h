@@ -30,5 +30,6 @@ struct LibraryEntry {
 std::span<const LibraryEntry> element_functions();
 std::span<const LibraryEntry> exact_functions();
 std::span<const LibraryEntry> math_functions();
+std::span<const LibraryEntry> special_functions();
 
 }  // namespace reel::internal::vulkan

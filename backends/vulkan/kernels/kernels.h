@@ -30,6 +30,8 @@ void add_launches(LaunchList& list, const FusedStep& step);
 void add_attention_kernels(KernelTable& table);
 void add_convolution_kernels(KernelTable& table);
 void add_copy_kernels(KernelTable& table);
+void add_factor_kernels(KernelTable& table);
+void add_fourier_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
@@ -37,6 +39,7 @@ void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
 void add_running_kernels(KernelTable& table);
 void add_scatter_kernels(KernelTable& table);
+void add_small_matrix_kernels(KernelTable& table);
 void add_sort_kernels(KernelTable& table);
 void add_source_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
@@ -57,6 +60,9 @@ void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Finish
 // The positions of the `k` smallest elements of each row, or largest, in order. Ties keep theirs.
 void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool largest,
               const Operand& result);
+
+// `lu` of matrices that one thread can hold, if these are such.
+bool try_small_lu(LaunchList& list, const Step& step);
 
 // The indices as positions below `extent` in i32, or -1 for a bad one. That is reported in the name
 // of `op`, unless it is null.

@@ -1,18 +1,22 @@
 #include "reel/backends/vulkan/runtime/faults.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
+#include "reel/backends/vulkan/codegen/launch.h"
 #include "reel/core/ir/primitives.h"
 
 namespace reel::internal::vulkan {
 namespace {
 
 // What a shader leaves when it meets a bad index: see `checked_index` in kernels/indexing.cc.
+// `add_matrix_check` in kernels/factors.cc says what it means by the same words.
 struct Fault {
   std::int64_t index;
   std::int32_t extent;
   std::uint32_t op;  // Its number plus 1, or 0 if there is no fault.
+  std::array<std::int32_t, kMostFaultAxes> shape;
 
   static Fault at(const std::byte* bytes) {
     Fault fault{};
@@ -21,6 +25,9 @@ struct Fault {
   }
 
   [[noreturn]] void raise() const {
+    if (op - 1 == kCheckMatrices.index())
+      fail_matrix(index >> 32, {shape.begin(), shape.begin() + extent},
+                  static_cast<std::int32_t>(index));
     const std::vector<const Op*> ops = Op::all();
     fail_index(**std::ranges::find(ops, op - 1, &Op::index), index, extent);
   }

@@ -7,11 +7,12 @@
 
 namespace reel::internal::vulkan {
 
-// Where the work of one thread on one device reports a bad index. A risk is some commands that may
-// meet one, and they are numbered from 1. All of this needs the device's lock.
+// Where the work of one thread on one device reports a bad index, or a matrix that has no answer. A
+// risk is some commands that may meet one, and they are numbered from 1. All of this needs the
+// device's lock.
 class FaultRecord {
  public:
-  static constexpr std::int64_t kBytes = 16;
+  static constexpr std::int64_t kBytes = 48;
 
   // A copy of the record that is on its way to the host, as it is after so many risks.
   struct Report {

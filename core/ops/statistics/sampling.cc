@@ -1,7 +1,5 @@
 #include "reel/core/ops/statistics/sampling.h"
 
-#include <bit>
-
 #include "reel/core/ops/composite.h"
 #include "reel/core/ops/statistics/cumulative.h"
 #include "reel/core/ops/statistics/random.h"
@@ -86,18 +84,14 @@ Tensor draw_flags(const Tensor& probabilities, const auto&... generator) {
   });
 }
 
-// The first class whose running total is above each draw, by a binary search.
+// The first class whose running total is above each draw.
 Tensor draw_with_replacement(const Tensor& weights, std::int64_t count, const auto&... generator) {
   const std::int64_t classes = weights.size(-1);
   const Tensor totals = cumsum(weights / max(weights, -1, /*keepdims=*/true), -1);
   const Shape shape = with_extent(weights.shape(), weights.rank() - 1, count);
   const Tensor draws =
       rand(shape, generator..., weights.dtype(), weights.device()) * slice(totals, -1, -1);
-  Tensor passed = zeros(shape, DType::kI32, weights.device());
-  for (auto step = std::bit_floor<std::uint64_t>(classes); step > 0; step /= 2) {
-    const Tensor next = minimum(passed + step, classes - 1);
-    passed = where((next > 0) & (take_along_axis(totals, next - 1, -1) <= draws), next, passed);
-  }
+  const Tensor passed = minimum(searchsorted(totals, draws, Side::kRight), classes - 1);
   // Rounding in the totals could leave a draw on a class of weight 0. It goes to the heaviest.
   return where(take_along_axis(weights, passed, -1) > 0, passed, argmax(weights, -1, true));
 }

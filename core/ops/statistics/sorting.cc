@@ -1,5 +1,6 @@
 #include "reel/core/ops/statistics/sorting.h"
 
+#include <bit>
 #include <limits>
 
 #include "reel/core/dispatch/batching.h"
@@ -64,6 +65,35 @@ Tensor argsort(const Tensor& x, std::int64_t axis, bool descending) {
 TopK topk(const Tensor& x, std::int64_t k, std::int64_t axis, bool largest) {
   const Tensor indices = top_indices("topk", x, k, axis, largest);
   return {.values = take_along_axis(x, indices, axis), .indices = indices};
+}
+
+// A binary search, which finds the bits of the count from the highest down.
+Tensor searchsorted(const Tensor& sorted, const Tensor& values, Side side) {
+  check_same_dtype("searchsorted", sorted.dtype(), values.dtype());
+  check_domain("searchsorted", Domain::kAny, sorted.dtype());
+  std::optional<Shape> shape = values.shape();
+  if (sorted.rank() > 1)
+    shape = try_broadcast(with_extent(sorted.shape(), sorted.rank() - 1, 1), *shape);
+  if (sorted.rank() == 0 || !shape || (sorted.rank() > 1 && values.rank() != sorted.rank())) {
+    fail(ErrorKind::kShape, "searchsorted: values of shape ", values.shape(),
+         " do not suit sorted rows of shape ", sorted.shape());
+  }
+  const std::int64_t length = sorted.size(-1);
+  if (length > std::numeric_limits<std::int32_t>::max())
+    fail(ErrorKind::kShape, "searchsorted: an axis of extent ", length,
+         " is too long for i32 indices");
+  const auto is_less = [](const Tensor& a, const Tensor& b) {
+    return (a < b) | (isnan(b) & !isnan(a));
+  };
+  Tensor passed = zeros(*shape, DType::kI32, sorted.device());
+  for (auto step = std::bit_floor<std::uint64_t>(length); step > 0; step /= 2) {
+    const Tensor next = minimum(passed + step, length);
+    const Tensor element =
+        sorted.rank() == 1 ? take(sorted, next - 1, 0) : take_along_axis(sorted, next - 1, -1);
+    passed = where(side == Side::kLeft ? is_less(element, values) : !is_less(values, element), next,
+                   passed);
+  }
+  return passed;
 }
 
 Tensor argmax(const Tensor& x) { return argmax(flatten(x), 0); }

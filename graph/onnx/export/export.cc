@@ -38,7 +38,7 @@ void check_ops(const Function& graph) {
     return false;
   });
   if (!lacking.empty())
-    fail(ErrorKind::kInvalidArgument, "save_onnx: ONNX has nothing for ",
+    fail(ErrorKind::kInvalidArgument, "save_onnx: ONNX has no operator on real numbers for ",
          absl::StrJoin(lacking, ", "));
 }
 

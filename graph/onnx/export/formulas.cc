@@ -152,7 +152,7 @@ Formula formula_for(const Op& op, const Attributes& attributes, DType dtype) {
       return {where(in[1] == 0, 0, in[0] - in[0] / in[1] * in[1])};
     };
   // Layer norm is among these, since ONNX defines its own by a variance that cancels.
-  return find_translation(op) == nullptr ? op.decompose : nullptr;
+  return find_translation(op) == nullptr && !op.stays_whole ? op.decompose : nullptr;
 }
 
 // ONNX has little arithmetic on bools, and its runtimes little on narrow or unsigned integers.

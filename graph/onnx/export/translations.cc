@@ -228,6 +228,7 @@ OpTable<Translation> make_table() {
       {kCos, as("Cos")},
       {kCumsum,
        [](Emitter& out) { return out.add("CumSum", {out.input(0), out.number(-1, DType::kI64)}); }},
+      {kDet, as("Det")},
       {kDivide, as("Div")},
       {kEqual, as("Equal")},
       {kErf, as("Erf")},

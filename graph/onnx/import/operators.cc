@@ -10,7 +10,8 @@ const Operators& all_operators() {
     for (const auto family :
          {attention_operators, control_operators, quantized_operators, recurrent_operators,
           elementwise_operators, image_operators, indexing_operators, layer_operators,
-          reduction_operators, resize_operators, shaping_operators, source_operators})
+          reduction_operators, resize_operators, shaping_operators, signal_operators,
+          source_operators})
       std::ranges::move(family(), std::back_inserter(all));
     std::ranges::sort(all, {}, &Operator::type);
     return all;

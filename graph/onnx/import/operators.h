@@ -45,6 +45,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shaping_operators();
+Operators signal_operators();
 Operators source_operators();
 
 }  // namespace reel::internal::onnx

@@ -1,0 +1,258 @@
+#include "reel/core/ops/linalg/solving.h"
+
+#include "reel/core/dispatch/batching.h"
+#include "reel/core/ops/linalg/factorizations.h"
+#include "reel/core/ops/linalg/faults.h"
+#include "reel/core/ops/linalg/product.h"
+#include "reel/core/ops/linalg/stacks.h"
+
+namespace reel {
+namespace internal {
+namespace {
+
+// Two stacks whose leading axes broadcast, as two with equal ones. The right-hand sides that share
+// a matrix become more columns of one, so that no matrix is factorised twice.
+class PairedStacks {
+ public:
+  PairedStacks(const Tensor& a, const Tensor& b) {
+    const Shape own = stack_shape(a.shape());
+    const Shape batch = broadcast_shapes(own, stack_shape(b.shape()));
+    const std::int64_t rank = std::ssize(batch);
+    Shape kept;
+    Shape shared;
+    Shape extents;
+    for (std::int64_t axis = 0; axis < rank; ++axis) {
+      const bool is_shared = axis < rank - std::ssize(own) || own[axis - rank] != batch[axis];
+      (is_shared ? shared : kept).push_back(axis);
+      if (!is_shared) extents.push_back(batch[axis]);
+    }
+    order_ = joined({kept, {rank}, shared, {rank + 1}});
+    const Tensor sides =
+        transpose(broadcast_to(b, joined({batch, {b.size(-2), b.size(-1)}})), order_);
+    shape_ = sides.shape();
+    matrices = reshape(a, joined({extents, {a.size(-2), a.size(-1)}}));
+    columns = flatten(sides, std::ssize(kept) + 1);
+  }
+
+  // Solutions for `columns`, as those for the right-hand sides that were given.
+  Tensor spread(const Tensor& solutions) const {
+    Shape back = order_;
+    for (std::int64_t axis = 0; axis < std::ssize(back); ++axis) back[order_[axis]] = axis;
+    return transpose(reshape(solutions, shape_), back);
+  }
+
+  Tensor matrices;
+  Tensor columns;
+
+ private:
+  Shape order_;
+  Shape shape_;
+};
+
+Types infer_solution(const Call& call) {
+  check_stack(call.op.name, call.type(0), Sides::kSquare);
+  check_stack(call.op.name, call.type(1), Sides::kAny);
+  const Shape& a = call.shape(0);
+  call.expect_shape(1, "right-hand side", stack_shape(a, {a[-1], call.shape(1)[-1]}));
+  Types results = {{call.common_dtype(), call.shape(1)}};
+  if (&call.op == &kSolve) results.push_back({DType::kBool, stack_shape(a)});
+  return results;
+}
+
+Tensors batch_solution(const BatchCall& call) {
+  if (call.varies(0)) return batch_leading_axes(call);
+  const PairedStacks pair(call.examples[0], call.batch(1));
+  Tensors results = apply_all(call.op, Tensors{pair.matrices, pair.columns}, call.attributes);
+  results[0] = pair.spread(results[0]);
+  return results;
+}
+
+OpSpec solver(std::string_view name, std::vector<AttributeSpec> attributes,
+              decltype(OpSpec::decompose) decompose = nullptr) {
+  OpSpec spec = on_stacks(name, infer_solution, std::move(attributes), decompose);
+  spec.arity = 2;
+  spec.batch = batch_solution;
+  return spec;
+}
+
+// A plan shares the factors between this and the adjoint solve of its gradient.
+Tensors solve_formula(const Attributes& attributes, std::span<const Tensor> in) {
+  const Tensors lu = apply_all(kLu, in.first(1), {/*full_pivoting=*/false});
+  const bool is_adjoint = attributes.flag(0);
+  const Tensor factors = is_adjoint ? adjoint(lu[0]) : lu[0];
+  const Tensor sides = is_adjoint ? in[1] : in_order(in[1], lu[1], -2);
+  const Tensor x = substituted(factors, substituted(factors, sides, /*lower=*/true, !is_adjoint),
+                               /*lower=*/false, is_adjoint);
+  const Tensor is_singular = any(diagonal_of(lu[0]) == 0, -1);
+  return {where(per_matrix(is_singular), 0, is_adjoint ? out_of_order(x, lu[1], -2) : x),
+          is_singular};
+}
+
+// The right-hand side of a call, checked, widened and with at least two axes.
+Tensor right_hand_side(std::string_view name, const Tensor& a, const Tensor& b) {
+  check_same_dtype(name, a.dtype(), b.dtype());
+  const Tensor sides = b.rank() == 1 ? per_row(b) : b;
+  if (b.rank() == 0 || sides.size(-2) != a.size(-2)) {
+    const bool has_vectors = b.rank() > 1 && b.size(-1) == a.size(-2);
+    fail(ErrorKind::kShape, name, ": a right-hand side of shape ", b.shape(),
+         " does not suit matrices of shape ", a.shape(),
+         has_vectors ? "; for a batch of vectors, add an axis with expand_dims(b, -1)" : "");
+  }
+  if (!try_broadcast(stack_shape(a.shape()), stack_shape(sides.shape()))) {
+    fail(ErrorKind::kNotBroadcastable, name, ": cannot broadcast the leading axes of ", a.shape(),
+         " and ", b.shape());
+  }
+  return widened(sides);
+}
+
+// `method(a, b)` takes stacks with equal leading axes, and gives x and which matrices failed.
+template <typename Method>
+Tensor solved(MatrixFault fault, const Tensor& given, const Tensor& b, Tensor* status,
+              Method method) {
+  const StackArgument a(name_of(fault), given, Sides::kSquare);
+  const PairedStacks pair(*a, right_hand_side(name_of(fault), given, b));
+  const Tensors results = method(pair.matrices, pair.columns);
+  const Tensor x = unless_failed(fault, pair.spread(results[0]), *a,
+                                 reshape(results[1], stack_shape(a->shape())), status);
+  return a.narrow(b.rank() == 1 ? squeeze(x, -1) : x);
+}
+
+Tensors by_elimination(const Tensor& a, const Tensor& b) {
+  return apply_all(kSolve, Tensors{a, b}, {/*adjoint=*/false});
+}
+
+// Triangles, and which of them have a zero on the diagonal. Where that is no error, the identity
+// takes their place, so that their gradients are zeros.
+std::pair<Tensor, Tensor> sound_triangles(const Tensor& a, const Tensor* status) {
+  const Tensor failed = any(diagonal_of(a) == 0, -1);
+  return {status == nullptr ? a : where(per_matrix(failed), identity_like(a, a.size(-1)), a),
+          failed};
+}
+
+double usual_rtol(const Tensor& a) {
+  return static_cast<double>(std::max(a.size(-2), a.size(-1))) * epsilon_of(a.dtype());
+}
+
+double rtol_for(std::string_view name, const Tensor& a, const linalg::RankOptions& options) {
+  const double rtol = options.rtol.value_or(usual_rtol(a));
+  if (!(rtol >= 0)) fail(ErrorKind::kInvalidArgument, name, ": rtol is ", rtol);
+  return rtol;
+}
+
+// Which of the descending singular values count as 0. NaN does not.
+Tensor is_negligible(const Tensor& values, double rtol) {
+  return values <= rtol * slice(values, -1, 0, 1);
+}
+
+Tensor rank_from(const Tensor& values, double rtol) {
+  return where(any(isnan(values), -1), -1, sum(!is_negligible(values, rtol), -1));
+}
+
+Tensor inverted_factors(const Tensors& svd, double rtol) {
+  const Tensor weights = where(is_negligible(svd[0], rtol), 0, 1 / svd[0]);
+  return matmul(stretched(svd[2], per_column(weights)), adjoint(svd[1]));
+}
+
+// The derivative of `pinv` holds at repeated singular values, which that of the factors does not,
+// but it takes what is cut off for 0. So the factors serve where more than rounding is cut off.
+Tensor pseudo_inverse(const Tensor& a, double rtol) {
+  if (a.size(-2) < a.size(-1)) return adjoint(pseudo_inverse(adjoint(a), rtol));
+  Tensor whole = apply(kPinv, {a}, {rtol});
+  if (rtol <= usual_rtol(a)) return whole;
+  const Tensor values = linalg::svdvals(stop_gradient(a));
+  const Tensor is_cut =
+      per_matrix(any(is_negligible(values, rtol) & !is_negligible(values, usual_rtol(a)), -1));
+  const Tensors svd = apply_all(kSvd, Tensors{where(is_cut, a, stop_gradient(a))}, {true});
+  return where(is_cut, inverted_factors(svd, rtol), whole);
+}
+
+}  // namespace
+
+REEL_EARLY const Op kSolve(solver("solve", {{"adjoint", AttributeSpec::kFlag}}, solve_formula));
+
+REEL_EARLY const Op kSolveTriangular(solver("solve_triangular",
+                                            {{"lower", AttributeSpec::kFlag},
+                                             {"unit_diagonal", AttributeSpec::kFlag}}));
+
+REEL_EARLY const Op kPinv(on_stacks(
+    "pinv",
+    [](const Call& call) -> Types {
+      check_stack(call.op.name, call.type(0), Sides::kAny);
+      const Shape& shape = call.shape(0);
+      return {{call.dtype(0), stack_shape(shape, {shape[-1], shape[-2]})}};
+    },
+    {{"rtol", AttributeSpec::kReal}},
+    [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
+      return {inverted_factors(apply_all(kSvd, in, {/*vectors=*/true}), attributes.real(0))};
+    }));
+
+Tensor inverse_of(MatrixFault fault, const Tensor& a, Tensor* status) {
+  check_stack(name_of(fault), type_of(a), Sides::kSquare);
+  return solved(fault, a, identity_like(a, a.size(-1)), status, by_elimination);
+}
+
+}  // namespace internal
+
+using namespace internal;
+
+Tensor linalg::solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {
+  return solved(MatrixFault::kInSolve, a, b, options.status, by_elimination);
+}
+
+Tensor linalg::inv(const Tensor& a, const SolveOptions& options) {
+  return inverse_of(MatrixFault::kInInv, a, options.status);
+}
+
+Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, Triangle triangle,
+                                const TriangularOptions& options) {
+  const auto method = [&](const Tensor& given, const Tensor& sides) -> Tensors {
+    const auto [sound, failed] =
+        options.unit_diagonal
+            ? std::pair(given, zeros(stack_shape(given.shape()), DType::kBool, given.device()))
+            : sound_triangles(given, options.status);
+    const bool lower = (triangle == Triangle::kLower) != options.adjoint;
+    return {
+        substituted(options.adjoint ? adjoint(sound) : sound, sides, lower, options.unit_diagonal),
+        failed};
+  };
+  return solved(MatrixFault::kInSolveTriangular, a, b, options.status, method);
+}
+
+Tensor linalg::cholesky_solve(const Tensor& factor, const Tensor& b,
+                              const CholeskyOptions& options) {
+  const auto method = [&](const Tensor& given, const Tensor& sides) -> Tensors {
+    const auto [lower, failed] =
+        sound_triangles(options.upper ? adjoint(given) : given, options.status);
+    return {substituted(adjoint(lower), substituted(lower, sides, /*lower=*/true), /*lower=*/false),
+            failed};
+  };
+  return solved(MatrixFault::kInCholeskySolve, factor, b, options.status, method);
+}
+
+Tensor linalg::pinv(const Tensor& given, const RankOptions& options) {
+  const StackArgument a("pinv", given, Sides::kAny);
+  return a.narrow(pseudo_inverse(*a, rtol_for("pinv", *a, options)));
+}
+
+Tensor linalg::matrix_rank(const Tensor& given, const RankOptions& options) {
+  const StackArgument a("matrix_rank", given, Sides::kAny);
+  return rank_from(svdvals(stop_gradient(*a)), rtol_for("matrix_rank", *a, options));
+}
+
+linalg::LeastSquares linalg::lstsq(const Tensor& given, const Tensor& b,
+                                   const RankOptions& options) {
+  const StackArgument a("lstsq", given, Sides::kAny);
+  const Tensor sides = right_hand_side("lstsq", given, b);
+  const double rtol = rtol_for("lstsq", *a, options);
+  const Tensor inverse = pseudo_inverse(*a, rtol);
+  // A product with an inverse leaves a larger residual than need be, and one correction mends that.
+  Tensor x = matmul(inverse, sides);
+  x += matmul(inverse, sides - matmul(*a, x));
+  const Tensor residuals = sum(squared_magnitude(sides - matmul(*a, x)), -2);
+  const Tensor values = svdvals(*a);
+  return {a.narrow(b.rank() == 1 ? squeeze(x, -1) : x),
+          a.narrow(b.rank() == 1 ? squeeze(residuals, -1) : residuals), rank_from(values, rtol),
+          a.narrow(values)};
+}
+
+}  // namespace reel

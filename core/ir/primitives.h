@@ -109,9 +109,11 @@ extern const Op kSvd;         // (a; vectors): the values in descending order, a
 extern const Op kDet, kSlogdet, kMatrixExp;
 extern const Op kCofactors;  // (a): the derivative of the determinant by each element
 extern const Op kPinv;       // (a; rtol)
-// (first; fault, shape): true. It fails if `first` is the number of a matrix of a tensor of
-// `shape`.
+// (failed; fault, side): true. It fails if any of the bools is, each of which stands for a matrix.
 extern const Op kCheckMatrices;
+
+// Matrices with no longer side than this have kernels that take a batch across vector lanes.
+inline constexpr int kSmallSide = 8;
 
 // Fourier transforms, along the last axis. Each divides by the length to the power `roots / 2`. The
 // real ones are each other's transposes, and with `doubles` they count each frequency twice that
@@ -185,7 +187,8 @@ ComplexRule complex_rule(const Op& op);
 // What a kernel, or a device's next read, throws for a bad index.
 [[noreturn]] void fail_index(const Op& op, std::int64_t index, std::int64_t extent);
 
-// What they throw for `check_matrices`, given its two attributes and the matrix that failed.
+// What they throw for `check_matrices`, given its fault, the shape of the matrices, and the first
+// that failed.
 [[noreturn]] void fail_matrix(std::int64_t fault, const Shape& shape, std::int64_t matrix);
 
 }  // namespace reel::internal

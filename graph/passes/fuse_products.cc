@@ -139,9 +139,12 @@ ValueIds fold_into_update(Rewriter& rewriter, Node& node) {
   return {};
 }
 
-// Any other outer product is elementwise, and so can join the loop that reads it.
+// Any other outer product is elementwise, and so can join the loop that reads it. In a batch of
+// small ones, that loop's rows would be too short for vectors.
 ValueIds broadcast_outer_product(Rewriter& rewriter, Node& node) {
   if (node.op != &kMatmul || !is_outer_product(rewriter.graph(), node)) return {};
+  const Shape& shape = rewriter.graph().shape(node.results[0]);
+  if (shape.size() > 2 && std::max(shape[-2], shape[-1]) <= kSmallSide) return {};
   return {rewriter.emit(kMultiply, outer_factors(rewriter, node))};
 }
 

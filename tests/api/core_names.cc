@@ -23,8 +23,8 @@ void use_errors() {
                           ErrorKind::kIndex,         ErrorKind::kGradient,
                           ErrorKind::kTrace,         ErrorKind::kDevice,
                           ErrorKind::kOutOfMemory,   ErrorKind::kFile,
-                          ErrorKind::kCommunication};
-  CHECK(kinds.size() == 11);
+                          ErrorKind::kCommunication, ErrorKind::kSingular};
+  CHECK(kinds.size() == 12);
   const Error error(ErrorKind::kFile, "cause");
   CHECK(error.kind() == ErrorKind::kFile && error.what() == std::string("cause"));
   CHECK(version() >= "1");

@@ -27,6 +27,7 @@ int main() {
   using namespace reel::api;
   use_core_names();
   use_op_names();
+  use_science_names();
   use_autograd_names();
   use_graph_names();
   use_layer_names();

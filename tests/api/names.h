@@ -16,6 +16,7 @@ namespace reel::api {
 
 void use_core_names();
 void use_op_names();
+void use_science_names();
 void use_autograd_names();
 void use_graph_names();
 void use_layer_names();

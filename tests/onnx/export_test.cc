@@ -151,6 +151,11 @@ TEST(OnnxExport, RefusesWhatOnnxCannotHoldAndKeepsTheEarlierFile) {
   EXPECT_ERROR(save(nn::Dropout(0.5)), kInvalidArgument, "random numbers");
   EXPECT_ERROR(save([](const Tensor& x) { return imag(exp(make_complex(x, x))); }),
                kInvalidArgument, "imag, make_complex, real");
+  EXPECT_ERROR(save([](const Tensor& x) { return linalg::solve(eye(4), transpose(x)); }),
+               kInvalidArgument, "no operator", "solve");
+  EXPECT_ERROR(save(linalg::svdvals), kInvalidArgument, "no operator", "svd");
+  EXPECT_ERROR(save([](const Tensor& x) { return abs(fft::rfft(x)); }), kInvalidArgument, "rfft");
+  EXPECT_ERROR(save([](const Tensor& x) { return lgamma(x); }), kInvalidArgument, "lgamma");
   EXPECT_ERROR(save(nn::Relu(), "x"), kInvalidArgument, "share the name \"x\"");
   EXPECT_EQ(read_text(path), "earlier");
 }

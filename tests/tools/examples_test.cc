@@ -41,6 +41,26 @@ TEST(Examples, TheNewtonSolveRecoversTheEccentricity) {
   EXPECT_NEAR(figure(result, "eccentricity"), 0.6, 1e-5);
 }
 
+TEST(Examples, TheGaussianProcessFindsTheNoiseAndTheCurve) {
+  const CommandResult result = run_command({"examples/gaussian_process"});
+  EXPECT_NEAR(figure(result, "noise"), 0.2, 0.03);
+  EXPECT_LT(figure(result, "mean error"), 0.06);  // One sample is off by 0.16.
+  EXPECT_GT(figure(result, "within three deviations"), 0.95);
+}
+
+TEST(Examples, TheKalmanFilterLearnsBothNoises) {
+  const CommandResult result = run_command({"examples/kalman_filter"});
+  EXPECT_NEAR(figure(result, "swerve"), 0.1, 0.01);
+  EXPECT_NEAR(figure(result, "noise"), 0.5, 0.02);
+  EXPECT_LT(figure(result, "filter's error"), 0.75 * figure(result, "sensor's error"));
+}
+
+TEST(Examples, TheFourierOperatorHoldsOnAFinerGrid) {
+  const CommandResult result = run_command({"examples/fourier_operator"});
+  EXPECT_LT(figure(result, "on 64 points"), 0.05);
+  EXPECT_LT(figure(result, "on 250 points"), 0.05);
+}
+
 TEST(Examples, PerSampleClippingWithstandsOutliers) {
   const CommandResult result = run_command({"examples/per_sample_clipping"});
   EXPECT_LT(figure(result, "clipped"), 0.05);

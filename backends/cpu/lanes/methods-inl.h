@@ -12,11 +12,10 @@
 #include <limits>
 
 #include "reel/backends/cpu/vectors-inl.h"
+#include "reel/core/ir/primitives.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
-
-inline constexpr int kLongestSide = 8;
 
 // One vector's worth of an operand's matrices, which a method may write over. Integers and bools
 // are held as T.
@@ -38,6 +37,12 @@ struct Lanes {
   HWY_INLINE void fill(Value value) const {
     for (int i = 0; i < rows; ++i) {
       for (int j = 0; j < columns; ++j) set(i, j, value(i, j));
+    }
+  }
+
+  HWY_INLINE void copy_to(Lanes to) const {
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; ++j) to.set(i, j, (*this)(i, j));
     }
   }
 
@@ -79,7 +84,7 @@ HWY_INLINE Vec<T> number(int value) {
 }
 
 template <typename T>
-void multiply_lanes(const LaneCall<T>& call) {
+HWY_INLINE void multiply_lanes(const LaneCall<T>& call) {
   const Lanes<T> a = call.flags[0] ? call.operands[0].transposed() : call.operands[0];
   const Lanes<T> b = call.flags[1] ? call.operands[1].transposed() : call.operands[1];
   call.operands[2].fill([&](int i, int j) REEL_LAMBDA {
@@ -153,7 +158,7 @@ HWY_INLINE void substitute_lanes(Lanes<T> a, Lanes<T> b, bool lower, bool unit_d
 }
 
 template <typename T>
-void solve_triangular_lanes(const LaneCall<T>& call) {
+HWY_INLINE void solve_triangular_lanes(const LaneCall<T>& call) {
   const Lanes<T> x = call.operands[2];
   x.fill(call.operands[1]);
   substitute_lanes(call.operands[0], x, call.flags[0], call.flags[1]);
@@ -161,10 +166,10 @@ void solve_triangular_lanes(const LaneCall<T>& call) {
 
 // The adjoint solve uses the factors of `a` itself, so the two agree on what is singular.
 template <typename T>
-void solve_lanes(const LaneCall<T>& call) {
+HWY_INLINE void solve_lanes(const LaneCall<T>& call) {
   const auto [a, b, x, failed, none] = call.operands;
   const bool is_adjoint = call.flags[0];
-  HWY_ALIGN std::array<T, kLongestSide * kLanes<T>> places;
+  HWY_ALIGN std::array<T, kSmallSide * kLanes<T>> places;
   const Lanes<T> order{places.data(), a.rows, 1, kLanes<T>, 0};
   if (is_adjoint) order.fill([](int i, int) REEL_LAMBDA { return number<T>(i); });
   eliminate_lanes(a, is_adjoint ? order : b);
@@ -186,7 +191,7 @@ void solve_lanes(const LaneCall<T>& call) {
 }
 
 template <typename T>
-void lu_lanes(const LaneCall<T>& call) {
+HWY_INLINE void lu_lanes(const LaneCall<T>& call) {
   const auto [a, factors, rows, columns, sign] = call.operands;
   const auto position = [](int, int j) REEL_LAMBDA { return number<T>(j); };
   factors.fill(a);
@@ -196,7 +201,7 @@ void lu_lanes(const LaneCall<T>& call) {
 }
 
 template <typename T>
-void det_lanes(const LaneCall<T>& call) {
+HWY_INLINE void det_lanes(const LaneCall<T>& call) {
   const Lanes<T> a = call.operands[0];
   Vec<T> product = eliminate_lanes(a, Lanes<T>{});
   for (int k = 0; k < a.rows; ++k) product *= a(k, k);
@@ -204,7 +209,7 @@ void det_lanes(const LaneCall<T>& call) {
 }
 
 template <typename T>
-void cholesky_lanes(const LaneCall<T>& call) {
+HWY_INLINE void cholesky_lanes(const LaneCall<T>& call) {
   const Lanes<T> a = call.operands[0];
   const Lanes<T> l = call.operands[1];
   const Vec<T> half = splat<T>(0.5);
@@ -258,7 +263,7 @@ HWY_INLINE bool jacobi_sweep(Lanes<T> a, Lanes<T> vectors) {
 }
 
 template <typename T>
-void eigh_lanes(const LaneCall<T>& call) {
+HWY_INLINE void eigh_lanes(const LaneCall<T>& call) {
   constexpr int kMostSweeps = 30;
   const Lanes<T> a = call.operands[0];
   const Lanes<T> values = call.operands[1].transposed();

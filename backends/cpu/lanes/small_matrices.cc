@@ -20,12 +20,77 @@ namespace reel::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 // The matrices that are moved together. In scratch memory, each of their elements has a row.
-constexpr int kGroup = 32;
+constexpr int kGroup = 64;
+
+// `transpose`, for vectors of up to three elements that follow one another. Gives whether they
+// were.
+template <typename T>
+bool try_unzip(const T* from, std::int64_t size, T* lanes) {
+  const Tag<T> tag;
+  for (std::int64_t i = 0; size <= 3 && i < kGroup; i += kLanes<T>) {
+    std::array<Vec<T>, 3> v{};
+    if (size == 1) v[0] = hn::LoadU(tag, from + i);
+    if (size == 2) hn::LoadInterleaved2(tag, from + 2 * i, v[0], v[1]);
+    if (size == 3) hn::LoadInterleaved3(tag, from + 3 * i, v[0], v[1], v[2]);
+    for (std::int64_t j = 0; j < size; ++j) hn::Store(v[j], tag, lanes + j * kGroup + i);
+  }
+  return size <= 3;
+}
+
+// The reverse of that.
+template <typename T>
+bool try_zip(const T* lanes, std::int64_t size, T* to) {
+  const Tag<T> tag;
+  for (std::int64_t i = 0; size <= 3 && i < kGroup; i += kLanes<T>) {
+    const auto v = [&](int j) REEL_LAMBDA { return hn::Load(tag, lanes + j * kGroup + i); };
+    if (size == 1) hn::StoreU(v(0), tag, to + i);
+    if (size == 2) hn::StoreInterleaved2(v(0), v(1), tag, to + 2 * i);
+    if (size == 3) hn::StoreInterleaved3(v(0), v(1), v(2), tag, to + 3 * i);
+  }
+  return size <= 3;
+}
+
+// The sides of an operand, as a method's build takes them.
+struct Sides {
+  int rows;
+  int columns;
+};
+
+// Runs a method on each vector of a group. With kSides, it works on copies of the operands, whose
+// sides the compiler knows. It can then unroll each loop, and keep the matrices in registers.
+template <typename T, auto kMethod, std::size_t kInputs, Sides... kSides>
+void run_on_lanes(const LaneCall<T>& group, std::int64_t count) {
+  static constexpr std::array<Sides, sizeof...(kSides)> kAll = {kSides...};
+  for (std::int64_t lane = 0; lane < count; lane += kLanes<T>) {
+    const auto given = [&](int i) REEL_LAMBDA {
+      Lanes<T> operand = group.operands[i];
+      if (operand.data != nullptr) operand.data += lane;
+      return operand;
+    };
+    HWY_ALIGN std::array<T, (1 + ... + (kSides.rows * kSides.columns)) * kLanes<T>> copies;
+    LaneCall<T> call{{}, group.flags};
+    T* next = copies.data();
+    unrolled<5>([&](std::size_t i) REEL_LAMBDA {
+      if (i >= kAll.size()) {
+        if (kAll.empty()) call.operands[i] = given(i);
+        return;
+      }
+      call.operands[i] = {next, kAll[i].rows, kAll[i].columns,
+                          static_cast<int>(kAll[i].columns * kLanes<T>), kLanes<T>};
+      next += kAll[i].rows * kAll[i].columns * kLanes<T>;
+      if (i < kInputs) call.operands[i].fill(given(i));
+    });
+    kMethod(call);
+    unrolled<kAll.size()>([&](std::size_t i) REEL_LAMBDA {
+      if (i >= kInputs) call.operands[i].copy_to(given(i));
+    });
+  }
+}
 
 template <typename T>
 class LaneKernel final : public Kernel {
  public:
-  using Method = void (*)(const LaneCall<T>&);
+  using Method = void (*)(const LaneCall<T>& group, std::int64_t count);
 
   LaneKernel(const KernelCall& call, Method method)
       : stacks_(Stack::all_of(call)), inputs_(call.inputs.size()), method_(method) {
@@ -53,38 +118,44 @@ class LaneKernel final : public Kernel {
                           static_cast<int>(s.row_stride * kGroup),
                           static_cast<int>(s.column_stride * kGroup)};
       const std::int64_t size = s.rows * s.columns;
-      // Leftovers in the unused lanes could keep an iteration going.
-      if (i < inputs_ && count < kGroup) std::fill_n(next, size * kGroup, T{0});
-      if (i < inputs_)
-        transpose(as<T>(buffers[i]) + first * s.stride, s.stride, count, size, next, kGroup);
+      if (i < inputs_) {
+        const T* from = as<T>(buffers[i]) + first * s.stride;
+        // Leftovers in the unused lanes could keep an iteration going.
+        if (count < kGroup) std::fill_n(next, size * kGroup, T{0});
+        if (count < kGroup || s.stride != size || !try_unzip(from, size, next))
+          transpose(from, s.stride, count, size, next, kGroup);
+      }
       next += size * kGroup;
     }
-    const LaneCall<T> whole = call;
-    for (std::int64_t lane = 0; lane < count; lane += kLanes<T>) {
-      for (std::size_t i = 0; i < stacks_.size(); ++i)
-        call.operands[i].data = whole.operands[i].data + lane;
-      method_(call);
-    }
+    method_(call, count);
     for (std::size_t i = inputs_; i < stacks_.size(); ++i) {
       const Stack& s = stacks_[i];
-      const T* lanes = whole.operands[i].data;
+      const T* lanes = call.operands[i].data;
+      const std::int64_t size = s.rows * s.columns;
       if (s.dtype == DType::kBool) {
-        convert(lanes, s, count, as<bool>(buffers[i]) + first * s.stride);
+        store_flags(lanes, count, as<std::uint8_t>(buffers[i]) + first);
       } else if (s.dtype == DType::kI32) {
-        convert(lanes, s, count, as<std::int32_t>(buffers[i]) + first * s.stride);
-      } else {
-        transpose(lanes, kGroup, s.rows * s.columns, count, as<T>(buffers[i]) + first * s.stride,
-                  s.stride);
+        store_integers(lanes, size, count, as<std::int32_t>(buffers[i]) + first * size);
+      } else if (T* to = as<T>(buffers[i]) + first * size;
+                 count < kGroup || !try_zip(lanes, size, to)) {
+        transpose(lanes, kGroup, size, count, to, size);
       }
     }
   }
 
-  template <typename Integer>
-  static void convert(const T* lanes, const Stack& s, std::int64_t count, Integer* to) {
-    for (std::int64_t j = 0; j < s.columns; ++j) {
+  static void store_flags(const T* lanes, std::int64_t count, std::uint8_t* to) {
+    const hn::RebindToUnsigned<Tag<T>> words;
+    for_each_vector<T>(count, [&](auto at) REEL_LAMBDA {
+      const auto ones = hn::Min(hn::BitCast(words, at(lanes)), hn::Set(words, 1));
+      at.store(hn::TruncateTo(hn::Rebind<std::uint8_t, Tag<T>>(), ones), to);
+    });
+  }
+
+  static void store_integers(const T* lanes, std::int64_t size, std::int64_t count,
+                             std::int32_t* to) {
+    for (std::int64_t j = 0; j < size; ++j) {
       for (std::int64_t i = 0; i < count; ++i)
-        to[i * s.stride + j] =
-            static_cast<Integer>(static_cast<std::int32_t>(lanes[j * kGroup + i]));
+        to[i * size + j] = static_cast<std::int32_t>(lanes[j * kGroup + i]);
     }
   }
 
@@ -94,19 +165,41 @@ class LaneKernel final : public Kernel {
   std::array<bool, 2> flags_{};
 };
 
+// The build of a method for square matrices of kSide, if it has one. These are the sides of
+// geometry.
+template <typename T, int kSide>
+typename LaneKernel<T>::Method method_for_side(const KernelCall& call) {
+  constexpr Sides kSquare{kSide, kSide};
+  constexpr Sides kColumn{kSide, 1};
+  constexpr Sides kOne{1, 1};
+  if (&call.op == &kCholesky) return run_on_lanes<T, cholesky_lanes<T>, 1, kSquare, kSquare, kOne>;
+  if (&call.op == &kDet) return run_on_lanes<T, det_lanes<T>, 1, kSquare, kOne>;
+  if (&call.op != &kSolve) return nullptr;
+  const std::int64_t columns = call.input(1).shape[-1];
+  if (columns == 1) return run_on_lanes<T, solve_lanes<T>, 2, kSquare, kColumn, kColumn, kOne>;
+  return columns == kSide ? run_on_lanes<T, solve_lanes<T>, 2, kSquare, kSquare, kSquare, kOne>
+                          : nullptr;
+}
+
 template <typename T>
 Ref<Kernel> make_for(const KernelCall& call) {
-  const std::array<std::pair<const Op*, typename LaneKernel<T>::Method>, 7> methods = {{
-      {&kMatmul, multiply_lanes<T>},
-      {&kSolve, solve_lanes<T>},
-      {&kSolveTriangular, solve_triangular_lanes<T>},
-      {&kCholesky, cholesky_lanes<T>},
-      {&kLu, lu_lanes<T>},
-      {&kDet, det_lanes<T>},
-      {&kEigh, eigh_lanes<T>},
-  }};
-  const auto found = std::ranges::find(methods, &call.op, &decltype(methods)::value_type::first);
-  return make_ref<LaneKernel<T>>(call, found->second);
+  using Method = typename LaneKernel<T>::Method;
+  const std::int64_t side = call.input(0).shape[-1];
+  Method method = nullptr;
+  if (side == 2) method = method_for_side<T, 2>(call);
+  if (side == 3) method = method_for_side<T, 3>(call);
+  if (side == 4) method = method_for_side<T, 4>(call);
+  for (const auto& [op, general] : std::initializer_list<std::pair<const Op*, Method>>{
+           {&kMatmul, run_on_lanes<T, multiply_lanes<T>, 2>},
+           {&kSolve, run_on_lanes<T, solve_lanes<T>, 2>},
+           {&kSolveTriangular, run_on_lanes<T, solve_triangular_lanes<T>, 2>},
+           {&kCholesky, run_on_lanes<T, cholesky_lanes<T>, 1>},
+           {&kLu, run_on_lanes<T, lu_lanes<T>, 1>},
+           {&kDet, run_on_lanes<T, det_lanes<T>, 1>},
+           {&kEigh, run_on_lanes<T, eigh_lanes<T>, 1>}}) {
+    if (method == nullptr && op == &call.op) method = general;
+  }
+  return make_ref<LaneKernel<T>>(call, method);
 }
 
 }  // namespace
@@ -118,8 +211,7 @@ namespace reel::internal::cpu {
 
 bool has_small_matrices(const TensorType& type) {
   const auto [shorter, longer] = std::minmax(type.shape[-2], type.shape[-1]);
-  return is_floating(type.dtype) && !is_half(type.dtype) && shorter > 0 &&
-         longer <= HWY_NAMESPACE::kLongestSide;
+  return is_floating(type.dtype) && !is_half(type.dtype) && shorter > 0 && longer <= kSmallSide;
 }
 
 Ref<Kernel> make_lane_kernel(const KernelCall& call) {

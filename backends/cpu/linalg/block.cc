@@ -134,6 +134,11 @@ void subtract_product(Block<T> c, Block<T> a, Block<T> b, bool upper_only) {
   if (c.size() > 0) subtract_tiles(c, a, b, upper_only);
 }
 
+void multiply_vector(Block<double> a, const double* x, double* y) {
+  vector_product<double>()(
+      {1, a.rows, a.columns, {x, 1, 1}, matrix_in(a.transposed()).constant(), {}, {y, 1, 1}});
+}
+
 // Each thread takes some columns all the way. Where there are too few, the products spread instead.
 template <typename T>
 void substitute(Block<T> a, Block<T> b, bool lower, bool unit_diagonal) {

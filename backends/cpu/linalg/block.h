@@ -112,6 +112,9 @@ void copy_block(Block<T> from, Block<T> to);
 template <typename T>
 void subtract_product(Block<T> c, Block<T> a, Block<T> b, bool upper_only = false);
 
+// y = a x, on the calling thread.
+void multiply_vector(Block<double> a, const double* x, double* y);
+
 // Writes the x with `a x = b` over `b`, whose rows are dense, for one triangle of `a`.
 template <typename T>
 void substitute(Block<T> a, Block<T> b, bool lower, bool unit_diagonal = false);

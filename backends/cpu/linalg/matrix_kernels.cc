@@ -1,5 +1,7 @@
 // Chooses between lanes and a matrix at a time, and finds each matrix's operands.
 
+#include <cstring>
+
 #include "reel/backends/cpu/lanes/small_matrices.h"
 #include "reel/backends/cpu/lanes/stack.h"
 #include "reel/backends/cpu/linalg/elimination.h"
@@ -110,13 +112,16 @@ Ref<Kernel> make_eig(const KernelCall& call) {
 }
 
 Ref<Kernel> make_matrix_check(const KernelCall& call) {
-  return make_kernel({1, 5}, [attributes = call.attributes](Buffers buffers, const Work&) {
-    const Shape& shape = attributes.integers(1);
-    const std::int32_t first = *as<std::int32_t>(buffers[0]);
-    if (first >= 0 && first < element_count(sub_shape(shape, 0, std::ssize(shape) - 2)))
-      fail_matrix(attributes.integer(0), shape, first);
-    *as<bool>(buffers[1]) = true;
-  });
+  const std::int64_t count = call.input(0).count();
+  const std::int64_t side = call.attributes.integer(1);
+  return make_kernel(
+      {1, 5 + 0.02 * static_cast<double>(count)},
+      [count, fault = call.attributes.integer(0),
+       shape = joined({call.input(0).shape, {side, side}})](Buffers buffers, const Work&) {
+        if (const void* first = count > 0 ? std::memchr(buffers[0], 1, count) : nullptr)
+          fail_matrix(fault, shape, static_cast<const std::byte*>(first) - buffers[0]);
+        *as<bool>(buffers[1]) = true;
+      });
 }
 
 bool accepts_stack(std::size_t /*input*/, const Layout& layout) { return Stack::suits(layout); }
@@ -143,7 +148,7 @@ void add_matrix_kernels(KernelTable& table) {
   table[kEigh] = {make_eigh, accepts_stack, supports_filled};
   table[kSvd] = {make_svd, accepts_stack, supports_filled};
   table[kEig] = {make_eig, accepts_stack};
-  table[kCheckMatrices] = {make_matrix_check, KernelMaker::accepts_any};
+  table[kCheckMatrices] = {make_matrix_check, KernelMaker::accepts_dense};
 }
 
 }  // namespace reel::internal::cpu

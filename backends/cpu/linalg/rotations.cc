@@ -139,7 +139,7 @@ void Basis::finish() {
 
 // Each sweep stays one vector behind the one before it, which has finished with those.
 void Basis::apply_to(double* strip) const {
-  const RotateStrip rotate_strip = strip_rotator();
+  const auto rotate_strip = WideRoutines::active().rotate_strip;
   for (std::int64_t front = 0; front < count_ + kSweepsAtOnce; front += kVectorsAtOnce) {
     for (std::int64_t i = 0; i + 1 < std::ssize(sweeps_); ++i) {
       const auto [first, start] = sweeps_[i];

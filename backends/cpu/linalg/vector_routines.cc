@@ -105,6 +105,63 @@ void rotate_strip(std::span<const Rotation> rotations, double* strip) {
   }
 }
 
+// Each element right of the diagonal is read once, for its row's sum and for its column's.
+template <int kRows>
+HWY_INLINE void add_symmetric_rows(Block<double> a, const double* x, double factor, double* y) {
+  std::array<Vec<double>, kRows> own;
+  std::array<Vec<double>, kRows> sums;
+  unrolled<kRows>([&](int r) REEL_LAMBDA {
+    own[r] = splat(factor * x[r]);
+    sums[r] = splat(0.0);
+  });
+  for_each_vector<double>(
+      a.columns,
+      [&](auto at) REEL_LAMBDA {
+        const Vec<double> others = at(x);
+        Vec<double> total = at(y);
+        unrolled<kRows>([&](int r) REEL_LAMBDA {
+          const Vec<double> element = at(&a.at(r, 0));
+          sums[r] = hn::MulAdd(element, others, sums[r]);
+          total = hn::MulAdd(element, own[r], total);
+        });
+        at.store(total, y);
+      },
+      kRows);
+  unrolled<kRows>([&](int r) REEL_LAMBDA {
+    double total = hn::ReduceSum(Tag<double>(), sums[r]);
+    unrolled<kRows>([&](int j)
+                        REEL_LAMBDA { total += a.at(std::min(r, j), std::max(r, j)) * x[j]; });
+    y[r] += factor * total;
+  });
+}
+
+void add_symmetric_product(Block<double> a, const double* x, double factor, double* y) {
+  std::int64_t i = 0;
+  for (; i + kChains <= a.rows; i += kChains)
+    add_symmetric_rows<kChains>(a.part(i, i), x + i, factor, y + i);
+  for (; i < a.rows; ++i) add_symmetric_rows<1>(a.part(i, i), x + i, factor, y + i);
+}
+
+// It goes up from the last row, which the product before it has left in the cache.
+void add_outer_products(Block<double> a, const double* u, const double* v, double factor) {
+  for (std::int64_t i = a.rows; i-- > 0;) {
+    const Vec<double> of_v = splat(factor * u[i]);
+    const Vec<double> of_u = splat(factor * v[i]);
+    double* row = &a.at(i, 0);
+    for_each_vector<double>(
+        a.columns,
+        [&](auto at) REEL_LAMBDA {
+          at.store(hn::MulAdd(of_u, at(u), hn::MulAdd(of_v, at(v), at(row))), row);
+        },
+        i);
+  }
+}
+
+const WideRoutines& wide_routines() {
+  static constexpr WideRoutines kAll = {rotate_strip, add_symmetric_product, add_outer_products};
+  return kAll;
+}
+
 }  // namespace
 }  // namespace reel::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -120,7 +177,7 @@ const VectorRoutines<T>& VectorRoutines<T>::active() {
 template struct VectorRoutines<float>;
 template struct VectorRoutines<double>;
 
-RotateStrip strip_rotator() { return REEL_DISPATCH(rotate_strip); }
+const WideRoutines& WideRoutines::active() { return REEL_DISPATCH(wide_routines)(); }
 
 }  // namespace reel::internal::cpu
 #endif

@@ -33,8 +33,16 @@ struct Rotation {
 // Each row of a strip has this many numbers.
 inline constexpr std::int64_t kStripWidth = 32;
 
-// Applies rotations to rows 0 and 1 of a strip, then to rows 1 and 2, and so on.
-using RotateStrip = void (*)(std::span<const Rotation> rotations, double* strip);
-RotateStrip strip_rotator();
+// Those that only double precision needs. Of a symmetric matrix they use the upper triangle.
+struct WideRoutines {
+  static const WideRoutines& active();
+
+  // Applies rotations to rows 0 and 1 of a strip, then to rows 1 and 2, and so on.
+  void (*rotate_strip)(std::span<const Rotation> rotations, double* strip);
+  // y += factor a x
+  void (*add_symmetric_product)(Block<double> a, const double* x, double factor, double* y);
+  // a += factor (u v* + v u*)
+  void (*add_outer_products)(Block<double> a, const double* u, const double* v, double factor);
+};
 
 }  // namespace reel::internal::cpu

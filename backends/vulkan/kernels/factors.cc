@@ -234,23 +234,46 @@ int place(int matrix, int row, int column) {
   Operand work_;
 };
 
+// The position of the first bool that is true, or of the last one.
+Operand add_first_failure(LaunchList& list, const Operand& failed) {
+  Operand first = list.scratch({DType::kI32, {}});
+  const std::int64_t count = failed.layout.count();
+  Shader start(list, DType::kI32);
+  start.output("result", first);
+  start.integer("last", count - 1);
+  std::move(start).launch_each(1, "\n  set_result(0, last);");
+  Shader search(list, DType::kI32);
+  search.input("failed", failed);
+  search.input("so_far", first);
+  search.output("result", first);
+  std::move(search).launch_each(count - 1, R"(
+  if (failed(i) != 0u) atomicMin(Words(result_address).at[0], uint(i));)");
+  return first;
+}
+
 // The fault record gets the matrix, the fault, the rank and the op, and then the shape. Where that
 // has more axes than there is room for, the first ones count as one.
 void add_matrix_check(LaunchList& list, const FusedStep& step) {
-  Shape shape = step.attributes.integers(1);
+  const Operand& failed = step.inputs[0];
+  Shape shape = joined({failed.layout.shape, repeated(2, step.attributes.integer(1))});
   if (std::ssize(shape) > kMostFaultAxes)
     shape = flatten_shape(shape, 0, std::ssize(shape) - kMostFaultAxes);
   Shader shader(list, DType::kI32);
   shader.may_fail();
-  shader.input("first", step.inputs[0]);
+  if (failed.layout.count() > 1) {
+    shader.input("first", add_first_failure(list, failed));
+  } else {
+    shader.declare("int first(int i) { return 0; }");
+  }
+  shader.input("failed", failed);
   shader.output("result", step.results[0]);
-  shader.integers({{"matrices", element_count(sub_shape(shape, 0, std::ssize(shape) - 2))},
+  shader.integers({{"matrices", failed.layout.count()},
                    {"fault", step.attributes.integer(0)},
                    {"rank", std::ssize(shape)},
                    {"op", static_cast<std::int64_t>(step.op->index()) + 1}});
   std::string body = R"(
   set_result(0, 1u);
-  if (first(0) < 0 || first(0) >= matrices || atomicCompSwap(FAULT.at[3], 0u, uint(op)) != 0u) return;
+  if (matrices == 0 || failed(first(0)) == 0u || atomicCompSwap(FAULT.at[3], 0u, uint(op)) != 0u) return;
   FAULT.at[0] = uint(first(0));
   FAULT.at[1] = uint(fault);
   FAULT.at[2] = uint(rank);)";

@@ -10,7 +10,7 @@ namespace {
 
 bool fits_a_thread(const TensorType& type) {
   const auto [shorter, longer] = std::minmax(type.shape[-2], type.shape[-1]);
-  return !is_half(type.dtype) && shorter > 0 && longer <= 8;
+  return !is_half(type.dtype) && shorter > 0 && longer <= kSmallSide;
 }
 
 // A shader with the first input as `a`, and room for one of its matrices in `m`.

@@ -120,7 +120,7 @@ Tensor linalg::cholesky(const Tensor& given, const CholeskyOptions& options) {
   const StackArgument a("cholesky", given, Sides::kSquare);
   const Tensors results = apply_all(kCholesky, Tensors{*a});
   const Tensor lower =
-      unless_failed(MatrixFault::kInCholesky, results[0], *a, results[1], options.status);
+      unless_failed(MatrixFault::kInCholesky, results[0], results[1], options.status);
   return a.narrow(options.upper ? adjoint(lower) : lower);
 }
 

@@ -17,9 +17,8 @@ enum class MatrixFault : std::uint8_t {
 
 std::string_view name_of(MatrixFault fault);
 
-// The stack `result`, which was computed from `a`. `failed` has a bool for each matrix of `a`, and
-// one that is true is an error. With a `status`, that gets the bools, and such a result is NaN.
-Tensor unless_failed(MatrixFault fault, const Tensor& result, const Tensor& a, const Tensor& failed,
-                     Tensor* status);
+// The stack `result`. `failed` has a bool for each square matrix that it was computed from, and one
+// that is true is an error. With a `status`, that gets the bools, and such a result is NaN.
+Tensor unless_failed(MatrixFault fault, const Tensor& result, const Tensor& failed, Tensor* status);
 
 }  // namespace reel::internal

@@ -112,7 +112,7 @@ Tensor solved(MatrixFault fault, const Tensor& given, const Tensor& b, Tensor* s
   const StackArgument a(name_of(fault), given, Sides::kSquare);
   const PairedStacks pair(*a, right_hand_side(name_of(fault), given, b));
   const Tensors results = method(pair.matrices, pair.columns);
-  const Tensor x = unless_failed(fault, pair.spread(results[0]), *a,
+  const Tensor x = unless_failed(fault, pair.spread(results[0]),
                                  reshape(results[1], stack_shape(a->shape())), status);
   return a.narrow(b.rank() == 1 ? squeeze(x, -1) : x);
 }

@@ -23,10 +23,11 @@ inline std::int64_t next_smooth(std::int64_t least) {
   return best;
 }
 
-// A smooth number as a product of few factors from 2 to 8.
+// A smooth number as a product of few factors from 2 to 8. With the even ones last, the highest
+// frequency meets no twiddle, so that of a real signal has an imaginary part of exactly 0.
 inline std::vector<int> radices_of(std::int64_t number) {
   std::vector<int> radices;
-  for (const int radix : {8, 4, 2, 7, 5, 3}) {
+  for (const int radix : {7, 5, 3, 8, 4, 2}) {
     for (; number % radix == 0; number /= radix) radices.push_back(radix);
   }
   return radices;

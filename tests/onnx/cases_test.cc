@@ -7,7 +7,7 @@ TEST(OnnxsOwnCases, PassOrAreRefused) {
   const CommandResult result =
       run_command({"tests/onnx/run_cases", read_text("../reel_deps/onnx_cases.txt"),
                    testing::PrintToString(default_device())});
-  EXPECT_TRUE(result.out.ends_with("\n1206 passed, 468 refused, 4 wrong, 0 failed\n"))
+  EXPECT_TRUE(result.out.ends_with("\n1226 passed, 448 refused, 4 wrong, 0 failed\n"))
       << result.out << result.err;
   // These expect a result to wrap, where the standard's text and ONNX Runtime both saturate it.
   // operators_test.cc holds Reel to ONNX Runtime's values for the first.

@@ -104,10 +104,11 @@ TEST(OnnxImport, TheHighestOpsetHolds) {
 }
 
 TEST(OnnxImport, ListsEveryUnsupportedOpAtOnce) {
-  EXPECT_ERROR(
-      load(x_of("2") + node("Det", "x", "a") + node("Relu", "a", "b") + node("Gelu", "b", "c") +
-           node("Relu", "c", "d", "domain: 'com.example'") + node("Det", "d", "y")),
-      kFile, R"(unsupported ONNX ops: "Det", "Gelu" before opset 20, "com.example.Relu")");
+  EXPECT_ERROR(load(x_of("2") + node("BitShift", "x", "a") + node("Relu", "a", "b") +
+                    node("Gelu", "b", "c") + node("Relu", "c", "d", "domain: 'com.example'") +
+                    node("BitShift", "d", "y")),
+               kFile,
+               R"(unsupported ONNX ops: "BitShift", "Gelu" before opset 20, "com.example.Relu")");
 }
 
 TEST(OnnxImport, IgnoresNoAttributeInputOrOutput) {

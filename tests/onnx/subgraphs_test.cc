@@ -77,9 +77,9 @@ TEST(OnnxIf, RefusesBranchesThatDisagree) {
 }
 
 TEST(OnnxIf, TheListOfMissingOperatorsLooksInsideBodies) {
-  EXPECT_ERROR(
-      load_onnx(write_model(branch_on_x(node("Det", "x", "c") + node("StringSplit", "c", "a")))),
-      kFile, R"(unsupported ONNX ops: "Det", "StringSplit")");
+  EXPECT_ERROR(load_onnx(write_model(
+                   branch_on_x(node("BitShift", "x", "c") + node("StringSplit", "c", "a")))),
+               kFile, R"(unsupported ONNX ops: "BitShift", "StringSplit")");
 }
 
 // Doubles "x" for as long as it is under 100, in at most `trips` turns.

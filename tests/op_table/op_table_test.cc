@@ -312,8 +312,8 @@ TEST(OpTableCoverage, FusedKernelsAgreeWithTheirDecompositions) {
     for (const internal::Node& node : data.nodes) {
       internal::Tensors operands;
       for (const int input : node.inputs) operands.push_back(known[input]);
-      const internal::Tensors results =
-          internal::apply_all(*node.op, operands, node.attributes, default_device());
+      const internal::Tensors results = internal::apply_all(*node.op, operands, node.attributes,
+                                                            data.values[node.results[0]].device);
       for (std::size_t i = 0; i < results.size(); ++i) {
         known[node.results[i]] = results[i];
         if (node.op->decompose == nullptr) continue;

@@ -170,7 +170,8 @@ Tensors apply_or_replace(const Op& op, In inputs, const Attributes& attributes, 
   const DType dtype = inputs[chief_input(op)].dtype();
   if (const Formula formula = formula_for(op, attributes, dtype))
     return formula(attributes, inputs);
-  if (computed_in(op, dtype) == dtype) return apply_all(op, inputs, attributes);
+  if (computed_in(op, dtype) == dtype || find_translation(op) == nullptr)
+    return apply_all(op, inputs, attributes);
 
   Tensors wide(inputs.begin(), inputs.end());
   TypeRefs types;

@@ -14,6 +14,9 @@
 #include "reel/backends/cpu/vectors-inl.h"
 #include "reel/core/ir/primitives.h"
 
+// A loop along a side, which is unrolled whole where the compiler knows that to be 4 or less.
+#define REEL_FOR_SIDE HWY_UNROLL(4) for
+
 HWY_BEFORE_NAMESPACE();
 namespace reel::internal::cpu::HWY_NAMESPACE {
 
@@ -35,19 +38,19 @@ struct Lanes {
   // Each element becomes `value(i, j)`.
   template <typename Value>
   HWY_INLINE void fill(Value value) const {
-    for (int i = 0; i < rows; ++i) {
-      for (int j = 0; j < columns; ++j) set(i, j, value(i, j));
+    REEL_FOR_SIDE (int i = 0; i < rows; ++i) {
+      REEL_FOR_SIDE (int j = 0; j < columns; ++j) set(i, j, value(i, j));
     }
   }
 
   HWY_INLINE void copy_to(Lanes to) const {
-    for (int i = 0; i < rows; ++i) {
-      for (int j = 0; j < columns; ++j) to.set(i, j, (*this)(i, j));
+    REEL_FOR_SIDE (int i = 0; i < rows; ++i) {
+      REEL_FOR_SIDE (int j = 0; j < columns; ++j) to.set(i, j, (*this)(i, j));
     }
   }
 
   HWY_INLINE void swap_rows(hn::Mask<Tag<T>> where, int i, int k) const {
-    for (int j = 0; j < columns; ++j) {
+    REEL_FOR_SIDE (int j = 0; j < columns; ++j) {
       const Vec<T> upper = (*this)(i, j);
       const Vec<T> lower = (*this)(k, j);
       set(i, j, hn::IfThenElse(where, lower, upper));
@@ -57,7 +60,8 @@ struct Lanes {
 
   // Takes `factor` times row `k` from row `i`.
   HWY_INLINE void subtract_row(int i, Vec<T> factor, int k, int from) const {
-    for (int j = from; j < columns; ++j) set(i, j, (*this)(i, j) - factor * (*this)(k, j));
+    REEL_FOR_SIDE (int j = from; j < columns; ++j)
+      set(i, j, (*this)(i, j) - factor * (*this)(k, j));
   }
 
   // Turns rows `i` and `k` in their plane.
@@ -89,7 +93,7 @@ HWY_INLINE void multiply_lanes(const LaneCall<T>& call) {
   const Lanes<T> b = call.flags[1] ? call.operands[1].transposed() : call.operands[1];
   call.operands[2].fill([&](int i, int j) REEL_LAMBDA {
     Vec<T> total = a(i, 0) * b(0, j);
-    for (int k = 1; k < a.columns; ++k) total = hn::MulAdd(a(i, k), b(k, j), total);
+    REEL_FOR_SIDE (int k = 1; k < a.columns; ++k) total = hn::MulAdd(a(i, k), b(k, j), total);
     return total;
   });
 }
@@ -104,21 +108,21 @@ HWY_INLINE Vec<T> pivot_lanes(Lanes<T> a, int k, Lanes<T> follower, const Lanes<
   Vec<T> column = row;
   Vec<T> sign = number<T>(1);
   const int end = columns != nullptr ? a.columns : k + 1;
-  for (int j = k; j < end; ++j) {
-    for (int i = j == k ? k + 1 : k; i < a.rows; ++i) {
+  REEL_FOR_SIDE (int j = k; j < end; ++j) {
+    REEL_FOR_SIDE (int i = j == k ? k + 1 : k; i < a.rows; ++i) {
       const auto wins = hn::Or(hn::Gt(hn::Abs(a(i, j)), largest), hn::IsNaN(a(i, j)));
       largest = hn::IfThenElse(wins, hn::Abs(a(i, j)), largest);
       row = hn::IfThenElse(wins, number<T>(i), row);
       column = hn::IfThenElse(wins, number<T>(j), column);
     }
   }
-  for (int i = k + 1; i < a.rows; ++i) {
+  REEL_FOR_SIDE (int i = k + 1; i < a.rows; ++i) {
     const auto is_chosen = hn::Eq(row, number<T>(i));
     a.swap_rows(is_chosen, k, i);
     follower.swap_rows(is_chosen, k, i);
     sign = hn::IfThenElse(is_chosen, hn::Neg(sign), sign);
   }
-  for (int j = k + 1; j < end; ++j) {
+  REEL_FOR_SIDE (int j = k + 1; j < end; ++j) {
     const auto is_chosen = hn::Eq(column, number<T>(j));
     a.transposed().swap_rows(is_chosen, k, j);
     columns->transposed().swap_rows(is_chosen, k, j);
@@ -132,10 +136,11 @@ template <typename T>
 HWY_INLINE Vec<T> eliminate_lanes(Lanes<T> a, Lanes<T> follower,
                                   const Lanes<T>* columns = nullptr) {
   Vec<T> sign = number<T>(1);
-  for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
+  const int steps = std::min(a.rows, a.columns);
+  REEL_FOR_SIDE (int k = 0; k < steps; ++k) {
     sign *= pivot_lanes(a, k, follower, columns);
     const Vec<T> pivot = hn::IfThenElse(hn::Eq(a(k, k), number<T>(0)), number<T>(1), a(k, k));
-    for (int i = k + 1; i < a.rows; ++i) {
+    REEL_FOR_SIDE (int i = k + 1; i < a.rows; ++i) {
       const Vec<T> factor = a(i, k) / pivot;
       a.set(i, k, factor);
       a.subtract_row(i, factor, k, k + 1);
@@ -147,11 +152,13 @@ HWY_INLINE Vec<T> eliminate_lanes(Lanes<T> a, Lanes<T> follower,
 // Solves in place of `b`.
 template <typename T>
 HWY_INLINE void substitute_lanes(Lanes<T> a, Lanes<T> b, bool lower, bool unit_diagonal) {
-  for (int turn = 0; turn < a.rows; ++turn) {
+  REEL_FOR_SIDE (int turn = 0; turn < a.rows; ++turn) {
     const int i = lower ? turn : a.rows - 1 - turn;
-    for (int j = 0; j < b.columns; ++j) {
+    const int known = lower ? 0 : i + 1;
+    const int end = known + turn;
+    REEL_FOR_SIDE (int j = 0; j < b.columns; ++j) {
       Vec<T> rest = b(i, j);
-      for (int k = lower ? 0 : i + 1; k < (lower ? i : a.rows); ++k) rest -= a(i, k) * b(k, j);
+      REEL_FOR_SIDE (int k = known; k < end; ++k) rest -= a(i, k) * b(k, j);
       b.set(i, j, unit_diagonal ? rest : rest / a(i, i));
     }
   }
@@ -165,25 +172,27 @@ HWY_INLINE void solve_triangular_lanes(const LaneCall<T>& call) {
 }
 
 // The adjoint solve uses the factors of `a` itself, so the two agree on what is singular.
-template <typename T>
+template <typename T, bool kIsAdjoint>
 HWY_INLINE void solve_lanes(const LaneCall<T>& call) {
-  const auto [a, b, x, failed, none] = call.operands;
-  const bool is_adjoint = call.flags[0];
+  const auto& [a, b, x, failed, none] = call.operands;
   HWY_ALIGN std::array<T, kSmallSide * kLanes<T>> places;
   const Lanes<T> order{places.data(), a.rows, 1, kLanes<T>, 0};
-  if (is_adjoint) order.fill([](int i, int) REEL_LAMBDA { return number<T>(i); });
-  eliminate_lanes(a, is_adjoint ? order : b);
-  const Lanes<T> factors = is_adjoint ? a.transposed() : a;
-  substitute_lanes(factors, b, /*lower=*/true, !is_adjoint);
-  substitute_lanes(factors, b, /*lower=*/false, is_adjoint);
+  if (kIsAdjoint) order.fill([](int i, int) REEL_LAMBDA { return number<T>(i); });
+  eliminate_lanes(a, kIsAdjoint ? order : b);
+  const Lanes<T> factors = kIsAdjoint ? a.transposed() : a;
+  substitute_lanes(factors, b, /*lower=*/true, !kIsAdjoint);
+  substitute_lanes(factors, b, /*lower=*/false, kIsAdjoint);
 
   auto is_singular = hn::Eq(a(0, 0), number<T>(0));
-  for (int k = 1; k < a.rows; ++k) is_singular = hn::Or(is_singular, hn::Eq(a(k, k), number<T>(0)));
-  for (int i = 0; i < x.rows; ++i) {
-    for (int j = 0; j < x.columns; ++j) {
+  REEL_FOR_SIDE (int k = 1; k < a.rows; ++k)
+    is_singular = hn::Or(is_singular, hn::Eq(a(k, k), number<T>(0)));
+  REEL_FOR_SIDE (int i = 0; i < x.rows; ++i) {
+    REEL_FOR_SIDE (int j = 0; j < x.columns; ++j) {
       Vec<T> value = b(i, j);
-      for (int k = 0; is_adjoint && k < x.rows; ++k)
-        value = hn::IfThenElse(hn::Eq(order(k, 0), number<T>(i)), b(k, j), value);
+      if constexpr (kIsAdjoint) {
+        REEL_FOR_SIDE (int k = 0; k < x.rows; ++k)
+          value = hn::IfThenElse(hn::Eq(order(k, 0), number<T>(i)), b(k, j), value);
+      }
       x.set(i, j, hn::IfThenZeroElse(is_singular, value));
     }
   }
@@ -204,7 +213,7 @@ template <typename T>
 HWY_INLINE void det_lanes(const LaneCall<T>& call) {
   const Lanes<T> a = call.operands[0];
   Vec<T> product = eliminate_lanes(a, Lanes<T>{});
-  for (int k = 0; k < a.rows; ++k) product *= a(k, k);
+  REEL_FOR_SIDE (int k = 0; k < a.rows; ++k) product *= a(k, k);
   call.operands[1].set(0, 0, product);
 }
 
@@ -214,10 +223,10 @@ HWY_INLINE void cholesky_lanes(const LaneCall<T>& call) {
   const Lanes<T> l = call.operands[1];
   const Vec<T> half = splat<T>(0.5);
   auto is_sound = hn::Eq(half, half);
-  for (int j = 0; j < a.rows; ++j) {
-    for (int i = j; i < a.rows; ++i) {
+  REEL_FOR_SIDE (int j = 0; j < a.rows; ++j) {
+    REEL_FOR_SIDE (int i = j; i < a.rows; ++i) {
       Vec<T> rest = half * a(i, j) + half * a(j, i);
-      for (int k = 0; k < j; ++k) rest -= l(i, k) * l(j, k);
+      REEL_FOR_SIDE (int k = 0; k < j; ++k) rest -= l(i, k) * l(j, k);
       if (i == j)
         is_sound = hn::And(is_sound, hn::And(hn::Gt(rest, number<T>(0)), hn::IsFinite(rest)));
       l.set(i, j, i == j ? hn::Sqrt(rest) : rest / l(j, j));

@@ -165,6 +165,12 @@ class LaneKernel final : public Kernel {
   std::array<bool, 2> flags_{};
 };
 
+template <typename T, Sides... kSides>
+typename LaneKernel<T>::Method solve_method(const KernelCall& call) {
+  return call.attributes.flag(0) ? run_on_lanes<T, solve_lanes<T, true>, 2, kSides...>
+                                 : run_on_lanes<T, solve_lanes<T, false>, 2, kSides...>;
+}
+
 // The build of a method for square matrices of kSide, if it has one. These are the sides of
 // geometry.
 template <typename T, int kSide>
@@ -176,9 +182,8 @@ typename LaneKernel<T>::Method method_for_side(const KernelCall& call) {
   if (&call.op == &kDet) return run_on_lanes<T, det_lanes<T>, 1, kSquare, kOne>;
   if (&call.op != &kSolve) return nullptr;
   const std::int64_t columns = call.input(1).shape[-1];
-  if (columns == 1) return run_on_lanes<T, solve_lanes<T>, 2, kSquare, kColumn, kColumn, kOne>;
-  return columns == kSide ? run_on_lanes<T, solve_lanes<T>, 2, kSquare, kSquare, kSquare, kOne>
-                          : nullptr;
+  if (columns == 1) return solve_method<T, kSquare, kColumn, kColumn, kOne>(call);
+  return columns == kSide ? solve_method<T, kSquare, kSquare, kSquare, kOne>(call) : nullptr;
 }
 
 template <typename T>
@@ -189,9 +194,9 @@ Ref<Kernel> make_for(const KernelCall& call) {
   if (side == 2) method = method_for_side<T, 2>(call);
   if (side == 3) method = method_for_side<T, 3>(call);
   if (side == 4) method = method_for_side<T, 4>(call);
+  if (method == nullptr && &call.op == &kSolve) method = solve_method<T>(call);
   for (const auto& [op, general] : std::initializer_list<std::pair<const Op*, Method>>{
            {&kMatmul, run_on_lanes<T, multiply_lanes<T>, 2>},
-           {&kSolve, run_on_lanes<T, solve_lanes<T>, 2>},
            {&kSolveTriangular, run_on_lanes<T, solve_triangular_lanes<T>, 2>},
            {&kCholesky, run_on_lanes<T, cholesky_lanes<T>, 1>},
            {&kLu, run_on_lanes<T, lu_lanes<T>, 1>},

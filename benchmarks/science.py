@@ -12,7 +12,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
+
+# An array, a dtype or a tuple of arrays, of either peer.
+Value: TypeAlias = Any
 
 CASES = (
     "gaussian-process",
@@ -38,46 +41,46 @@ class Peer:
             self.library.config.update("jax_enable_x64", True)
         self.xp = importlib.import_module("jax.numpy") if self.is_jax else self.library
 
-    def cholesky_solve(self, factor: Any, b: Any) -> Any:
+    def cholesky_solve(self, factor: Value, b: Value) -> Value:
         if self.is_jax:
             return importlib.import_module("jax.scipy.linalg").cho_solve((factor, True), b)
         return self.library.cholesky_solve(b, factor)
 
-    def plain(self, f: Callable[..., Any], inputs: list[Any]) -> Callable[[], Any]:
+    def plain(self, f: Callable[..., Value], inputs: list[Value]) -> Callable[[], Value]:
         if not self.is_jax:
             return lambda: f(*inputs)
         compiled = self.library.jit(f)
         return lambda: self.library.block_until_ready(compiled(*inputs))
 
-    def with_gradient(self, loss: Callable[..., Any], inputs: list[Any]) -> Callable[[], Any]:
+    def with_gradient(self, loss: Callable[..., Value], inputs: list[Value]) -> Callable[[], Value]:
         if self.is_jax:
             return self.plain(self.library.value_and_grad(loss, range(len(inputs))), inputs)
         leaves = [x.requires_grad_() for x in inputs]
 
-        def run() -> Any:
+        def run() -> Value:
             value = loss(*leaves)
             return value.detach(), self.library.autograd.grad(value, leaves)
 
         return run
 
 
-def make_case(peer: Peer, case: str) -> Callable[[], Any]:
+def make_case(peer: Peer, case: str) -> Callable[[], Value]:
     """Its first result is the one that is checked."""
     xp = peer.xp
 
-    def noise(*shape: int, dtype: Any = xp.float64) -> Any:
+    def noise(*shape: int, dtype: Value = xp.float64) -> Value:
         k = xp.arange(math.prod(shape), dtype=xp.float64)
         return xp.asarray(k * k % 1000003 * 7919 % 1000003 / 1000003 - 0.5, dtype=dtype).reshape(
             shape
         )
 
-    def symmetric(side: int, shift: float) -> Any:
+    def symmetric(side: int, shift: float) -> Value:
         return noise(side, side) + noise(side, side).T + shift * xp.eye(side, dtype=xp.float64)
 
     x = 6 * noise(500, 1)
     y = xp.sin(x)
 
-    def likelihood(logs: Any) -> Any:
+    def likelihood(logs: Value) -> Value:
         distances = xp.square((x - x.T) * xp.exp(-logs[0]))
         covariance = xp.exp(logs[1] - 0.5 * distances) + xp.exp(logs[2]) * xp.eye(
             500, dtype=xp.float64
@@ -85,11 +88,11 @@ def make_case(peer: Peer, case: str) -> Callable[[], Any]:
         factor = xp.linalg.cholesky(covariance)
         return 0.5 * (y * peer.cholesky_solve(factor, y)).sum() + xp.log(xp.diagonal(factor)).sum()
 
-    def power(signal: Any) -> Any:
+    def power(signal: Value) -> Value:
         z = xp.fft.rfft(signal)
         return (xp.square(z.real) + xp.square(z.imag)).sum()
 
-    def singular_values_first(a: Any) -> Any:
+    def singular_values_first(a: Value) -> Value:
         u, s, vh = xp.linalg.svd(a, full_matrices=False)
         return s, u, vh
 

@@ -59,8 +59,10 @@ Tensors pinv_rule(const Entry& e, const Mask& /*wanted*/, std::span<const Tensor
   const Tensor x = e.result();
   const Tensor left = adjoint_times(d[0], times_adjoint(x, x));
   const Tensor right = adjoint_times(x, times_adjoint(x, d[0]));
-  return {left - matmul(a, matmul(x, left)) + right - matmul(right, matmul(x, a)) -
-          adjoint_times(x, times_adjoint(d[0], x))};
+  // Unscaled, a third factor of x could leave the dtype's range where the result does not.
+  const Tensor scale = scale_of(a);
+  return {left - matmul(shrunk(a, scale), matmul(stretched(x, scale), left)) + right -
+          matmul(right, matmul(x, a)) - adjoint_times(x, times_adjoint(d[0], x))};
 }
 
 // The derivative in a direction is a corner of the exponential of [[a, direction], [0, a]]. The

@@ -108,7 +108,7 @@ extern const Op kEigh, kEig;  // (a; vectors): the values in ascending order, an
 extern const Op kSvd;         // (a; vectors): the values in descending order, and any thin u and v
 extern const Op kDet, kSlogdet, kMatrixExp;
 extern const Op kCofactors;  // (a): the derivative of the determinant by each element
-extern const Op kPinv;       // (a; rtol)
+extern const Op kPinv;       // (a; rtol): a negative `rtol` stands for the default
 // (failed; fault, side): true. It fails if any of the bools is, each of which stands for a matrix.
 extern const Op kCheckMatrices;
 

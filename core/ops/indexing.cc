@@ -195,7 +195,8 @@ void fail_index(const Op& op, std::int64_t index, std::int64_t extent) {
          "gives no probabilities");
   }
   if (index == kNegativeId)
-    fail(ErrorKind::kIndex, "a segment's id, an edge's node, a length or a label is negative");
+    fail(ErrorKind::kIndex,
+         "a segment's id, an edge's node, a length, a label or a bin of bincount is negative");
   if (index == kNoProbability)
     fail(ErrorKind::kIndex, "bernoulli: a probability is not a number from 0 to 1");
   if (index == kTooFewWeights) {

@@ -1,4 +1,4 @@
-"""What the op table's rows for linear algebra, transforms and selections use in their references."""
+"""The references of the op table's rows for linear algebra, transforms and selections."""
 
 from typing import Any, TypeAlias
 

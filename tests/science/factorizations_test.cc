@@ -178,6 +178,22 @@ TEST(Factorizations, EigFindsPairsOnTheCpuAndIsRefusedElsewhere) {
   EXPECT_TRUE(near(real(eigvals(lopsided)), {1 - std::sqrt(2.0), 1, 1 + std::sqrt(2.0)}, 1e-14));
 }
 
+TEST(Factorizations, EigFindsVectorsWhereValuesRepeatOrScalesDiffer) {
+  const double s = 1e-40;
+  SKIP_UNLESS_DEVICE_HAS(kF64);
+  for (const DType dtype : {DType::kF64, DType::kComplex128}) {
+    for (const Tensor& given :
+         {zeros({2, 2}), ones({53, 53}), eye(22) + eye(22, 22, 1), eye(33, 33, 1),
+          tensor<double>({1, 2 * s, 3 * s * s, 4, 5 * s, 7 * s * s, 2, -s, s * s}, {3, 3})}) {
+      const Tensor a = cast(given.to(Device::cpu()), dtype);
+      const auto [w, v] = eig(a);
+      const Tensor residual = matmul(cast(a, v.dtype()), v) - times_columns(v, w);
+      EXPECT_LT(norm(residual).item<double>(), 1e-11) << dtype << a.shape();
+      EXPECT_NEAR(square(norm(v)).item<double>(), static_cast<double>(a.size(0)), 1e-11);
+    }
+  }
+}
+
 TEST(Factorizations, HoldForMatricesOfLowRankAndOfAnyScale) {
   for (const DType dtype : those_on_device({DType::kF32, DType::kF64})) {
     for (const std::int64_t n : {4, is_on_cpu() ? 90 : 11}) {

@@ -143,6 +143,13 @@ TEST(Fourier, BadArgumentsAreNamed) {
   EXPECT_TRUE(matches(fft::rfft(ones({2}, DType::kF16)), cast(floats({2, 0}), DType::kComplex64)));
 }
 
+TEST(Fourier, AGraphsFrequenciesAndWindowsFollowItsLength) {
+  const auto both = [](const Tensor& x) {
+    return fft::fftfreq(x.size(0)) + fft::hann_window(x.size(0));
+  };
+  EXPECT_TRUE(near(trace(both, {{"x", {"n"}}})(ones({4}))[0], {0, 0.75, 0.5, 0.25}, 1e-6));
+}
+
 TEST(Fourier, ASavedGraphServesAnyLength) {
   const auto halved = [](const Tensor& x) {
     return fft::irfft(fft::rfft(x) / 2, {.n = x.size(-1)});

@@ -104,6 +104,27 @@ TEST_P(Matrices, AStatusTakesThePlaceOfTheErrorAndLetsACallerTryAgain) {
   }
 }
 
+TEST(MatrixEdges, AStatusAlsoMarksWhatIsNotFiniteAndKeepsItOutOfGradients) {
+  Tensor status;
+  const Tensor factors = cholesky(stack({4 * eye(2), -eye(2)}), {.status = &status});
+  const std::vector<std::function<Tensor(const Tensor&)>> solvers = {
+      [&](const Tensor& b) { return solve(factors, b, {.status = &status}); },
+      [&](const Tensor& b) { return 2 * cholesky_solve(factors, b, {.status = &status}); },
+      [&](const Tensor& b) {
+        return solve_triangular(factors, b, Triangle::kUpper, {.status = &status});
+      }};
+  for (const auto& solver : solvers) {
+    const auto of_the_sound = [&](const Tensor& b) {
+      const Tensor x = solver(b);
+      return sum(where(expand_dims(status, -1), 0, x));
+    };
+    EXPECT_TRUE(near(grad(of_the_sound)(ones({2})), {0.5, 0.5}));
+    EXPECT_TRUE(near(status, {0, 1}));
+  }
+  solve_triangular(matrix(2, {1, kNan, 1, 1}), ones({2}), Triangle::kLower, {.status = &status});
+  EXPECT_TRUE(near(status, {0}));
+}
+
 TEST(MatrixEdges, BadArgumentsAreNamed) {
   for (const auto& [name, f] : functions_of_squares())
     EXPECT_ERROR(f(ones({4, 2, 3})), kShape, name + ":", "[4,2,3]");
@@ -203,6 +224,31 @@ TEST(MatrixEdges, APseudoInverseThatIsCutShortHasTheDerivativeOfWhatItKeeps) {
   const Tensor a = cast(matrix(3, {3, 1, 0.5, 1, 0.25, 0.5}), DType::kF64);
   EXPECT_TRUE(near(matrix_rank(a, {.rtol = 0.5}), {1}));
   EXPECT_NO_THROW(check_gradients([](const Tensor& x) { return pinv(x, {.rtol = 0.5}); }, a));
+}
+
+TEST(MatrixEdges, APseudoInversesDerivativeHoldsAtAnyScale) {
+  // That of the sum of the inverse's elements is minus the outer product of (1/2, 1/4) with itself.
+  const auto total = [](const Tensor& a) { return sum(pinv(a)); };
+  for (const double scale : {1e-15, 1e15}) {
+    EXPECT_TRUE(near(grad(total)(scale * diag(floats({2, 4}))) * scale * scale,
+                     {-0.25, -0.125, -0.125, -0.0625}, 1e-5));
+  }
+}
+
+TEST(MatrixEdges, LeastSquaresKeepsTheRankOfVeryManyRows) {
+  const Tensor t = linspace(0, 1, default_device().is_cpu() ? 1'000'000 : 10'000);
+  const LeastSquares fit = lstsq(stack({ones_like(t), t, square(t) / 100}, 1), 3 + t);
+  EXPECT_TRUE(near(fit.rank, {3}));
+  EXPECT_TRUE(near(fit.solution, {3, 1, 0}, 1e-2));
+}
+
+TEST(MatrixEdges, AGraphOfLeastSquaresServesAnyNumberOfRows) {
+  const auto fit = [](const Tensor& a) {
+    return lstsq(a, sum(a, 1)).solution + matmul(pinv(a, {.rtol = 0.01}), sum(a, 1));
+  };
+  const Graph graph = trace(fit, {{"a", {"rows", 2}}});
+  for (const std::int64_t rows : {3, 20})
+    EXPECT_TRUE(near(graph(random_matrices({rows, 2}, DType::kF32))[0], {2, 2}, 1e-4));
 }
 
 TEST(MatrixEdges, LeastSquaresGivesTheShortestSolution) {

@@ -94,6 +94,12 @@ TEST_P(Selection, QuantilesInterpolateAndKeepNanAndInfinity) {
                    {0, 0.25, 0.75, 0}));
 }
 
+TEST(Median, AGraphServesOddAndEvenCounts) {
+  const Graph graph = trace([](const Tensor& x) { return median(x); }, {{"x", {"n"}}});
+  EXPECT_TRUE(near(graph(floats({9, 1, 2}))[0], {2}));
+  EXPECT_TRUE(near(graph(floats({9, 1, 2, 3}))[0], {2.5}));
+}
+
 TEST(EagerSelection, BadArgumentsAreNamed) {
   EXPECT_ERROR(nonzero(ones({2}), {.size = -1}), kInvalidArgument, "nonzero:");
   EXPECT_ERROR(masked_select(ones({2}), ones({2})), kDTypeMismatch, "masked_select:");

@@ -98,6 +98,8 @@ TEST(SpecialFunctions, LogitAndXlogy) {
       [](long double p) { return p < 0.1 ? std::log(p / (1 - p)) : 2 * std::atanh(2 * p - 1); },
       {1e-30, 0.2, 0.4999, 0.5001, 0.9999}, 8);
   EXPECT_TRUE(near(logit(floats({0, 1, -1, 2, kNan})), {-kInf, kInf, kNan, kNan, kNan}));
+  EXPECT_TRUE(near(grad([](const Tensor& p) { return sum(logit(p)); })(floats({0, 0.5, 1})),
+                   {kInf, 4, kInf}));
   EXPECT_TRUE(near(logit(floats({0, 1}), 0.25), {-std::log(3.0), std::log(3.0)}, 1e-6));
   EXPECT_TRUE(
       near(xlogy(floats({0, 0, 0, 2, 2}), floats({0, -1, kNan, 0, 1})), {0, 0, kNan, -kInf, 0}));

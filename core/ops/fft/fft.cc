@@ -113,7 +113,7 @@ Tensor frequencies(std::string_view name, std::int64_t n, std::int64_t count,
   check_length(name, n, {n});
   const Tensor k = arange(count, DType::kI32, device);
   const Tensor cycles = cast(where(k < negatives, k, k - n), wide_dtype(dtype));
-  return narrowed(cycles / (static_cast<double>(n) * spacing), dtype);
+  return narrowed(cycles / n / spacing, dtype);
 }
 
 Tensor rolled_by_half(std::string_view name, Tensor x, const Axes& axes, std::int64_t direction) {

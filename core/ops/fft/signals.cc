@@ -13,9 +13,9 @@ Tensor internal::cosine_window(std::string_view name, std::int64_t length,
   check_domain(name, Domain::kFloats, options.dtype);
   if (length < 0) fail(ErrorKind::kShape, name, ": the length is ", length);
   if (length <= 1) return ones({length}, options.dtype, options.device);
-  const auto period = static_cast<double>(options.periodic ? length : length - 1);
+  const std::int64_t period = options.periodic ? length : length - 1;
   const Tensor t =
-      arange(length, wide_dtype(options.dtype), options.device) * (2 * std::numbers::pi / period);
+      arange(length, wide_dtype(options.dtype), options.device) / period * (2 * std::numbers::pi);
   return narrowed(a - b * cos(t) + c * cos(2 * t), options.dtype);
 }
 

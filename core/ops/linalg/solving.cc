@@ -117,39 +117,54 @@ Tensor solved(MatrixFault fault, const Tensor& given, const Tensor& b, Tensor* s
   return a.narrow(b.rank() == 1 ? squeeze(x, -1) : x);
 }
 
-Tensors by_elimination(const Tensor& a, const Tensor& b) {
-  return apply_all(kSolve, Tensors{a, b}, {/*adjoint=*/false});
+// With a status, a matrix that is not finite counts as singular.
+auto by_elimination(const Tensor* status) {
+  return [=](const Tensor& a, const Tensor& b) {
+    const Tensor finite =
+        status == nullptr ? a : where(all(isfinite(a), {-2, -1}, /*keepdims=*/true), a, 0);
+    return apply_all(kSolve, Tensors{finite, b}, {/*adjoint=*/false});
+  };
 }
 
-// Triangles, and which of them have a zero on the diagonal. Where that is no error, the identity
-// takes their place, so that their gradients are zeros.
-std::pair<Tensor, Tensor> sound_triangles(const Tensor& a, const Tensor* status) {
-  const Tensor failed = any(diagonal_of(a) == 0, -1);
-  return {status == nullptr ? a : where(per_matrix(failed), identity_like(a, a.size(-1)), a),
-          failed};
+// Triangles, and which of them have a zero on the diagonal. With a status, those that are not
+// finite fail too, and the identity takes their place, so that their gradients are zeros.
+std::pair<Tensor, Tensor> sound_triangles(const Tensor& a, bool lower, bool unit_diagonal,
+                                          const Tensor* status) {
+  Tensor failed = unit_diagonal ? zeros(stack_shape(a.shape()), DType::kBool, a.device())
+                                : any(diagonal_of(a) == 0, -1);
+  if (status == nullptr) return {a, failed};
+  const std::int64_t offset = unit_diagonal ? 1 : 0;
+  failed = failed | any(lower ? tril(!isfinite(a), -offset) : triu(!isfinite(a), offset), {-2, -1});
+  return {where(per_matrix(failed), identity_like(a, a.size(-1)), a), failed};
 }
 
-double usual_rtol(const Tensor& a) {
-  return static_cast<double>(std::max(a.size(-2), a.size(-1))) * epsilon_of(a.dtype());
+// Stands for the default of RankOptions, which follows the shape. Saved graphs hold this number.
+constexpr double kUsualRtol = -1;
+// Without this bound, a million rows in f32 would lose all that is under an eighth of the largest.
+constexpr double kLargestUsualRtol = 1e-4;
+
+double rtol_for(std::string_view name, const linalg::RankOptions& options) {
+  if (options.rtol && !(*options.rtol >= 0))
+    fail(ErrorKind::kInvalidArgument, name, ": rtol is ", *options.rtol);
+  return options.rtol.value_or(kUsualRtol);
 }
 
-double rtol_for(std::string_view name, const Tensor& a, const linalg::RankOptions& options) {
-  const double rtol = options.rtol.value_or(usual_rtol(a));
-  if (!(rtol >= 0)) fail(ErrorKind::kInvalidArgument, name, ": rtol is ", rtol);
-  return rtol;
+// Which of the descending singular values of `a` count as 0. NaN does not.
+Tensor is_negligible(const Tensor& a, const Tensor& values, double rtol) {
+  const Tensor largest = slice(values, -1, 0, 1);
+  if (rtol >= 0) return values <= rtol * largest;
+  const auto side = [&](int axis) { return full({}, a.size(axis), values.dtype(), a.device()); };
+  return values <=
+         minimum(maximum(side(-2), side(-1)) * epsilon_of(a.dtype()), kLargestUsualRtol) * largest;
 }
 
-// Which of the descending singular values count as 0. NaN does not.
-Tensor is_negligible(const Tensor& values, double rtol) {
-  return values <= rtol * slice(values, -1, 0, 1);
+Tensor rank_from(const Tensor& a, const Tensor& values, double rtol) {
+  return where(any(isnan(values), -1), -1, sum(!is_negligible(a, values, rtol), -1));
 }
 
-Tensor rank_from(const Tensor& values, double rtol) {
-  return where(any(isnan(values), -1), -1, sum(!is_negligible(values, rtol), -1));
-}
-
-Tensor inverted_factors(const Tensors& svd, double rtol) {
-  const Tensor weights = where(is_negligible(svd[0], rtol), 0, 1 / svd[0]);
+Tensor by_singular_values(const Tensor& a, double rtol) {
+  const Tensors svd = apply_all(kSvd, Tensors{a}, {/*vectors=*/true});
+  const Tensor weights = where(is_negligible(a, svd[0], rtol), 0, 1 / svd[0]);
   return matmul(stretched(svd[2], per_column(weights)), adjoint(svd[1]));
 }
 
@@ -158,12 +173,11 @@ Tensor inverted_factors(const Tensors& svd, double rtol) {
 Tensor pseudo_inverse(const Tensor& a, double rtol) {
   if (a.size(-2) < a.size(-1)) return adjoint(pseudo_inverse(adjoint(a), rtol));
   Tensor whole = apply(kPinv, {a}, {rtol});
-  if (rtol <= usual_rtol(a)) return whole;
+  if (rtol <= epsilon_of(a.dtype())) return whole;
   const Tensor values = linalg::svdvals(stop_gradient(a));
   const Tensor is_cut =
-      per_matrix(any(is_negligible(values, rtol) & !is_negligible(values, usual_rtol(a)), -1));
-  const Tensors svd = apply_all(kSvd, Tensors{where(is_cut, a, stop_gradient(a))}, {true});
-  return where(is_cut, inverted_factors(svd, rtol), whole);
+      per_matrix(any(is_negligible(a, values, rtol) & !is_negligible(a, values, kUsualRtol), -1));
+  return where(is_cut, by_singular_values(where(is_cut, a, stop_gradient(a)), rtol), whole);
 }
 
 }  // namespace
@@ -183,12 +197,12 @@ REEL_EARLY const Op kPinv(on_stacks(
     },
     {{"rtol", AttributeSpec::kReal}},
     [](const Attributes& attributes, std::span<const Tensor> in) -> Tensors {
-      return {inverted_factors(apply_all(kSvd, in, {/*vectors=*/true}), attributes.real(0))};
+      return {by_singular_values(in[0], attributes.real(0))};
     }));
 
 Tensor inverse_of(MatrixFault fault, const Tensor& a, Tensor* status) {
   check_stack(name_of(fault), type_of(a), Sides::kSquare);
-  return solved(fault, a, identity_like(a, a.size(-1)), status, by_elimination);
+  return solved(fault, a, identity_like(a, a.size(-1)), status, by_elimination(status));
 }
 
 }  // namespace internal
@@ -196,7 +210,7 @@ Tensor inverse_of(MatrixFault fault, const Tensor& a, Tensor* status) {
 using namespace internal;
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {
-  return solved(MatrixFault::kInSolve, a, b, options.status, by_elimination);
+  return solved(MatrixFault::kInSolve, a, b, options.status, by_elimination(options.status));
 }
 
 Tensor linalg::inv(const Tensor& a, const SolveOptions& options) {
@@ -207,9 +221,7 @@ Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, Triangle trian
                                 const TriangularOptions& options) {
   const auto method = [&](const Tensor& given, const Tensor& sides) -> Tensors {
     const auto [sound, failed] =
-        options.unit_diagonal
-            ? std::pair(given, zeros(stack_shape(given.shape()), DType::kBool, given.device()))
-            : sound_triangles(given, options.status);
+        sound_triangles(given, triangle == Triangle::kLower, options.unit_diagonal, options.status);
     const bool lower = (triangle == Triangle::kLower) != options.adjoint;
     return {
         substituted(options.adjoint ? adjoint(sound) : sound, sides, lower, options.unit_diagonal),
@@ -222,7 +234,8 @@ Tensor linalg::cholesky_solve(const Tensor& factor, const Tensor& b,
                               const CholeskyOptions& options) {
   const auto method = [&](const Tensor& given, const Tensor& sides) -> Tensors {
     const auto [lower, failed] =
-        sound_triangles(options.upper ? adjoint(given) : given, options.status);
+        sound_triangles(options.upper ? adjoint(given) : given, /*lower=*/true,
+                        /*unit_diagonal=*/false, options.status);
     return {substituted(adjoint(lower), substituted(lower, sides, /*lower=*/true), /*lower=*/false),
             failed};
   };
@@ -231,19 +244,19 @@ Tensor linalg::cholesky_solve(const Tensor& factor, const Tensor& b,
 
 Tensor linalg::pinv(const Tensor& given, const RankOptions& options) {
   const StackArgument a("pinv", given, Sides::kAny);
-  return a.narrow(pseudo_inverse(*a, rtol_for("pinv", *a, options)));
+  return a.narrow(pseudo_inverse(*a, rtol_for("pinv", options)));
 }
 
 Tensor linalg::matrix_rank(const Tensor& given, const RankOptions& options) {
   const StackArgument a("matrix_rank", given, Sides::kAny);
-  return rank_from(svdvals(stop_gradient(*a)), rtol_for("matrix_rank", *a, options));
+  return rank_from(*a, svdvals(stop_gradient(*a)), rtol_for("matrix_rank", options));
 }
 
 linalg::LeastSquares linalg::lstsq(const Tensor& given, const Tensor& b,
                                    const RankOptions& options) {
   const StackArgument a("lstsq", given, Sides::kAny);
   const Tensor sides = right_hand_side("lstsq", given, b);
-  const double rtol = rtol_for("lstsq", *a, options);
+  const double rtol = rtol_for("lstsq", options);
   const Tensor inverse = pseudo_inverse(*a, rtol);
   // A product with an inverse leaves a larger residual than need be, and one correction mends that.
   Tensor x = matmul(inverse, sides);
@@ -251,7 +264,7 @@ linalg::LeastSquares linalg::lstsq(const Tensor& given, const Tensor& b,
   const Tensor residuals = sum(squared_magnitude(sides - matmul(*a, x)), -2);
   const Tensor values = svdvals(*a);
   return {a.narrow(b.rank() == 1 ? squeeze(x, -1) : x),
-          a.narrow(b.rank() == 1 ? squeeze(residuals, -1) : residuals), rank_from(values, rtol),
+          a.narrow(b.rank() == 1 ? squeeze(residuals, -1) : residuals), rank_from(*a, values, rtol),
           a.narrow(values)};
 }
 

@@ -10,8 +10,9 @@ namespace reel::linalg {
 
 // For `solve` and `inv`.
 struct SolveOptions {
-  // Without this, a singular matrix is a kSingular error. With it, the result for such a matrix is
-  // NaN and passes no gradient, and this receives a bool for each matrix: whether it failed.
+  // Without this, a singular matrix is a kSingular error. With it, the result for such a matrix, or
+  // one that is not finite, is NaN and passes no gradient, and this receives a bool for each
+  // matrix: whether it failed.
   Tensor* status = nullptr;
 };
 
@@ -45,7 +46,7 @@ Tensor cholesky_solve(const Tensor& factor, const Tensor& b, const CholeskyOptio
 // For `pinv`, `lstsq` and `matrix_rank`.
 struct RankOptions {
   // A singular value counts as 0 unless it is above the largest times this. The default is the
-  // longer side of the matrix times the dtype's epsilon.
+  // longer side of the matrix times the dtype's epsilon, and at most 1e-4.
   std::optional<double> rtol = {};
 };
 

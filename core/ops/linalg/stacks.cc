@@ -63,6 +63,7 @@ Tensor identity_like(const Tensor& a, std::int64_t columns) {
 }
 
 Tensor scale_of(const Tensor& a) {
+  if (a.size(-2) == 0 || a.size(-1) == 0) return ones({}, real_dtype(a.dtype()), a.device());
   const Tensor largest = max(abs(stop_gradient(a)), {-2, -1}, /*keepdims=*/true);
   return where(largest == 0, 1, largest);
 }

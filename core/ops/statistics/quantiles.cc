@@ -11,12 +11,14 @@ using namespace internal;
 Tensor quantile_of_sorted(std::string_view name, const Tensor& sorted, double q) {
   if (!(q >= 0 && q <= 1))
     fail(ErrorKind::kInvalidArgument, name, ": q is ", q, ", expected 0 to 1");
-  const double place = q * static_cast<double>(sorted.size(-1) - 1);
+  const std::int64_t count = sorted.size(-1);
+  const double place = q * static_cast<double>(count - 1);
   const auto below = static_cast<std::int64_t>(place);
-  const double weight = place - static_cast<double>(below);
+  // The median takes the same ops for an odd count as for an even one, so one graph serves both.
+  const double weight = q == 0.5 ? 0.5 : place - static_cast<double>(below);
   Tensor value = select(sorted, -1, below);
   if (weight > 0) {
-    const Tensor above = select(sorted, -1, below + 1);
+    const Tensor above = select(sorted, -1, q == 0.5 ? count / 2 : below + 1);
     // A difference that is not finite would turn an infinity into NaN, or a number into an
     // infinity.
     value = where(isfinite(above - value), lerp(value, above, weight),

@@ -48,7 +48,7 @@ Tensor logit(const Tensor& p, std::optional<double> margin) {
   return of_floats("logit", p, [&](const Tensor& given) {
     const Tensor t = margin ? clip(given, *margin, 1 - *margin) : given;
     // Near a half the odds are near 1, and their logarithm would lose its digits.
-    return where(t < 0.25, log(t / (1 - t)), log1p((2 * t - 1) / (1 - t)));
+    return where(abs(t - 0.5) > 0.25, log(t) - log1p(-t), log1p((2 * t - 1) / (1 - t)));
   });
 }
 

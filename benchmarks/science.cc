@@ -21,7 +21,7 @@ Tensor noise(const Shape& shape, DType dtype = DType::kF64) {
 
 // The value of `loss`, and then its gradients.
 template <typename Loss>
-auto with_gradient(Loss loss) {
+auto with_gradient(const Loss& loss) {
   return [=](const List& inputs) {
     auto [value, results] = value_and_grad(loss)(inputs);
     results.insert(results.begin(), value);

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
-import science
+import references
 import torch
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
@@ -115,7 +115,7 @@ def main() -> None:
         recurrence,
     )
     names |= {f.__name__: f for f in helpers}
-    names |= vars(science) | {"la": np.linalg, "torch": names["torch"]}
+    names |= vars(references) | {"la": np.linalg, "torch": names["torch"]}
     np.seterr(invalid="ignore")
     results = {}
     for line in sys.stdin:

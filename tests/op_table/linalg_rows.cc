@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "reel/core/dispatch/apply.h"
 #include "reel/core/ir/primitives.h"
 #include "tests/op_table/op_cases.h"

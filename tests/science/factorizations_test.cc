@@ -1,5 +1,6 @@
 // Each factorisation is held to its definition, at sizes on both sides of each kernel's blocks.
 
+#include <cmath>
 #include <numbers>
 
 #include "tests/science/matrices.h"

@@ -98,6 +98,15 @@ TEST(Fourier, GradientsCountEachMirroredFrequencyTwice) {
   }
 }
 
+TEST(Fourier, TheHighestFrequencyOfARealSignalIsReal) {
+  for (const std::int64_t n : {6, 10, 28}) {
+    const Tensor x = 10 * arange(n, DType::kF32);
+    EXPECT_EQ(imag(fft::fft(x))[n / 2].item<float>(), 0) << n;
+    EXPECT_EQ(imag(fft::ifft(x))[n / 2].item<float>(), 0) << n;
+    EXPECT_NEAR(real(fft::ifft(x))[n / 2].item<float>(), -5, 1e-5) << n;
+  }
+}
+
 TEST(Fourier, OneRowsNanStaysInIt) {
   for (const std::int64_t n : {8, 11, 512}) {
     const Tensor spectra = fft::rfft(stack({full({n}, kNan), ones({n}), full({n}, kInf)}));

@@ -1,5 +1,7 @@
 // Linear algebra on bad, empty and degenerate matrices.
 
+#include <cmath>
+
 #include "reel/core/dispatch/context.h"
 #include "tests/science/matrices.h"
 

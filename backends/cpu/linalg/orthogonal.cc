@@ -163,11 +163,13 @@ void factorize_eig(Block<T> a, std::complex<RealOf<T>>* values,
   fill(vectors, [&](std::int64_t i, std::int64_t j) { return columns(i, order[j]); });
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define REEL_INSTANTIATE_ORTHOGONAL(T)                                           \
   template void factorize_qr(Block<T>, bool, Block<T>, Block<T>, std::int32_t*); \
   template void factorize_eigh(Block<T>, RealOf<T>*, Block<T>);                  \
   template void factorize_svd(Block<T>, RealOf<T>*, Block<T>, Block<T>);         \
   template void factorize_eig(Block<T>, std::complex<RealOf<T>>*, Block<std::complex<RealOf<T>>>);
 REEL_FOR_EACH_INEXACT(REEL_INSTANTIATE_ORTHOGONAL)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace reel::internal::cpu

@@ -78,10 +78,12 @@ Diagonals reduce_to_bidiagonal(Block<T> a, T* left_weights, T* right_weights) {
 #define REEL_INSTANTIATE_CHOLESKY(T) template bool factorize_small_cholesky(Block<T>);
 REEL_FOR_EACH_INEXACT(REEL_INSTANTIATE_CHOLESKY)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define REEL_INSTANTIATE_REDUCTIONS(T)                           \
   template void reduce_to_triangle(Block<T>, T*, std::int32_t*); \
   template Diagonals reduce_to_tridiagonal(Block<T>, T*);        \
   template Diagonals reduce_to_bidiagonal(Block<T>, T*, T*);
 REEL_FOR_EACH_WIDE(REEL_INSTANTIATE_REDUCTIONS)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace reel::internal::cpu

@@ -58,9 +58,11 @@ void triangulate(Block<T> a, T* weights) {
   }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define REEL_INSTANTIATE_REFLECTIONS(T)                             \
   template void multiply_reflections(Block<T>, const T*, Block<T>); \
   template void triangulate(Block<T>, T*);
 REEL_FOR_EACH_WIDE(REEL_INSTANTIATE_REFLECTIONS)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace reel::internal::cpu

@@ -116,71 +116,72 @@ REEL_EARLY const Op kEig(on_stacks("eig", infer_eigenpairs, {{"vectors", Attribu
 
 using namespace internal;
 
-Tensor linalg::cholesky(const Tensor& given, const CholeskyOptions& options) {
-  const StackArgument a("cholesky", given, Sides::kSquare);
-  const Tensors results = apply_all(kCholesky, Tensors{*a});
+Tensor linalg::cholesky(const Tensor& a, const CholeskyOptions& options) {
+  const StackArgument wide("cholesky", a, Sides::kSquare);
+  const Tensors results = apply_all(kCholesky, Tensors{*wide});
   const Tensor lower =
       unless_failed(MatrixFault::kInCholesky, results[0], results[1], options.status);
-  return a.narrow(options.upper ? adjoint(lower) : lower);
+  return wide.narrow(options.upper ? adjoint(lower) : lower);
 }
 
-linalg::Lu linalg::lu(const Tensor& given, const LuOptions& options) {
-  const StackArgument a("lu", given, Sides::kAny);
-  const Tensors results = apply_all(kLu, Tensors{*a}, {options.column_order != nullptr});
+linalg::Lu linalg::lu(const Tensor& a, const LuOptions& options) {
+  const StackArgument wide("lu", a, Sides::kAny);
+  const Tensors results = apply_all(kLu, Tensors{*wide}, {options.column_order != nullptr});
   if (options.column_order != nullptr) *options.column_order = results[2];
-  const std::int64_t least = std::min(a->size(-2), a->size(-1));
+  const std::int64_t least = std::min(wide->size(-2), wide->size(-1));
   const Tensor left = slice(results[0], -1, 0, least);
-  return {transpose_last(one_hot(results[1], a->size(-2), given.dtype())),
-          a.narrow(where(on_diagonal(left), 1, tril(left))),
-          a.narrow(triu(slice(results[0], -2, 0, least)))};
+  return {transpose_last(one_hot(results[1], wide->size(-2), a.dtype())),
+          wide.narrow(where(on_diagonal(left), 1, tril(left))),
+          wide.narrow(triu(slice(results[0], -2, 0, least)))};
 }
 
-linalg::Qr linalg::qr(const Tensor& given, const QrOptions& options) {
-  const StackArgument a("qr", given, Sides::kAny);
-  const Tensors results = apply_all(kQr, Tensors{*a}, {options.column_order != nullptr});
+linalg::Qr linalg::qr(const Tensor& a, const QrOptions& options) {
+  const StackArgument wide("qr", a, Sides::kAny);
+  const Tensors results = apply_all(kQr, Tensors{*wide}, {options.column_order != nullptr});
   if (options.column_order != nullptr) *options.column_order = results[2];
-  if (!options.complete) return {a.narrow(results[0]), a.narrow(results[1])};
-  const Shape below = stack_shape(a->shape(), {a->size(-2) - results[1].size(-2), a->size(-1)});
-  return {a.narrow(completed(results[0])),
-          a.narrow(concat({results[1], filled("qr", below, 0, *a)}, -2))};
+  if (!options.complete) return {wide.narrow(results[0]), wide.narrow(results[1])};
+  const Shape below =
+      stack_shape(wide->shape(), {wide->size(-2) - results[1].size(-2), wide->size(-1)});
+  return {wide.narrow(completed(results[0])),
+          wide.narrow(concat({results[1], filled("qr", below, 0, *wide)}, -2))};
 }
 
-linalg::Svd linalg::svd(const Tensor& given, const SvdOptions& options) {
-  const StackArgument a("svd", given, Sides::kAny);
-  const Tensors results = apply_all(kSvd, Tensors{*a}, {/*vectors=*/true});
+linalg::Svd linalg::svd(const Tensor& a, const SvdOptions& options) {
+  const StackArgument wide("svd", a, Sides::kAny);
+  const Tensors results = apply_all(kSvd, Tensors{*wide}, {/*vectors=*/true});
   const Tensor turn = turn_of_columns(results[1]);
   const auto finished = [&](const Tensor& vectors) {
-    return a.narrow(options.full_matrices ? completed(vectors * turn) : vectors * turn);
+    return wide.narrow(options.full_matrices ? completed(vectors * turn) : vectors * turn);
   };
-  return {finished(results[1]), a.narrow(results[0]), adjoint(finished(results[2]))};
+  return {finished(results[1]), wide.narrow(results[0]), adjoint(finished(results[2]))};
 }
 
-Tensor linalg::svdvals(const Tensor& given) {
-  const StackArgument a("svdvals", given, Sides::kAny);
-  return a.narrow(values_of(kSvd, *a));
+Tensor linalg::svdvals(const Tensor& a) {
+  const StackArgument wide("svdvals", a, Sides::kAny);
+  return wide.narrow(values_of(kSvd, *wide));
 }
 
-linalg::Eigenpairs linalg::eigh(const Tensor& given) {
-  const StackArgument a("eigh", given, Sides::kSquare);
-  const Tensors results = apply_all(kEigh, Tensors{*a}, {/*vectors=*/true});
-  return {a.narrow(results[0]), a.narrow(results[1] * turn_of_columns(results[1]))};
+linalg::Eigenpairs linalg::eigh(const Tensor& a) {
+  const StackArgument wide("eigh", a, Sides::kSquare);
+  const Tensors results = apply_all(kEigh, Tensors{*wide}, {/*vectors=*/true});
+  return {wide.narrow(results[0]), wide.narrow(results[1] * turn_of_columns(results[1]))};
 }
 
-Tensor linalg::eigvalsh(const Tensor& given) {
-  const StackArgument a("eigvalsh", given, Sides::kSquare);
-  return a.narrow(values_of(kEigh, *a));
+Tensor linalg::eigvalsh(const Tensor& a) {
+  const StackArgument wide("eigvalsh", a, Sides::kSquare);
+  return wide.narrow(values_of(kEigh, *wide));
 }
 
 // The primitive's derivative lets a vector's length drift, and dividing by it takes that out.
-linalg::Eigenpairs linalg::eig(const Tensor& given) {
-  const StackArgument a("eig", given, Sides::kSquare);
-  const Tensors results = apply_all(kEig, Tensors{*a}, {/*vectors=*/true});
+linalg::Eigenpairs linalg::eig(const Tensor& a) {
+  const StackArgument wide("eig", a, Sides::kSquare);
+  const Tensors results = apply_all(kEig, Tensors{*wide}, {/*vectors=*/true});
   const Tensor lengths = sqrt(sum(squared_magnitude(results[1]), -2, /*keepdims=*/true));
   return {results[0], results[1] * shrunk(turn_of_columns(results[1]), lengths)};
 }
 
-Tensor linalg::eigvals(const Tensor& given) {
-  return values_of(kEig, *StackArgument("eigvals", given, Sides::kSquare));
+Tensor linalg::eigvals(const Tensor& a) {
+  return values_of(kEig, *StackArgument("eigvals", a, Sides::kSquare));
 }
 
 }  // namespace reel

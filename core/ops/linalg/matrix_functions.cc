@@ -58,46 +58,46 @@ REEL_EARLY const Op kMatrixExp(on_stacks("matrix_exp", infer_like_square, {}, ma
 
 using namespace internal;
 
-Tensor linalg::matrix_norm(const Tensor& given, MatrixNorm kind, bool keepdims) {
-  const StackArgument a("matrix_norm", given, Sides::kAny);
-  const Tensor norms = kind == MatrixNorm::kNuclear ? sum(svdvals(*a), -1) : norm(*a, {-2, -1});
-  return a.narrow(keepdims ? per_matrix(norms) : norms);
+Tensor linalg::matrix_norm(const Tensor& a, MatrixNorm kind, bool keepdims) {
+  const StackArgument wide("matrix_norm", a, Sides::kAny);
+  const Tensor norms =
+      kind == MatrixNorm::kNuclear ? sum(svdvals(*wide), -1) : norm(*wide, {-2, -1});
+  return wide.narrow(keepdims ? per_matrix(norms) : norms);
 }
 
-Tensor linalg::matrix_norm(const Tensor& given, double order, bool keepdims) {
-  const StackArgument a("matrix_norm", given, Sides::kAny);
+Tensor linalg::matrix_norm(const Tensor& a, double order, bool keepdims) {
+  const StackArgument wide("matrix_norm", a, Sides::kAny);
   const double kind = std::abs(order);
   if (kind != 1 && kind != 2 && kind != kInfinity) {
     fail(ErrorKind::kInvalidArgument, "matrix_norm: the order is ", order,
          ", expected 1, 2, infinity or one of their negatives");
   }
-  const Tensor sizes = kind == 2 ? svdvals(*a) : sum(abs(*a), kind == 1 ? -2 : -1);
+  const Tensor sizes = kind == 2 ? svdvals(*wide) : sum(abs(*wide), kind == 1 ? -2 : -1);
   Tensor norms;
   if (sizes.size(-1) > 0) {
     norms = order > 0 ? max(sizes, -1) : min(sizes, -1);
   } else if (order > 0) {
     norms = sum(sizes, -1);
   } else {
-    fail(ErrorKind::kShape, "matrix_norm: the empty matrices of ", a->shape(),
+    fail(ErrorKind::kShape, "matrix_norm: the empty matrices of ", wide->shape(),
          " have no norm of order ", order);
   }
-  return a.narrow(keepdims ? per_matrix(norms) : norms);
+  return wide.narrow(keepdims ? per_matrix(norms) : norms);
 }
 
-Tensor linalg::matrix_power(const Tensor& given, std::int64_t exponent) {
-  const StackArgument a("matrix_power", given, Sides::kSquare);
+Tensor linalg::matrix_power(const Tensor& a, std::int64_t exponent) {
+  const StackArgument wide("matrix_power", a, Sides::kSquare);
   // The selection keeps the history, so that the gradient is zeros and not missing.
   if (exponent == 0) {
-    return where(full({}, true, DType::kBool, given.device()), identity_like(given, given.size(-1)),
-                 given);
+    return where(full({}, true, DType::kBool, a.device()), identity_like(a, a.size(-1)), a);
   }
-  Tensor factor = exponent < 0 ? inverse_of(MatrixFault::kInMatrixPower, *a) : *a;
+  Tensor factor = exponent < 0 ? inverse_of(MatrixFault::kInMatrixPower, *wide) : *wide;
   Tensor power;
   for (std::int64_t left = exponent; left != 0; left /= 2) {
     if (left != exponent) factor = matmul(factor, factor);
     if (left % 2 != 0) power = power.defined() ? matmul(power, factor) : factor;
   }
-  return a.narrow(power);
+  return wide.narrow(power);
 }
 
 Tensor linalg::matrix_exp(const Tensor& a) { return apply(kMatrixExp, {a}); }

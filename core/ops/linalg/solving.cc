@@ -3,6 +3,7 @@
 #include "reel/core/dispatch/batching.h"
 #include "reel/core/ops/linalg/factorizations.h"
 #include "reel/core/ops/linalg/faults.h"
+#include "reel/core/ops/linalg/matrices.h"
 #include "reel/core/ops/linalg/product.h"
 #include "reel/core/ops/linalg/stacks.h"
 
@@ -242,30 +243,29 @@ Tensor linalg::cholesky_solve(const Tensor& factor, const Tensor& b,
   return solved(MatrixFault::kInCholeskySolve, factor, b, options.status, method);
 }
 
-Tensor linalg::pinv(const Tensor& given, const RankOptions& options) {
-  const StackArgument a("pinv", given, Sides::kAny);
-  return a.narrow(pseudo_inverse(*a, rtol_for("pinv", options)));
+Tensor linalg::pinv(const Tensor& a, const RankOptions& options) {
+  const StackArgument wide("pinv", a, Sides::kAny);
+  return wide.narrow(pseudo_inverse(*wide, rtol_for("pinv", options)));
 }
 
-Tensor linalg::matrix_rank(const Tensor& given, const RankOptions& options) {
-  const StackArgument a("matrix_rank", given, Sides::kAny);
-  return rank_from(*a, svdvals(stop_gradient(*a)), rtol_for("matrix_rank", options));
+Tensor linalg::matrix_rank(const Tensor& a, const RankOptions& options) {
+  const StackArgument wide("matrix_rank", a, Sides::kAny);
+  return rank_from(*wide, svdvals(stop_gradient(*wide)), rtol_for("matrix_rank", options));
 }
 
-linalg::LeastSquares linalg::lstsq(const Tensor& given, const Tensor& b,
-                                   const RankOptions& options) {
-  const StackArgument a("lstsq", given, Sides::kAny);
-  const Tensor sides = right_hand_side("lstsq", given, b);
+linalg::LeastSquares linalg::lstsq(const Tensor& a, const Tensor& b, const RankOptions& options) {
+  const StackArgument wide("lstsq", a, Sides::kAny);
+  const Tensor sides = right_hand_side("lstsq", a, b);
   const double rtol = rtol_for("lstsq", options);
-  const Tensor inverse = pseudo_inverse(*a, rtol);
+  const Tensor inverse = pseudo_inverse(*wide, rtol);
   // A product with an inverse leaves a larger residual than need be, and one correction mends that.
   Tensor x = matmul(inverse, sides);
-  x += matmul(inverse, sides - matmul(*a, x));
-  const Tensor residuals = sum(squared_magnitude(sides - matmul(*a, x)), -2);
-  const Tensor values = svdvals(*a);
-  return {a.narrow(b.rank() == 1 ? squeeze(x, -1) : x),
-          a.narrow(b.rank() == 1 ? squeeze(residuals, -1) : residuals), rank_from(*a, values, rtol),
-          a.narrow(values)};
+  x += matmul(inverse, sides - matmul(*wide, x));
+  const Tensor residuals = sum(squared_magnitude(sides - matmul(*wide, x)), -2);
+  const Tensor values = svdvals(*wide);
+  return {wide.narrow(b.rank() == 1 ? squeeze(x, -1) : x),
+          wide.narrow(b.rank() == 1 ? squeeze(residuals, -1) : residuals),
+          rank_from(*wide, values, rtol), wide.narrow(values)};
 }
 
 }  // namespace reel

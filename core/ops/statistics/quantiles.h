@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "reel/core/base/arguments.h"
 #include "reel/core/tensor/tensor.h"
 
 // Order statistics of floating-point tensors, over every axis or over `axes`. As in NumPy, they

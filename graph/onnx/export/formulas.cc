@@ -157,6 +157,7 @@ Formula formula_for(const Op& op, const Attributes& attributes, DType dtype) {
 
 // ONNX has little arithmetic on bools, and its runtimes little on narrow or unsigned integers.
 DType computed_in(const Op& op, DType dtype) {
+  if (find_translation(op) == nullptr) return dtype;
   if (op.takes_any_dtype() || &op == &kBitwiseAnd || dtype > DType::kU32) return dtype;
   return dtype == DType::kU32 ? DType::kI64 : DType::kI32;
 }
@@ -170,8 +171,7 @@ Tensors apply_or_replace(const Op& op, In inputs, const Attributes& attributes, 
   const DType dtype = inputs[chief_input(op)].dtype();
   if (const Formula formula = formula_for(op, attributes, dtype))
     return formula(attributes, inputs);
-  if (computed_in(op, dtype) == dtype || find_translation(op) == nullptr)
-    return apply_all(op, inputs, attributes);
+  if (computed_in(op, dtype) == dtype) return apply_all(op, inputs, attributes);
 
   Tensors wide(inputs.begin(), inputs.end());
   TypeRefs types;

@@ -171,8 +171,18 @@ typename LaneKernel<T>::Method solve_method(const KernelCall& call) {
                                  : run_on_lanes<T, solve_lanes<T, false>, 2, kSides...>;
 }
 
-// The build of a method for square matrices of kSide, if it has one. These are the sides of
-// geometry.
+template <typename T>
+typename LaneKernel<T>::Method method_for_any_side(const KernelCall& call) {
+  if (&call.op == &kMatmul) return run_on_lanes<T, multiply_lanes<T>, 2>;
+  if (&call.op == &kSolve) return solve_method<T>(call);
+  if (&call.op == &kSolveTriangular) return run_on_lanes<T, solve_triangular_lanes<T>, 2>;
+  if (&call.op == &kCholesky) return run_on_lanes<T, cholesky_lanes<T>, 1>;
+  if (&call.op == &kLu) return run_on_lanes<T, lu_lanes<T>, 1>;
+  if (&call.op == &kDet) return run_on_lanes<T, det_lanes<T>, 1>;
+  return run_on_lanes<T, eigh_lanes<T>, 1>;
+}
+
+// The build of a method for square matrices of kSide, or the general one where it has none.
 template <typename T, int kSide>
 typename LaneKernel<T>::Method method_for_side(const KernelCall& call) {
   constexpr Sides kSquare{kSide, kSide};
@@ -180,31 +190,27 @@ typename LaneKernel<T>::Method method_for_side(const KernelCall& call) {
   constexpr Sides kOne{1, 1};
   if (&call.op == &kCholesky) return run_on_lanes<T, cholesky_lanes<T>, 1, kSquare, kSquare, kOne>;
   if (&call.op == &kDet) return run_on_lanes<T, det_lanes<T>, 1, kSquare, kOne>;
-  if (&call.op != &kSolve) return nullptr;
-  const std::int64_t columns = call.input(1).shape[-1];
-  if (columns == 1) return solve_method<T, kSquare, kColumn, kColumn, kOne>(call);
-  return columns == kSide ? solve_method<T, kSquare, kSquare, kSquare, kOne>(call) : nullptr;
+  if (&call.op == &kSolve) {
+    const std::int64_t columns = call.input(1).shape[-1];
+    if (columns == 1) return solve_method<T, kSquare, kColumn, kColumn, kOne>(call);
+    if (columns == kSide) return solve_method<T, kSquare, kSquare, kSquare, kOne>(call);
+  }
+  return method_for_any_side<T>(call);
+}
+
+// The sides of geometry have builds of their own.
+template <typename T>
+typename LaneKernel<T>::Method method_for(const KernelCall& call) {
+  const std::int64_t side = call.input(0).shape[-1];
+  if (side == 2) return method_for_side<T, 2>(call);
+  if (side == 3) return method_for_side<T, 3>(call);
+  if (side == 4) return method_for_side<T, 4>(call);
+  return method_for_any_side<T>(call);
 }
 
 template <typename T>
 Ref<Kernel> make_for(const KernelCall& call) {
-  using Method = typename LaneKernel<T>::Method;
-  const std::int64_t side = call.input(0).shape[-1];
-  Method method = nullptr;
-  if (side == 2) method = method_for_side<T, 2>(call);
-  if (side == 3) method = method_for_side<T, 3>(call);
-  if (side == 4) method = method_for_side<T, 4>(call);
-  if (method == nullptr && &call.op == &kSolve) method = solve_method<T>(call);
-  for (const auto& [op, general] : std::initializer_list<std::pair<const Op*, Method>>{
-           {&kMatmul, run_on_lanes<T, multiply_lanes<T>, 2>},
-           {&kSolveTriangular, run_on_lanes<T, solve_triangular_lanes<T>, 2>},
-           {&kCholesky, run_on_lanes<T, cholesky_lanes<T>, 1>},
-           {&kLu, run_on_lanes<T, lu_lanes<T>, 1>},
-           {&kDet, run_on_lanes<T, det_lanes<T>, 1>},
-           {&kEigh, run_on_lanes<T, eigh_lanes<T>, 1>}}) {
-    if (method == nullptr && op == &call.op) method = general;
-  }
-  return make_ref<LaneKernel<T>>(call, method);
+  return make_ref<LaneKernel<T>>(call, method_for<T>(call));
 }
 
 }  // namespace

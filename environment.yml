@@ -25,6 +25,9 @@ dependencies:
   # For //:onnx. The second gives the schema, and the test cases.
   - libprotobuf=6.33.5
   - onnx=1.21.0
+  # For //:lm, whose tokenizers normalise text and split it by patterns.
+  - libutf8proc=2.11.3
+  - pcre2=10.47
   # For reel serve.
   - cpp-httplib=0.43.2
   # For //:mpi.

@@ -19,6 +19,7 @@
 #include "reel/core/ops/nn/normalization.h"
 #include "reel/core/ops/nn/pooling.h"
 #include "reel/core/ops/nn/resampling.h"
+#include "reel/core/ops/quantized/quantization.h"
 #include "reel/core/ops/statistics/cumulative.h"
 #include "reel/core/ops/statistics/quantiles.h"
 #include "reel/core/ops/statistics/random.h"

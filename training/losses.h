@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "reel/core/ops/quantized/quantization.h"
 #include "reel/core/tensor/tensor.h"
 
 // PyTorch's losses, with its defaults. An output and a target never broadcast. Each loss has a form
@@ -31,6 +32,18 @@ struct CrossEntropyOptions {
 Tensor cross_entropy(const Tensor& logits, const Tensor& target);
 Tensor cross_entropy(const Tensor& logits, const Tensor& target,
                      const CrossEntropyOptions& options);
+
+// For `linear_cross_entropy`. The fields are as in CrossEntropyOptions.
+struct LinearCrossEntropyOptions {
+  std::int64_t ignore_index = -100;
+  Reduction reduction = Reduction::kMean;
+};
+
+// The `cross_entropy` of the logits `linear(x, weight)`, for `x` of `[..., width]` and integer
+// labels `[...]`. It makes the logits of 2,048 classes at a time, and its gradient makes them
+// again, so those of a large vocabulary are never all stored.
+Tensor linear_cross_entropy(const Tensor& x, const StoredTensor& weight, const Tensor& labels,
+                            const LinearCrossEntropyOptions& options = {});
 
 // For `nll_loss`. The fields are as in CrossEntropyOptions.
 struct NLLOptions {

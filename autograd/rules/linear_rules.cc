@@ -120,6 +120,10 @@ void add_linear_rules(DerivativeTable& table) {
     return apply(kRfft, {d}, {e.attributes()[0], e.attributes()[1]});
   };
   table[kMatmul].transpose = transpose_product;
+  table[kQuantizedMatmul].transpose = [](const Entry& e, std::size_t, const Tensor& d) {
+    return apply(kQuantizedMatmul, {d, e.input(1)},
+                 {e.attributes()[0], !e.attributes().flag(1), /*may_round=*/false});
+  };
   for (const Op* op : {&kConvolution, &kConvolutionTranspose, &kConvolutionWeight})
     table[*op].transpose = transpose_convolution;
 }

@@ -143,6 +143,7 @@ void add_index_kernels(KernelTable& table);
 void add_matrix_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
+void add_quantized_kernels(KernelTable& table);
 void add_random_kernels(KernelTable& table);
 void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);

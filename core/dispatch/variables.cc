@@ -16,6 +16,15 @@ VariableState& state_of(const Variable& variable) { return *variable.state_.get(
 
 Variable variable_of(VariableState& state) { return Variable(Ref<HandleState>(&state)); }
 
+Variable variable_viewing(const Tensor& value) {
+  forbid_while_tracing("make a Variable");
+  concrete_data(value, "Variable");
+  const Ref<VariableState> state = make_ref<VariableState>();
+  state->hold(TensorAccess::data(densify(value)));
+  state->shape = value.shape();
+  return variable_of(*state);
+}
+
 Ref<HandleState> VariableState::duplicate() {
   forbid_while_tracing("clone a Variable");
   Ref<VariableState> copy = make_ref<VariableState>();
@@ -23,6 +32,7 @@ Ref<HandleState> VariableState::duplicate() {
   copy->shape = shape;
   copy->trainable = trainable;
   copy->may_be_unsaved = may_be_unsaved;
+  copy->is_stored = is_stored;
   copy->name = name;
   if (leader_state) {
     copy->follow(static_cast<VariableState*>(CloneScope::copy_of(leader_state).get()));
@@ -152,7 +162,7 @@ void Variable::to(Device device) const {
   if (internal::context.recorder != nullptr) {
     fail(ErrorKind::kTrace, "cannot move a Variable inside a compiled function or on a Tape");
   }
-  state_->hold(storable(value().to(device)));
+  if (device != this->device()) state_->hold(storable(value().to(device)));
   for (internal::VariableState* state : state_->followers) internal::variable_of(*state).to(device);
 }
 

@@ -13,9 +13,6 @@
 namespace reel::internal {
 namespace {
 
-// A smaller file is copied, after which nothing that happens to it can reach its tensors.
-constexpr std::uintmax_t kLeastMapped = 64 << 20;
-
 using OpenFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 class MappedStream final : public std::istream {
@@ -56,10 +53,11 @@ MappedFile::pos_type MappedFile::seekpos(pos_type position, std::ios::openmode /
   return position;
 }
 
-std::unique_ptr<std::istream> open_or_map(const std::filesystem::path& path) {
+std::unique_ptr<std::istream> open_or_map(const std::filesystem::path& path,
+                                          std::uintmax_t least_mapped) {
   auto stream = std::make_unique<std::ifstream>(open_file(path));
   std::error_code is_no_file;
-  if (std::filesystem::file_size(path, is_no_file) < kLeastMapped || is_no_file) return stream;
+  if (std::filesystem::file_size(path, is_no_file) < least_mapped || is_no_file) return stream;
   const OpenFile file(std::fopen(path.c_str(), "re"), std::fclose);
   if (!file) fail_errno(path, "cannot read");
   return in_file(path, [&] { return std::make_unique<MappedStream>(fileno(file.get())); });

@@ -30,9 +30,11 @@ class MappedFile final : public std::streambuf {
   std::shared_ptr<void> mapping_;
 };
 
-// Opens a file for reading as bytes. A regular one of 64 MiB or more has a MappedFile as its
-// buffer.
-std::unique_ptr<std::istream> open_or_map(const std::filesystem::path& path);
+// Opens a file for reading as bytes. A regular one of `least_mapped` bytes or more has a MappedFile
+// as its buffer. A smaller one is copied, after which nothing that happens to it can reach its
+// tensors.
+std::unique_ptr<std::istream> open_or_map(const std::filesystem::path& path,
+                                          std::uintmax_t least_mapped = 64 << 20);
 
 // Maps a nameless temporary file, which holds all that `produce` passes to `write`.
 std::unique_ptr<MappedFile> map_temporary(

@@ -130,14 +130,8 @@ Tensor read_slot(std::istream& file, const Slot& slot) {
 using Shards = std::map<std::filesystem::path, std::set<std::string>>;
 
 Shards read_index(const std::filesystem::path& index) {
-  std::ifstream file = open_file(index);
+  const Json json = read_json_file(index, kLongestIndex);
   return in_file(index, [&] {
-    const std::int64_t size = bytes_left(file);
-    if (size > kLongestIndex)
-      refuse("an index may have ", kLongestIndex, " bytes, and it has ", size);
-    std::string text(size, ' ');
-    read_bytes(file, text.data(), size);
-    const Json json = parse_json(text);
     std::map<std::string, std::filesystem::path> places;
     Shards shards;
     for (const auto& [name, shard] : as_object(member(json, "weight_map"), "weight_map")) {

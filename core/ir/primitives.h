@@ -95,6 +95,10 @@ extern const Op kOneHot;                // (labels; classes): bool, with a new l
 // One of the two may be of a half type while the other is f32, which the result then is.
 extern const Op kMatmul;  // (a, b; transpose_a, transpose_b)
 
+// quantised weights: `blocks` are u8, in the format that GGUF gives the number `format`
+extern const Op kDequantize;       // (blocks; format): f32
+extern const Op kQuantizedMatmul;  // (a, blocks; format, transpose_b, may_round)
+
 // linear algebra, on the last two axes. An op that can meet a matrix with no answer also gives a
 // bool for each matrix, which says whether it did, and finite numbers in place of the answer.
 extern const Op kSolve;            // (a, b; adjoint): x, or zeros, and whether `a` is singular

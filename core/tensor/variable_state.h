@@ -29,7 +29,7 @@ struct VariableState final : Origin {
 
   // Makes sure that no tensor can see the value's storage, so that a plan may write to it.
   void prepare_to_write() {
-    if (!value_->is_unshared() || !value_->storage->is_unshared())
+    if (!value_->is_unshared() || !value_->storage->is_unshared() || value_->storage->is_borrowed())
       value_ = TensorAccess::data(dense_copy(*value_));
     ++version_;
   }
@@ -40,6 +40,8 @@ struct VariableState final : Origin {
   Shape shape;  // Outlives any one value, so that it can be returned by reference.
   bool trainable = false;
   bool may_be_unsaved = false;  // Whether `load_state` takes a state that lacks it.
+  // Whether it is a StoredWeight's, which a checkpoint leaves out for as long as it is frozen.
+  bool is_stored = false;
   std::string name;
   Ref<VariableState> leader_state;
   std::vector<VariableState*> followers;
@@ -48,5 +50,8 @@ struct VariableState final : Origin {
   Ref<TensorData> value_;
   std::uint64_t version_ = 0;
 };
+
+// A frozen Variable that keeps the storage of `value`, even if that is borrowed or mapped.
+Variable variable_viewing(const Tensor& value);
 
 }  // namespace reel::internal

@@ -96,7 +96,7 @@ TEST_F(Shards, CannotLieOutsideTheFolderOrLackATensor) {
   EXPECT_ERROR(load_tensors(write_text("a.index.json", R"({"weight_map": []})")), kFile,
                "weight_map");
   fs::resize_file(index_with("2.safetensors"), 40 << 20);
-  EXPECT_ERROR(load_tensors(temp_path("model")), kFile, "an index may have");
+  EXPECT_ERROR(load_tensors(temp_path("model")), kFile, "it may have");
 }
 
 // A file that takes no room on the disk: `head`, then zeros, and `tail` as its last bytes.

@@ -19,6 +19,7 @@
 #include "reel/tools/cli/common/flags.h"
 #include "reel/tools/cli/common/printable.h"
 #include "reel/tools/cli/graph/commands.h"
+#include "reel/tools/cli/language/commands.h"
 #include "reel/tools/cli/predict/predict.h"
 #include "reel/tools/cli/serve/serve.h"
 #include "reel/tools/cli/train/train.h"
@@ -39,6 +40,8 @@ int dispatch(const Command& command, const ProcessGroup& group) {
                            [&](const TrainFlags& flags) { return train(flags, group); },
                            [](const PredictFlags& flags) { return predict(flags), 0; },
                            [](const ServeFlags& flags) { return serve(flags), 0; },
+                           [](const GenerateFlags& flags) { return generate(flags), 0; },
+                           [](const TuneFlags& flags) { return tune(flags); },
                            [](const ShowFlags& flags) { return show_graph(flags), 0; },
                            [](const RunFlags& flags) { return run_graph(flags), 0; },
                            [](const ConvertFlags& flags) { return convert_graph(flags), 0; },
@@ -56,6 +59,8 @@ std::vector<std::string> inputs_of(const Command& command) {
       },
       [](const PredictFlags& flags) { return Names{flags.folder, flags.data}; },
       [](const ServeFlags& flags) { return Names{flags.model}; },
+      [](const GenerateFlags& flags) { return Names{flags.model, flags.adapter}; },
+      [](const TuneFlags& flags) { return Names{flags.model, flags.text.data, flags.text.test}; },
       [](const ShowFlags& flags) { return Names{flags.file}; },
       [](const RunFlags& flags) {
         Names names = {flags.file};

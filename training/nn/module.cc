@@ -144,6 +144,13 @@ Variable Module::register_buffer(const std::string& name, const Tensor& value) {
   return state_->buffers.emplace_back(name, buffer).variable;
 }
 
+StoredWeight Module::register_weight(const std::string& name, const StoredWeight& weight) {
+  state_->claim(name);
+  weight.variable().set_name(name);
+  (weight.format() ? state_->buffers : state_->parameters).emplace_back(name, weight.variable());
+  return weight;
+}
+
 void Module::describe(std::string description) { state_->description = std::move(description); }
 
 void Module::add_child(const std::string& name, const Module& child, const std::type_info& type) {

@@ -11,6 +11,7 @@
 #include "reel/core/base/handle.h"
 #include "reel/core/tensor/tensor.h"
 #include "reel/core/tensor/variable.h"
+#include "reel/training/nn/stored_weight.h"
 
 namespace reel {
 namespace nn {
@@ -75,6 +76,8 @@ class Module {
   Variable register_parameter(const std::string& name, const Tensor& value);
   Variable register_parameter(const std::string& name, const Variable& shared);
   Variable register_buffer(const std::string& name, const Tensor& value);
+  // Floats become a parameter, and quantised blocks, which cannot be trained, a buffer.
+  StoredWeight register_weight(const std::string& name, const StoredWeight& weight);
   template <std::derived_from<Module> Child>
   Child register_module(const std::string& name, Child child) {
     add_child(name, child, typeid(Child));

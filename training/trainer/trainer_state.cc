@@ -306,6 +306,9 @@ std::vector<NamedVariable> TrainerState::other_variables() {
 std::vector<NamedVariable> TrainerState::weights() {
   std::vector<NamedVariable> all = declared_variables();
   append(all, "", other_variables());
+  std::erase_if(all, [](const NamedVariable& named) {
+    return state_of(named.variable).is_stored && !named.variable.trainable();
+  });
   return all;
 }
 

@@ -36,6 +36,7 @@ const KernelMaker* kernel_maker(const Op& op) {
     add_matrix_kernels(*table);
     add_pool_kernels(*table);
     add_product_kernels(*table);
+    add_quantized_kernels(*table);
     add_random_kernels(*table);
     add_routed_kernels(*table);
     add_row_kernels(*table);

@@ -84,6 +84,13 @@ uint load_part(uvec2 address, int i, int bytes) {
   uint word = Words(uvec2(address.x & ~3u, address.y)).at[place >> 2];
   return bitfieldExtract(word, (place & 3) * 8, bytes * 8);
 })"},
+    // It reads no word that has none of the bytes. Where one word has them all, it is read twice.
+    {"load_bytes", R"(
+uint load_bytes(uvec2 address, int i, int count) {
+  int place = int(address.x & 3u) + i, shift = (place & 3) * 8;
+  Words all = Words(uvec2(address.x & ~3u, address.y));
+  return all.at[place >> 2] >> shift | all.at[place + count - 1 >> 2] << 8 << 24 - shift;
+})"},
     {"store_part", R"(
 #ifdef NARROW_STORES
 layout(buffer_reference, buffer_reference_align = 1) buffer Bytes { uint8_t at[]; };

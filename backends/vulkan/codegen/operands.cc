@@ -119,6 +119,11 @@ void Shader::input_by_offset(std::string_view name, const Operand& operand, Widt
   declare(absl::Substitute(text, name, place(name, operand, /*writes=*/false, "i")), dtype);
 }
 
+void Shader::input_bytes(std::string_view name, const Operand& operand) {
+  declare(absl::Substitute("uint $0(int i, int count) { return load_bytes($1, count); }", name,
+                           place(name, operand, /*writes=*/false, "i")));
+}
+
 void Shader::input(std::string_view name, const Operand& operand, Width width) {
   const AxisList axes(operand.layout.shape, operand.layout.strides);
   const bool is_vector =

@@ -86,6 +86,8 @@ class Shader {
   // `name(offset)`, for the element that far from the first. A quad must be one that a vector load
   // can take, and comes as it is stored: see `Packed_T` in element_functions.cc.
   void input_by_offset(std::string_view name, const Operand& operand, Width width = Width::kOne);
+  // `name(offset, count)`: a uint whose low bytes are those `count`, up to four, of a u8 operand.
+  void input_bytes(std::string_view name, const Operand& operand);
 
   // For a body that serves either width: `V` is the type of a value or a quad, `EACH_LANE` loops
   // over one, and `LANE(x)` is then one element of it.

@@ -408,8 +408,9 @@ void set_$0_row(int position, int column, T4 quad) {
 bool takes_attention(const Call& call, const Features& features) {
   const Shape& query = call.shape(0);
   const Shape& value = call.shape(2);
-  if (features.needs_short_shaders || call.dtype(0) != DType::kF32 || query[1] <= kFewQueries ||
-      call.type(0).count() == 0 || call.type(2).count() == 0)
+  if (query[1] <= kFewQueries) return attends_to_cache(call, features);
+  if (features.needs_short_shaders || call.dtype(0) != DType::kF32 || call.type(0).count() == 0 ||
+      call.type(2).count() == 0)
     return false;
   if (!features.is_software) return true;
   const std::int64_t visited = std::max(value[1], query[1] * (query[2] / value[2]));
@@ -420,9 +421,12 @@ bool takes_attention(const Call& call, const Features& features) {
 }  // namespace
 
 void add_attention_kernels(KernelTable& table) {
-  table[kAttention] = {
-      [](LaunchList& list, const FusedStep& step) { AttentionKernel(list, step).add_forward(); },
-      takes_attention};
+  table[kAttention] = {[](LaunchList& list, const FusedStep& step) {
+                         if (step.inputs[0].layout.shape[1] <= kFewQueries)
+                           return add_cache_attention(list, step);
+                         AttentionKernel(list, step).add_forward();
+                       },
+                       takes_attention};
   table[kAttentionBackward] = {
       [](LaunchList& list, const FusedStep& step) { AttentionKernel(list, step).add_backward(); },
       takes_attention};

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "reel/backends/vulkan/codegen/blocks.h"
 #include "reel/backends/vulkan/codegen/loop_text.h"
 
 // Matrix products, convolutions and routed products are one kernel. They differ only in where the
@@ -28,6 +29,8 @@ struct Factor {
   AxisList depths;
   std::optional<Bounds> bounds = {};
   std::optional<Step> prologue = {};
+  // If given, the operand is dense quantised blocks, and the axes count their weights.
+  const BlockFormat* format = nullptr;
 };
 
 // The rows, or the depths, that one expert has. They are the positions in `order` from

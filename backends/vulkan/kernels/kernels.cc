@@ -13,8 +13,9 @@ const KernelTable& kernels() {
     for (const auto add :
          {add_attention_kernels, add_convolution_kernels, add_copy_kernels, add_factor_kernels,
           add_fourier_kernels, add_index_kernels, add_pool_kernels, add_product_kernels,
-          add_routed_kernels, add_row_kernels, add_running_kernels, add_scatter_kernels,
-          add_small_matrix_kernels, add_sort_kernels, add_source_kernels, add_update_kernels})
+          add_quantized_kernels, add_routed_kernels, add_row_kernels, add_running_kernels,
+          add_scatter_kernels, add_small_matrix_kernels, add_sort_kernels, add_source_kernels,
+          add_update_kernels})
       add(table);
     return table;
   }());

@@ -35,6 +35,7 @@ void add_fourier_kernels(KernelTable& table);
 void add_index_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_product_kernels(KernelTable& table);
+void add_quantized_kernels(KernelTable& table);
 void add_routed_kernels(KernelTable& table);
 void add_row_kernels(KernelTable& table);
 void add_running_kernels(KernelTable& table);
@@ -63,6 +64,10 @@ void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool larges
 
 // `lu` of matrices that one thread can hold, if these are such.
 bool try_small_lu(LaunchList& list, const Step& step);
+
+// Attention of a few queries to a cache of keys, which costs only the keys that they see.
+bool attends_to_cache(const Call& call, const Features& features);
+void add_cache_attention(LaunchList& list, const Step& step);
 
 // The indices as positions below `extent` in i32, or -1 for a bad one. That is reported in the name
 // of `op`, unless it is null.

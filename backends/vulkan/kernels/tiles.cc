@@ -250,13 +250,18 @@ class TileShader {
   void declare_factor(const std::string& name, const Factor& factor, std::string_view extent,
                       bool has_picked_lines) {
     const bool along = !picks(/*rows=*/false) && is_closer(factor.depths, factor.lines);
-    const bool is_vector = (along ? factor.depths : factor.lines).runs_in_quads() &&
-                           (along ? factor.lines : factor.depths).keeps_quads() &&
-                           factor.matrices.keeps_quads() && (along || !has_picked_lines) &&
-                           shader_.list().starts_quad(factor.operand) &&
-                           (!factor.bounds || factor.bounds->offset % 4 == 0);
-    declare_source(shader_, name + "_at", factor.operand, factor.prologue,
-                   is_vector ? Width::kQuad : Width::kOne);
+    const bool is_vector =
+        (along ? factor.depths : factor.lines).runs_in_quads() &&
+        (along ? factor.lines : factor.depths).keeps_quads() && factor.matrices.keeps_quads() &&
+        (along || !has_picked_lines) &&
+        (factor.format != nullptr || shader_.list().starts_quad(factor.operand)) &&
+        (!factor.bounds || factor.bounds->offset % 4 == 0);
+    if (factor.format != nullptr) {
+      declare_blocks(shader_, name + "_at", factor.operand, *factor.format);
+    } else {
+      declare_source(shader_, name + "_at", factor.operand, factor.prologue,
+                     is_vector ? Width::kQuad : Width::kOne);
+    }
     shader_.image_locator(name + "_matrix", factor.matrices);
     shader_.image_locator(name + "_line", factor.lines);
     shader_.image_locator(name + "_depth", factor.depths);
@@ -285,7 +290,7 @@ class TileShader {
                                                {"EXTENT", extent},
                                                {"ALONG", along ? "true" : "false"},
                                                {"IS_VECTOR", is_vector ? "true" : "false"}}),
-                    factor.operand.layout.dtype);
+                    factor.format != nullptr ? DType::kF32 : factor.operand.layout.dtype);
   }
 
   bool is_in_quads(std::int64_t stride) const {

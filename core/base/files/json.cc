@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include <absl/strings/ascii.h>
@@ -106,6 +108,16 @@ Json parse_json(std::string_view text) {
     throw;
   }
   return root;
+}
+
+Json read_json_file(const std::filesystem::path& path, std::int64_t most_bytes) {
+  std::error_code absent;
+  if (std::filesystem::is_other(path, absent)) fail_file(path, "it is not a regular file");
+  if (const std::uintmax_t size = std::filesystem::file_size(path, absent);
+      !absent && std::cmp_greater(size, most_bytes))
+    fail_file(path, "it may have ", most_bytes, " bytes, and it has ", size);
+  const std::string text = read_file(path);
+  return in_file(path, [&] { return parse_json(text); });
 }
 
 void dismantle(Json& value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ using Json = nlohmann::json;
 
 // Refuses a key that an object has twice, and nesting deeper than any of Reel's formats.
 Json parse_json(std::string_view text);
+
+// Parses a regular file, and refuses at once one of over `most_bytes`. Errors have its path.
+Json read_json_file(const std::filesystem::path& path, std::int64_t most_bytes);
 
 // Empties a parsed document without allocating. Its own destructor allocates, and so would abort
 // the program if memory had run out.

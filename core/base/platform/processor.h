@@ -20,6 +20,9 @@ class KernelFloatMode {
   unsigned saved_ = _mm_getcsr();
 };
 
+// Whether it has AVX-512's dot product of four bytes.
+inline bool has_avx512_vnni() { return __builtin_cpu_supports("avx512vnni") != 0; }
+
 // Tells the processor that the thread is waiting in a loop.
 inline void pause_briefly() { _mm_pause(); }
 

@@ -1,17 +1,14 @@
 #include "reel/tools/cli/common/flags.h"
 
 #include <algorithm>
-#include <charconv>
 #include <functional>
 #include <limits>
 #include <sstream>
 #include <string_view>
 
-#include <CLI/CLI.hpp>
-#include <absl/strings/str_join.h>
-
 #include "reel/core/base/fail.h"
 #include "reel/core/base/version.h"
+#include "reel/tools/cli/common/flag_section.h"
 #include "reel/training/tables/dates.h"
 #include "reel/training/tables/encoding_steps.h"
 
@@ -19,93 +16,6 @@ namespace reel::cli {
 namespace {
 
 using internal::to_text;
-
-constexpr std::uint64_t kMostInt = std::numeric_limits<int>::max();
-constexpr double kMostReal = 1e9;
-
-template <typename Number>
-std::string range_fault(const std::string& text, Number& value, Number least, Number most) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc() && *end == '\0' && value >= least && value <= most) return "";
-  return to_text(text, " is not a ", std::is_integral_v<Number> ? "whole " : "", "number from ",
-                 least, " to ", most);
-}
-
-// Adds flags to a command, under one heading of its help.
-class Section {
- public:
-  Section(CLI::App& command, const char* heading) : command_(command), heading_(heading) {}
-
-  CLI::Option* text(const char* name, auto& value, const char* type, const char* help) {
-    const auto check = [](const std::string& given) { return given.empty() ? "it is empty" : ""; };
-    return add(name, value, type, help)->check(check);
-  }
-
-  CLI::Option* list(const char* name, std::vector<std::string>& values, const char* help) {
-    return text(name, values, "A,B", help)->delimiter(',')->allow_extra_args(false);
-  }
-
-  CLI::Option* whole(const char* name, auto& value, std::uint64_t least, std::uint64_t most,
-                     const char* help) {
-    const auto check = [=](std::string& given) {
-      std::uint64_t number = 0;
-      std::string fault = range_fault(given, number, least, most);
-      given = std::to_string(number);  // Left to itself, the parser would read 010 as octal.
-      return fault;
-    };
-    return add(name, value, "N", help)->transform(CLI::Validator(check, ""));
-  }
-
-  CLI::Option* real(const char* name, auto& value, double least, double most, const char* help) {
-    return add(name, value, "X", help)->check([=](const std::string& given) {
-      double number = 0;
-      return range_fault(given, number, least, most);
-    });
-  }
-
-  CLI::Option* choice(const char* name, std::string& value, const std::vector<std::string>& names,
-                      const char* help) {
-    return add(name, value, absl::StrJoin(names, "|"), help)->check(CLI::IsMember(names));
-  }
-
-  CLI::Option* on(const char* name, auto&& value, const char* help) {
-    return listed(command_.add_flag(name, value, help), " ");
-  }
-
-  // For a value that is made from the flag's text.
-  CLI::Option* parsed(const char* name, const char* type, const char* help,
-                      const std::function<void(const std::string&)>& take) {
-    return listed(command_.add_option_function(name, take, help), type);
-  }
-
-  // NAME=VALUE, once for each name. `convert` makes a value from its text.
-  CLI::Option* named(const char* name, auto& values, const char* type, const char* help,
-                     auto convert) {
-    const auto take = [=, &values](const std::vector<std::string>& all) {
-      for (const std::string& given : all) {
-        const std::size_t mark = given.find('=');
-        if (mark == 0 || mark >= given.size() - 1)
-          throw CLI::ValidationError(name, to_text(given, " is not ", type));
-        if (!values.emplace(given.substr(0, mark), convert(given.substr(mark + 1))).second)
-          throw CLI::ValidationError(name, given.substr(0, mark) + " is given twice");
-      }
-    };
-    return listed(command_.add_option_function<std::vector<std::string>>(name, take, help), type)
-        ->allow_extra_args(false);
-  }
-
- private:
-  CLI::Option* add(const char* name, auto& value, const std::string& type, const char* help) {
-    return listed(command_.add_option(name, value, help), type);
-  }
-
-  CLI::Option* listed(CLI::Option* option, const std::string& type) {
-    return option->option_text(type)->group(heading_);
-  }
-
-  CLI::App& command_;
-  const char* heading_;
-};
 
 char separator_named(const std::string& text) {
   if (text == "tab" || text == "\\t") return '\t';
@@ -247,25 +157,96 @@ void add_devices_flags(CLI::App& command, DevicesFlags& devices) {
   flags.text("--device", devices.device, "NAME", "The only device to list [all]");
 }
 
+void add_seed_flag(Section& flags, std::uint64_t& seed, const char* help) {
+  flags.whole("--seed", seed, 0, std::numeric_limits<std::uint64_t>::max(), help);
+}
+
+// Returns the flag --out.
+CLI::Option* add_output_flags(CLI::App& command, OutputFlags& output, const char* help) {
+  Section flags(command, "Output");
+  CLI::Option* out = flags.text("--out", output.out, "DIR", help);
+  flags.on("--resume", output.resume, "Carry on from DIR's checkpoint")->needs(out);
+  flags.on("--overwrite", output.overwrite, "Replace an earlier run in DIR")->needs(out);
+  flags
+      .real("--checkpoint-seconds", output.checkpoint_seconds, 0, kMostReal,
+            "Between checkpoints within an epoch [60]")
+      ->needs(out);
+  flags.on("--profile", output.profile, "Print the time of each kernel, and save a trace in DIR");
+  flags.text("--tensorboard", output.tensorboard, "DIR", "For TensorBoard's event files [none]");
+  return out;
+}
+
 void add_train_flags(CLI::App& command, TrainFlags& train) {
   add_data_flags(command, train.data);
   add_model_flags(command, train.model);
   add_recipe_flags(command, train.recipe);
-  Section(command, "Training")
-      .whole("--seed", train.seed, 0, std::numeric_limits<std::uint64_t>::max(),
-             "Seeds the weights, the shuffling and what is held out [0]");
-  Section flags(command, "Output");
-  CLI::Option* out =
-      flags.text("--out", train.out, "DIR", "For the model, the report and checkpoints [none]");
-  flags.on("--resume", train.resume, "Carry on from DIR's checkpoint")->needs(out);
-  flags.on("--overwrite", train.overwrite, "Replace an earlier run in DIR")->needs(out);
-  flags
-      .real("--checkpoint-seconds", train.checkpoint_seconds, 0, kMostReal,
-            "Between checkpoints within an epoch [60]")
-      ->needs(out);
-  flags.on("--profile", train.profile, "Print the time of each kernel, and save a trace in DIR");
-  flags.text("--tensorboard", train.tensorboard, "DIR", "For TensorBoard's event files [none]");
+  Section flags(command, "Training");
+  add_seed_flag(flags, train.seed, "Seeds the weights, the shuffling and what is held out [0]");
+  add_output_flags(command, train, "For the model, the report and checkpoints [none]");
   add_machine_flags(command, train.machine);
+}
+
+constexpr const char* kLanguageModelHelp = "A GGUF file, or a Hugging Face folder";
+constexpr const char* kSpecialHelp = "Text that spells a special token is that token";
+
+void add_generate_flags(CLI::App& command, GenerateFlags& generate) {
+  Section flags(command, "Model and prompt");
+  flags.text("MODEL", generate.model, " ", kLanguageModelHelp)->required();
+  flags
+      .parsed("--prompt", "TEXT", "The text to continue",
+              [&](const std::string& text) { generate.prompt = text; })
+      ->required();
+  flags.text("--adapter", generate.adapter, "FILE",
+             "A LoRA adapter, or the --out of reel tune [none]");
+  flags.on("--special", generate.special, kSpecialHelp);
+  Section sampling(command, "Sampling");
+  sampling.whole("--tokens", generate.tokens, 1, kMostInt,
+                 "The most tokens to generate [256, within the context]");
+  sampling.real("--temperature", generate.temperature, 0, kMostReal,
+                "0 takes the likeliest token [0]");
+  sampling.whole("--top-k", generate.top_k, 0, kMostInt, "Choose among so many tokens [all]");
+  sampling.real("--top-p", generate.top_p, 0, 1,
+                "Choose among the fewest with this probability [1]");
+  sampling.real("--min-p", generate.min_p, 0, 1,
+                "Drop those below this share of the likeliest [0]");
+  sampling.real("--repetition-penalty", generate.repetition_penalty, 1e-3, 1e3,
+                "Above 1, discourages the latest 64 tokens [1]");
+  add_seed_flag(sampling, generate.seed, "Seeds the choices [0]");
+  add_machine_flags(command, generate.machine);
+}
+
+void add_tune_flags(CLI::App& command, TuneFlags& tune) {
+  Section data(command, "Model and data");
+  TextFlags& text = tune.text;
+  data.text("MODEL", tune.model, " ", kLanguageModelHelp)->required();
+  data.text("--data", text.data, "FILE", "Text, or JSON Lines with a prompt and a completion")
+      ->required();
+  data.text("--test", text.test, "FILE", "Like it, to score on [held out of it]");
+  data.real("--holdout", text.holdout, 1e-9, 0.999, "The share of the examples to hold out [0.1]")
+      ->excludes("--test");
+  data.choice("--format", text.format, {"text", "jsonl"}, "[by the file's name and its start]");
+  data.text("--encoding", text.encoding, "NAME", "Such as cp1252 or utf-16 [utf-8]");
+  data.whole("--context", text.context, 2, kMostInt,
+             "The most tokens in an example [256 for text, or else the model's context]");
+  data.on("--special", text.special, kSpecialHelp);
+  Section adapter(command, "Adapter");
+  adapter.whole("--rank", tune.rank, 1, 4096, "Of each layer's change [8]");
+  adapter.real("--alpha", tune.alpha, 1e-9, kMostReal,
+               "A change is multiplied by this over the rank [twice the rank]");
+  adapter.real("--dropout", tune.dropout, 0, 0.999, "On the input of each change [0]");
+  adapter.list("--layers", tune.layers,
+               "The kinds of layer to change, such as attn_q,attn_v [all]");
+  Section training(command, "Training");
+  training.whole("--epochs", tune.epochs, 1, kMostInt, "Passes over the data, in all [1]");
+  training.whole("--batch", tune.batch, 1, kMostInt, "Examples in a step [1]");
+  training.whole("--accumulate", tune.accumulate, 1, kMostInt, "Steps in an update [1]");
+  training.real("--learning-rate", tune.learning_rate, 0, kMostReal, "Of AdamW [0.0002]");
+  training.whole("--warmup", tune.warmup, 0, kMostInt, "Steps in which the rate rises [0]");
+  training.real("--clip", tune.clip, 0, kMostReal,
+                "The largest norm of the gradients, or 0 for none [1]");
+  add_seed_flag(training, tune.seed, "Seeds the adapter, the shuffling and what is held out [0]");
+  add_output_flags(command, tune, "For the adapter, the report and checkpoints")->required();
+  add_machine_flags(command, tune.machine);
 }
 
 void add_predict_flags(CLI::App& command, PredictFlags& predict) {
@@ -342,6 +323,11 @@ Command parse_flags(int argc, char** argv) {
   add_predict_flags(*app.add_subcommand("predict", "Apply a trained model to a file"), predict);
   ServeFlags serve;
   add_serve_flags(*app.add_subcommand("serve", "Answer HTTP requests with a trained model"), serve);
+  GenerateFlags generate;
+  TuneFlags tune;
+  add_generate_flags(*app.add_subcommand("generate", "Continue a text with a language model"),
+                     generate);
+  add_tune_flags(*app.add_subcommand("tune", "Train a LoRA adapter for a language model"), tune);
   CLI::App& graph =
       *app.add_subcommand("graph", "Show, run or convert a saved graph")->require_subcommand(1);
   ShowFlags show;
@@ -368,6 +354,8 @@ Command parse_flags(int argc, char** argv) {
   if (app.got_subcommand("train")) return train;
   if (app.got_subcommand("predict")) return predict;
   if (app.got_subcommand("serve")) return serve;
+  if (app.got_subcommand("generate")) return generate;
+  if (app.got_subcommand("tune")) return tune;
   if (graph.got_subcommand("show")) return show;
   if (graph.got_subcommand("run")) return run;
   if (graph.got_subcommand("convert")) return convert;

@@ -56,18 +56,64 @@ struct RecipeFlags {
   bool check_gradients = false;
 };
 
-struct TrainFlags {
-  DataFlags data;
-  ModelFlags model;
-  RecipeFlags recipe;
-  MachineFlags machine;
-  std::uint64_t seed = 0;
+// What the commands that train do with their folder.
+struct OutputFlags {
   std::string out;
   bool resume = false;
   bool overwrite = false;
   double checkpoint_seconds = 60;
   bool profile = false;
   std::string tensorboard;
+};
+
+struct TrainFlags : OutputFlags {
+  DataFlags data;
+  ModelFlags model;
+  RecipeFlags recipe;
+  MachineFlags machine;
+  std::uint64_t seed = 0;
+};
+
+struct TextFlags {
+  std::string data;
+  std::string test;
+  double holdout = 0.1;
+  std::string format;
+  std::string encoding;
+  std::optional<int> context;
+  bool special = false;
+};
+
+struct TuneFlags : OutputFlags {
+  std::string model;
+  TextFlags text;
+  int rank = 8;
+  std::optional<double> alpha;
+  double dropout = 0;
+  std::vector<std::string> layers;
+  int epochs = 1;
+  int batch = 1;
+  int accumulate = 1;
+  double learning_rate = 2e-4;
+  int warmup = 0;
+  double clip = 1;
+  MachineFlags machine;
+  std::uint64_t seed = 0;
+};
+
+struct GenerateFlags {
+  std::string model;
+  std::string adapter;
+  std::string prompt;
+  bool special = false;
+  std::optional<int> tokens;
+  double temperature = 0;
+  int top_k = 0;
+  double top_p = 1;
+  double min_p = 0;
+  double repetition_penalty = 1;
+  MachineFlags machine;
+  std::uint64_t seed = 0;
 };
 
 struct PredictFlags {
@@ -126,7 +172,7 @@ struct Exit {
 };
 
 using Command = std::variant<Exit, TrainFlags, PredictFlags, ServeFlags, ShowFlags, RunFlags,
-                             ConvertFlags, DevicesFlags>;
+                             ConvertFlags, DevicesFlags, GenerateFlags, TuneFlags>;
 Command parse_flags(int argc, char** argv);
 
 }  // namespace reel::cli

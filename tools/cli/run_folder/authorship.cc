@@ -35,6 +35,8 @@ bool has_reels_contents(const fs::path& file) {
 
   const std::string head = first_bytes(file, kHeadBytes);
   if (name == kCheckpointFile) return absl::StrContains(head, to_text('"', kCheckpointKey, "\":"));
+  if (name == kAdapterFile)
+    return head.starts_with("GGUF") && absl::StrContains(head, "reel.version");
   if (name == kMetricsFile) return head.starts_with(R"({"epoch": 1, "steps": )");
   if (name == kTraceFile) return head.starts_with(R"({"traceEvents":[{"args":{"bytes":)");
   if (name == kReportFile)

@@ -23,11 +23,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace internal;
 
-// Each is of use only with those after it, which is the order that `switch_files` wants.
-constexpr std::array kResults = {kWeightsFile, kModelFile, kStepFile, kEncodingFile, kReportFile};
-constexpr std::array kGraphs = {kModelFile, kStepFile};
 constexpr std::array kProgress = {kCheckpointFile, kMetricsFile, kTraceFile};
 constexpr const char* kDraftFolder = ".reel-draft";
+
+bool is_graph(std::string_view name) { return name == kModelFile || name == kStepFile; }
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
   if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
@@ -35,12 +34,12 @@ void add_once(std::vector<std::string>& names, const std::string& name) {
 
 }  // namespace
 
-std::vector<fs::path> run_files(const fs::path& folder) {
+std::vector<fs::path> run_files(const fs::path& folder, ResultNames results) {
   std::vector<fs::path> files;
   for (const char* name : kProgress)
     files.insert(files.end(), {folder / name, folder / kNextRunFolder / name});
-  for (const char* name : kResults) files.push_back(folder / name);
-  for (const char* graph : kGraphs) {
+  for (const char* name : results) files.push_back(folder / name);
+  for (const char* graph : results | std::views::filter(is_graph)) {
     if (const std::string weights = own_weights_name(folder / graph); !weights.empty())
       files.push_back(folder / weights);
   }
@@ -56,7 +55,8 @@ TrainedModel load_trained_model(const fs::path& folder, Device device) {
   }
 }
 
-RunFolder::RunFolder(const TrainFlags& flags) : flags_(flags), path_(flags.out), progress_(path_) {
+RunFolder::RunFolder(const OutputFlags& flags, ResultNames results)
+    : flags_(flags), results_(results), path_(flags.out), progress_(path_) {
   if (std::error_code absent; fs::is_directory(path_, absent)) take_over();
 }
 
@@ -69,7 +69,7 @@ void RunFolder::take_over() {
   if (folder == nullptr) fail_errno(path_, "cannot read");
   std::shared_ptr<void> lock(folder, closedir);
   if (flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    fail_file(path_, "another reel train is writing there");
+    fail_file(path_, "another reel train or reel tune is writing there");
   settle_switch(path_);
   lock_ = std::move(lock);
   remove_leftovers();
@@ -88,7 +88,7 @@ void RunFolder::remove_leftovers() const {
   }
 }
 
-void RunFolder::claim(const fs::path& resumed) {
+void RunFolder::claim(const fs::path& resumed, const std::vector<fs::path>& inputs) {
   make_folder(path_);
   if (!lock_) take_over();
   const fs::path next = path_ / kNextRunFolder;
@@ -99,10 +99,9 @@ void RunFolder::claim(const fs::path& resumed) {
   const bool holds_another = resumed.empty() && (earlier != names.end() || has_next);
   if (holds_another || resumed == next / kCheckpointFile) progress_ = next;
 
-  const DataFlags& data = flags_.data;
-  for (const fs::path& file : run_files(path_)) {
+  for (const fs::path& file : run_files(path_, results_)) {
     if (file.filename() == kTraceFile && !flags_.profile) continue;
-    check_output(file, {data.data, data.reading.label_file, data.test, data.test_labels});
+    check_output(file, inputs);
   }
   check_ours(names_to_replace());
   if (holds_another && !flags_.overwrite) {
@@ -117,7 +116,7 @@ void RunFolder::claim(const fs::path& resumed) {
 
 // The names that the run takes, but for those of the graphs' weights.
 std::vector<std::string> RunFolder::names_to_replace() const {
-  std::vector<std::string> names(kResults.begin(), kResults.end());
+  std::vector<std::string> names(results_.begin(), results_.end());
   names.insert(names.end(), {kMetricsFile, kCheckpointFile});
   // The trace of a run goes with it, and somebody else's is in the way only of a new one.
   const fs::path trace = path_ / kTraceFile;
@@ -154,9 +153,9 @@ void RunFolder::save(const std::function<void(const fs::path& draft)>& write) co
   // Hours may have passed since the claim.
   std::vector<std::string> names = names_to_replace();
   check_ours(names);
-  if (!replaces_a_run()) names.resize(kResults.size());
+  if (!replaces_a_run()) names.resize(results_.size());
   for (const std::string& name : names) copy_access(path_ / name, draft / name);
-  for (const char* graph : kGraphs) {
+  for (const char* graph : results_ | std::views::filter(is_graph)) {
     const std::string weights = own_weights_name(draft / graph);
     if (!weights.empty()) copy_access(path_ / graph, draft / weights);
     add_once(names, weights);

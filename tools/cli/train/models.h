@@ -4,8 +4,8 @@
 #include <string>
 
 #include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/report/settings.h"
 #include "reel/tools/cli/train/problem.h"
-#include "reel/tools/cli/train/settings.h"
 #include "reel/training/nn/module.h"
 
 namespace reel::cli {

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/report/settings.h"
 #include "reel/tools/cli/train/models.h"
-#include "reel/tools/cli/train/settings.h"
 #include "reel/training/trainer/trainer.h"
 
 namespace reel::cli {

@@ -7,9 +7,9 @@
 
 #include "reel/core/base/map_each.h"
 #include "reel/tools/cli/common/inputs.h"
-#include "reel/tools/cli/train/charts.h"
+#include "reel/tools/cli/report/charts.h"
+#include "reel/tools/cli/report/html.h"
 #include "reel/tools/cli/train/column_text.h"
-#include "reel/tools/cli/train/html.h"
 
 namespace reel::cli {
 namespace {
@@ -21,17 +21,9 @@ using TextRows = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t kMostClassesShown = 20;
 
-std::string section(std::string_view title, std::string_view note, std::string_view html) {
-  return element("section", element("h2", escaped(title)) +
-                                (note.empty() ? "" : element("p", escaped(note))).append(html));
-}
-
 std::string percent(double share) { return StrFormat("%.1f%%", 100 * share); }
 
 std::string figures(const Report& report) {
-  const auto figure = [](const std::string& value, const char* name) {
-    return element("div", element("b", value) + name);
-  };
   const Scores& scores = final_record(report.result).scores;
   const Scores& baseline = report.baseline;
   std::string html;

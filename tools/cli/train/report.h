@@ -3,8 +3,8 @@
 #include <string>
 
 #include "reel/tools/cli/common/flags.h"
+#include "reel/tools/cli/report/settings.h"
 #include "reel/tools/cli/train/observations.h"
-#include "reel/tools/cli/train/settings.h"
 
 namespace reel::cli {
 

@@ -1,9 +1,7 @@
 #include "reel/tools/cli/train/train.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <memory>
@@ -16,6 +14,7 @@
 #include "reel/tools/cli/common/inputs.h"
 #include "reel/tools/cli/common/json_line.h"
 #include "reel/tools/cli/common/printable.h"
+#include "reel/tools/cli/run_folder/fitting.h"
 #include "reel/tools/cli/run_folder/run_folder.h"
 #include "reel/tools/cli/run_folder/saved_run.h"
 #include "reel/tools/cli/train/recipe.h"
@@ -31,43 +30,7 @@ using namespace internal;
 constexpr std::int64_t kTestBatch = 256;
 // So many training rows are scored after each epoch, as the test rows are.
 constexpr std::int64_t kScoredRows = 2000;
-constexpr int kStatusOfSignals = 128;
 constexpr const char* kTrainingData = "the training data";
-
-std::atomic<int> caught_signal = 0;
-
-// The first of each is only noted. A second ends the program at once.
-void catch_signals() {
-  struct sigaction action = {};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-[[noreturn]] void fail_not_finite(const char* what, const char* when, std::int64_t step) {
-  fail(ErrorKind::kInvalidArgument, what, " is not finite ", when, " step ", step,
-       "; look for very large values in the data, or start again with a lower --learning-rate");
-}
-
-JsonLine& add_scores(JsonLine& line, const Scores& scores) {
-  for (const char* name :
-       {"train_loss", "test_loss", "test_accuracy", "test_rmse", "train_accuracy", "train_rmse",
-        "validation_loss", "validation_accuracy", "validation_rmse"}) {
-    if (scores.contains(name)) line.add(name, scores.at(name));
-  }
-  return line;
-}
-
-std::string metrics_text(const FitResult& result) {
-  std::string text;
-  for (const EpochRecord& record : result.history) {
-    JsonLine line;
-    line.add("epoch", record.epoch).add("steps", record.steps);
-    text +=
-        add_scores(line, record.scores).add("learning_rate", record.learning_rate).text() + '\n';
-  }
-  return text;
-}
 
 std::string summary_text(const FitResult& result, const Scores& baseline, bool resume) {
   JsonLine line;
@@ -146,12 +109,9 @@ class Run {
                        .tensorboard = flags_.tensorboard};
     if (problem_.validation) options.validation = in_order(*problem_.validation);
     if (!progress.empty() || group_.size() > 1) options.settings = identity();
-    if (!progress.empty()) keep_checkpoints(options, progress);
+    if (!progress.empty()) keep_checkpoints(options, flags_, progress, saved_.has_value(), group_);
     FitResult result = trainer_.fit(batches_, options);
-    if (result.steps > recipe_.epochs * batches_.size()) {
-      fail(ErrorKind::kInvalidArgument, "the checkpoint is past the end of epoch ", recipe_.epochs,
-           " already, and --epochs is the total");
-    }
+    check_not_past_end(result, recipe_.epochs, batches_.size());
     return result;
   }
 
@@ -164,7 +124,7 @@ class Run {
     const auto step = [&](const Tensor& x, const Tensor& y) { return plain.train_step(x, y).loss; };
     const Graph training = trace(step, {features, batch_spec("labels", target)}, {"loss"});
     const EvalMode evaluating;
-    write_file(folder.progress() / kMetricsFile, metrics_text(result));
+    write_metrics(result, folder.progress());
     folder.save([&](const fs::path& draft) {
       save_graph(training, draft / kStepFile);
       save_graph(trace(model_.forward, {features}, {"output"}), draft / kModelFile);
@@ -181,7 +141,7 @@ class Run {
     if (!std::isfinite(event.loss)) fail_not_finite("the loss", "at", event.result.steps);
     if (!event.applied && flags_.recipe.check_gradients)
       fail_not_finite("a gradient", "at", event.result.steps);
-    event.stop = caught_signal != 0;
+    event.stop = has_caught_signal();
   }
 
   void add_scores_to(FitResult& result) const {
@@ -211,19 +171,6 @@ class Run {
     all["the test data"] = fingerprint(problem_.test);
     if (problem_.validation) all["the validation data"] = fingerprint(*problem_.validation);
     return all;
-  }
-
-  void keep_checkpoints(FitOptions& options, const fs::path& folder) const {
-    options.checkpoint = folder / kCheckpointFile;
-    options.checkpoint_seconds = flags_.checkpoint_seconds;
-    options.resume = saved_.has_value();
-    options.overwrite = !options.resume && flags_.overwrite;
-    if (flags_.resume && !saved_ && group_.rank() == 0)
-      std::cerr << "there is no checkpoint in " << flags_.out << ", so this starts at step 0\n";
-    options.on_checkpoint = [folder](FitEvent& event) {
-      write_file(folder / kMetricsFile, metrics_text(event.result));
-    };
-    catch_signals();
   }
 
   std::optional<SavedRun> saved_;
@@ -269,21 +216,18 @@ void introduce(const DataFlags& flags, const Problem& problem) {
             << ": " << describe_task(problem) << '\n';
 }
 
-void show_profile(const Profiler& profiler, const fs::path& folder) {
-  const std::vector<Profile> profiles = profiler.profiles();
-  for (const Profile& profile : profiles) std::cerr << profile;
-  if (!folder.empty() && !profiles.empty()) profiler.save_trace(folder / kTraceFile);
-}
-
 }  // namespace
 
 int train(const TrainFlags& flags, const ProcessGroup& group) {
   const bool is_first = group.rank() == 0;
   const Device device = start_machine(flags.machine, group);
   std::optional<RunFolder> folder;
-  if (is_first && !flags.out.empty()) folder.emplace(flags);
+  if (is_first && !flags.out.empty()) folder.emplace(flags, kTrainResults);
   const std::unique_ptr<Run> run = make_run(flags, device, group);
-  if (folder) folder->claim(run->resumed_checkpoint());
+  const DataFlags& data = flags.data;
+  if (folder)
+    folder->claim(run->resumed_checkpoint(),
+                  {data.data, data.reading.label_file, data.test, data.test_labels});
   const fs::path progress = first_ranks(group, folder ? folder->progress().string() : "");
   if (is_first) introduce(flags.data, run->problem());
 
@@ -295,11 +239,7 @@ int train(const TrainFlags& flags, const ProcessGroup& group) {
   if (group.size() > 1)
     std::cerr << "the weights are identical on the " << group.size() << " ranks\n";
   if (profiler) show_profile(*profiler, progress);
-  if (result.stopped_by_callback) {
-    std::cerr << "reel: stopped after step " << result.steps << ", with a checkpoint in "
-              << progress.string() << "; repeat the command with --resume to carry on\n";
-    return kStatusOfSignals + (caught_signal != 0 ? caught_signal.load() : SIGTERM);
-  }
+  if (result.stopped_by_callback) return report_stop(result, progress);
   if (result.best_epoch) {
     std::cerr << "kept the model of epoch " << *result.best_epoch << ", whose "
               << (run->problem().validation ? "validation" : "test") << " loss was lowest\n";

@@ -19,14 +19,20 @@ class Linear : public Cloneable<Linear> {
 
   // A layer over Variables that exist already, and that it shares.
   explicit Linear(const Variable& weight, const std::optional<Variable>& bias = {});
+  // The same over a weight that may be quantised, or of another dtype than the layer's input.
+  explicit Linear(const StoredWeight& weight, const std::optional<Variable>& bias = {});
 
   Tensor operator()(const Tensor& x) const;
 
-  const Variable& weight() const { return weight_; }  // [outputs, inputs]
+  // It is `[outputs, inputs]`, or else the blocks of a quantised weight.
+  const Variable& weight() const { return weight_; }
+  // The weight with its format.
+  StoredTensor stored_weight() const;
   const std::optional<Variable>& bias() const { return bias_; }
 
  private:
   Variable weight_;
+  std::optional<StoredWeight> stored_;
   std::optional<Variable> bias_;
 };
 

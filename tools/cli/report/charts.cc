@@ -1,11 +1,11 @@
-#include "reel/tools/cli/train/charts.h"
+#include "reel/tools/cli/report/charts.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include <absl/strings/str_format.h>
 
-#include "reel/tools/cli/train/html.h"
+#include "reel/tools/cli/report/html.h"
 
 namespace reel::cli {
 namespace {
@@ -83,11 +83,12 @@ std::string picture(const Axis& x, const Axis& y, std::string_view x_name, std::
 
 }  // namespace
 
-std::string curve_chart(const std::vector<Curve>& curves) {
+std::string curve_chart(const std::vector<Curve>& curves, int first_epoch) {
   std::vector<double> all;
   for (const Curve& curve : curves) all.insert(all.end(), curve.values.begin(), curve.values.end());
   const std::size_t epochs = curves[0].values.size();
-  const Axis x({1, static_cast<double>(epochs)}, kLeft, kRight, /*least_step=*/1);
+  const Axis x({1.0 * first_epoch, static_cast<double>(epochs) + first_epoch - 1}, kLeft, kRight,
+               /*least_step=*/1);
   const Axis y(all, kBottom, kTop);
 
   std::string marks;
@@ -96,8 +97,8 @@ std::string curve_chart(const std::vector<Curve>& curves) {
     const double key = kLeft + 4 + 90 * number;
     std::string series = dot(key, 10, name) + label(key + 8, 14, "start", name);
     std::string points;
-    for (int epoch = 1; epoch <= std::ssize(values); ++epoch) {
-      const double value = values[epoch - 1];
+    for (int epoch = first_epoch; epoch < first_epoch + std::ssize(values); ++epoch) {
+      const double value = values[epoch - first_epoch];
       points += StrFormat("%.1f,%.1f ", x.place(epoch), y.place(value));
       if (epochs <= kMostMarkedEpochs)
         series += dot(x.place(epoch), y.place(value), StrFormat("epoch %d: %.4g", epoch, value));

@@ -12,7 +12,7 @@ struct Curve {
 };
 
 // Up to three curves.
-std::string curve_chart(const std::vector<Curve>& curves);
+std::string curve_chart(const std::vector<Curve>& curves, int first_epoch = 1);
 
 // A point for each pair, about the line on which the two are equal.
 std::string scatter_chart(const std::vector<double>& actual, const std::vector<double>& predicted);

@@ -1,4 +1,4 @@
-#include "reel/tools/cli/train/html.h"
+#include "reel/tools/cli/report/html.h"
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
@@ -52,6 +52,15 @@ std::string escaped(std::string_view text) {
 
 std::string element(std::string_view opening, std::string_view html) {
   return absl::StrCat("<", opening, ">", html, "</", opening.substr(0, opening.find(' ')), ">\n");
+}
+
+std::string section(std::string_view title, std::string_view note, std::string_view html) {
+  return element("section", element("h2", escaped(title)) +
+                                (note.empty() ? "" : element("p", escaped(note))).append(html));
+}
+
+std::string figure(std::string_view value, std::string_view name) {
+  return element("div", element("b", escaped(value)) + escaped(name));
 }
 
 std::string html_table(const std::vector<std::vector<std::string>>& rows) {

@@ -1,0 +1,79 @@
+#include "reel/training/lm/files/load.h"
+
+#include <system_error>
+
+#include "reel/core/base/files/file.h"
+#include "reel/training/lm/files/readers.h"
+
+namespace reel::lm {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace internal;
+
+constexpr std::int64_t kLongestTokenizerFile = 32 << 20;
+
+bool is_folder(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+// The tokens that end a text are among the settings beside a "tokenizer.json".
+void add_stops(const fs::path& file, Vocabulary& vocabulary) {
+  if (std::error_code absent; !fs::exists(file, absent)) return;
+  const Json json = read_json_file(file, kLongestSettings);
+  in_file(file, [&] {
+    const Json* given = JsonSettings(json, "the file").find("eos_token_id");
+    if (given == nullptr) return;
+    for (const std::int64_t token :
+         as_integers(given->is_array() ? *given : Json::array({*given}), "eos_token_id")) {
+      // A token that the vocabulary lacks can never come.
+      if (token >= 0 && token < std::ssize(vocabulary.kinds)) vocabulary.stops.push_back(token);
+    }
+  });
+}
+
+Tokenizer read_tokenizer_json(const fs::path& file) {
+  const Json json = read_json_file(file, kLongestTokenizerFile);
+  Vocabulary vocabulary = in_file(file, [&] { return vocabulary_of(json); });
+  for (const char* name : {"config.json", "generation_config.json"})
+    add_stops(file.parent_path() / name, vocabulary);
+  return in_file(file, [&] { return Tokenizer(std::move(vocabulary)); });
+}
+
+Pretrained read_both(const fs::path& path) {
+  if (is_folder(path)) return {read_model_folder(path), load_tokenizer(path)};
+  const Gguf file = load_gguf(path, Device::cpu());
+  return in_file(path, [&] { return Pretrained{model_of(file), Tokenizer(vocabulary_of(file))}; });
+}
+
+}  // namespace
+
+Pretrained load(const fs::path& path, Device device) {
+  Pretrained both = read_both(path);
+  if (both.tokenizer.size() > both.model.config().vocabulary) {
+    fail_file(path, "its tokenizer has ", both.tokenizer.size(), " tokens, and its model only ",
+              both.model.config().vocabulary);
+  }
+  both.model.to(device);
+  return both;
+}
+
+Model load_model(const fs::path& path, Device device) {
+  const auto from_gguf = [&] {
+    const Gguf file = load_gguf(path, Device::cpu());
+    return in_file(path, [&] { return model_of(file); });
+  };
+  Model model = is_folder(path) ? read_model_folder(path) : from_gguf();
+  model.to(device);
+  return model;
+}
+
+Tokenizer load_tokenizer(const fs::path& path) {
+  if (is_folder(path)) return read_tokenizer_json(path / "tokenizer.json");
+  if (path.extension() == ".json") return read_tokenizer_json(path);
+  const Gguf file = load_gguf(path, Device::cpu());
+  return in_file(path, [&] { return Tokenizer(vocabulary_of(file)); });
+}
+
+}  // namespace reel::lm

@@ -1,9 +1,9 @@
 // Cross-entropy over many classes, a part of them at a time.
 
 #include <utility>
-#include <vector>
 
 #include "reel/autograd/checkpoint.h"
+#include "reel/autograd/control/control.h"
 #include "reel/core/ops.h"
 #include "reel/core/ops/composite.h"
 #include "reel/training/divisor.h"
@@ -16,14 +16,38 @@ using namespace internal;
 
 constexpr std::int64_t kClassesAtOnce = 2048;
 
-// For each row of `x`, the log of the summed exponentials of some classes' logits, and the logit of
-// its label if that is among them, or else 0.
-std::pair<Tensor, Tensor> part_of_loss(const Tensor& x, const StoredTensor& rows,
-                                       const Tensor& labels) {
-  const Tensor logits = linear(x, rows);
+// What some of the classes add to each row's loss.
+struct PartOfLoss {
+  Tensor log_total;    // The log of their logits' summed exponentials.
+  Tensor label_logit;  // Or 0, where the label is not among them.
+};
+
+PartOfLoss part_of_loss(const Tensor& x, const StoredTensor& weight, const Tensor& labels) {
+  const Tensor logits = linear(x, weight);
   const Tensor peak = stop_gradient(max(logits, -1, /*keepdims=*/true));
-  const Tensor is_label = arange(logits.size(1), DType::kI32, x.device()) == expand_dims(labels, 1);
-  return {log(sum(exp(logits - peak), -1)) + squeeze(peak, 1), sum(where(is_label, logits, 0), -1)};
+  const Tensor is_here = (labels >= 0) & (labels < logits.size(1));
+  const Tensor picked = take_along_axis(logits, expand_dims(where(is_here, labels, 0), 1), 1);
+  return {log(sum(exp(logits - peak), -1)) + squeeze(peak, 1),
+          where(is_here, squeeze(picked, 1), 0)};
+}
+
+// The whole parts go through a scan, since a plan would run separate ones side by side.
+Tensor losses_of(const Tensor& x, const StoredTensor& weight, const Tensor& labels) {
+  const auto part = [&](const Tensor& rows, const Tensor& its_labels) {
+    return checkpoint(part_of_loss)(x, StoredTensor{rows, weight.format}, its_labels);
+  };
+  const std::int64_t parts = (weight.data.size(0) - 1) / kClassesAtOnce;
+  const std::int64_t rest = parts * kClassesAtOnce;
+  const PartOfLoss last = part(slice(weight.data, 0, rest), labels - rest);
+  if (parts == 0) return last.log_total - last.label_logit;
+  const auto turn = [&](const Tensor& its_labels, const Tensor& rows) {
+    return std::pair(its_labels - kClassesAtOnce, part(rows, its_labels));
+  };
+  const Shape in_parts = {parts, kClassesAtOnce, weight.data.size(1)};
+  const PartOfLoss others =
+      scan(turn, labels, reshape(slice(weight.data, 0, 0, rest), in_parts)).second;
+  return logsumexp(concat({others.log_total, expand_dims(last.log_total, 0)}), 0) -
+         (sum(others.label_logit, 0) + last.label_logit);
 }
 
 }  // namespace
@@ -45,16 +69,7 @@ Tensor linear_cross_entropy(const Tensor& x, const StoredTensor& weight, const T
                               from_the_start(kName, where(counts, given, 0), kNegativeId), 0);
 
   const Tensor rows = reshape(widened(x), {labels.size(), shape[1]});
-  std::vector<Tensor> totals;
-  Tensor of_label;
-  for (std::int64_t first = 0; first < shape[0]; first += kClassesAtOnce) {
-    const StoredTensor part{slice(weight.data, 0, first, first + kClassesAtOnce), weight.format};
-    const auto [total, picked] = checkpoint(part_of_loss)(rows, part, classes - first);
-    totals.push_back(total);
-    of_label = first == 0 ? picked : of_label + picked;
-  }
-  const Tensor losses =
-      reshape(where(counts, logsumexp(stack(totals), 0) - of_label, 0), labels.shape());
+  const Tensor losses = reshape(where(counts, losses_of(rows, weight, classes), 0), labels.shape());
   if (options.reduction != Reduction::kMean)
     return reduced_loss(losses, options.reduction, x.dtype());
   const Tensor divisor = sum(cast(counts, losses.dtype()));

@@ -111,6 +111,22 @@ struct Tail {
   }
 };
 
+// The floats that the bits of some halves stand for.
+template <typename Stored, typename D>
+HWY_INLINE hn::Vec<D> widen_halves(D tag, hn::Vec<hn::Rebind<std::uint16_t, D>> bits) {
+  constexpr bool kIsF16 = std::is_same_v<Stored, Float16>;
+  using Half = std::conditional_t<kIsF16, hwy::float16_t, hwy::bfloat16_t>;
+  const auto wide = hn::PromoteTo(tag, hn::BitCast(hn::Rebind<Half, D>(), bits));
+  if constexpr (kIsF16 && HWY_TARGET > HWY_AVX2) {
+    // With no instruction for it, Highway turns an infinity or a NaN into a number past f16's
+    // range.
+    return hn::Or(wide,
+                  hn::IfThenElseZero(hn::Ge(hn::Abs(wide), hn::Set(tag, 65536)), hn::Inf(tag)));
+  } else {
+    return wide;
+  }
+}
+
 // A vector of `tag` from a row of another type that is no wider, which may be a half type.
 template <typename D, typename At, typename Stored>
 HWY_INLINE hn::Vec<D> load_as(D tag, At at, const Stored* row) {
@@ -119,11 +135,8 @@ HWY_INLINE hn::Vec<D> load_as(D tag, At at, const Stored* row) {
   } else if constexpr (std::is_same_v<Stored, float>) {
     return hn::PromoteTo(tag, at.load(hn::Rebind<float, D>(), row));
   } else {
-    using Half =
-        std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>;
-    const auto bits =
-        at.load(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(row));
-    return hn::PromoteTo(tag, hn::BitCast(hn::Rebind<Half, D>(), bits));
+    return widen_halves<Stored>(
+        tag, at.load(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(row)));
   }
 }
 

@@ -172,9 +172,10 @@ struct Folder {
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all = {
-      graph_target(), onnx_target(),   safetensors_target(), npy_target(),    csv_target(),
-      idx_target(),   einsum_target(), npz_target(),         shards_target(), request_target()};
+  static const std::vector<Target> all = {graph_target(),   onnx_target(), safetensors_target(),
+                                          npy_target(),     csv_target(),  idx_target(),
+                                          einsum_target(),  npz_target(),  shards_target(),
+                                          request_target(), gguf_target(), tokenizer_target()};
   return all;
 }
 

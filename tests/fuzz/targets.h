@@ -25,9 +25,11 @@ struct Target {
 
 const std::vector<Target>& targets();
 
+Target gguf_target();
 Target graph_target();
 Target onnx_target();
 Target request_target();
+Target tokenizer_target();
 
 // A file in a folder of this process's own.
 std::filesystem::path scratch_file(const std::string& name);

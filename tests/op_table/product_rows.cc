@@ -17,6 +17,17 @@ OpCase einsum_row(const std::string& name, const std::string& equation,
   return {"einsum_" + name, shapes, expression, "np.einsum('" + equation + "', " + operands + ")"};
 }
 
+// Two rows of one Q4_0 block each. The first is -8 up to 7 and down again, and the second half
+// that.
+StoredTensor two_blocks(const Tensor& beside) {
+  std::vector<std::uint8_t> bytes;
+  for (const std::uint8_t unit : {0x3C, 0x38}) {
+    bytes.insert(bytes.end(), {0, unit});
+    for (int i = 0; i < 16; ++i) bytes.push_back(i | (15 - i) << 4);
+  }
+  return {tensor(bytes, {2, 18}, beside.device()), Quantization::kQ4_0};
+}
+
 }  // namespace
 
 OpCases product_rows() {
@@ -59,6 +70,17 @@ OpCases product_rows() {
                   OP(internal::apply(internal::kMatmulAdd, {a, b, c}, {false, false})),
                   "a @ b + c",
                   kPlanOnly});
+  const std::string weight = "np.outer([1, 0.5], np.r_[-8:8, 7:-9:-1])";
+  rows.push_back({"dequantize",
+                  {{2, 2}},
+                  OP(matmul(a, cast(dequantize(two_blocks(a)), a.dtype()))),
+                  "a @ " + weight,
+                  kNoOnnx});
+  rows.push_back({"quantized_linear",
+                  {{1, 32}, {2}},
+                  OP(linear(a, two_blocks(a), b, {.round_activations = false})),
+                  "a @ " + weight + ".T + b",
+                  kNoOnnx});
   return rows;
 }
 

@@ -18,7 +18,8 @@ constexpr std::size_t kMostTokensAtOnce = 256;
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(model),
       context_(options.context.value_or(model.config().context)),
-      cache_(model.config(), std::min(options.room, context_), 1, model.device()) {
+      cache_(model.config(), std::min({options.room, context_, model.config().most_positions()}), 1,
+             model.device()) {
   if (const std::int64_t most = model.config().most_positions(); context_ > most)
     internal::fail(ErrorKind::kInvalidArgument, "Session: the context is ", context_,
                    ", and the model has only ", most, " positions");

@@ -189,8 +189,7 @@ class Run {
             bits, i, load_unaligned<std::uint16_t>(bytes_ + (kFirst + i) * kFormat.bytes + kUnit));
       });
     }
-    const auto units =
-        hn::PromoteTo(Groups(), hn::BitCast(hn::Rebind<hwy::float16_t, Groups>(), bits));
+    const auto units = widen_halves<Float16>(Groups(), bits);
     if constexpr (kFormat.has_groups()) {
       const hn::RebindToSigned<Groups> integers;
       auto words = group_field<kIntegers.low, kFirst>();

@@ -56,7 +56,7 @@ Ref<Kernel> make_decoding(const KernelCall& call) {
       const BlockMatrix rows =
           blocks.at(buffers[0]).some_rows(row, std::min(kUnitColumns, end - row));
       for (std::int64_t run = 0; run < blocks.runs(); ++run)
-        blocks.routines.decode(rows, run, result.from(row, run * kRun));
+        blocks.routines.decode(rows, run, {&result.at(row, run * kRun), blocks.columns});
     }
   });
 }
@@ -112,12 +112,19 @@ Ref<Kernel> make_decoding_product(const KernelCall& call) {
   const std::int64_t strips = divide_up(columns, kRun);
   const std::int64_t bands =
       std::clamp<std::int64_t>(x.count / kFewestBandRows, 1, divide_up(kEnoughUnits, strips));
+  const auto packer = Packer<float>::for_active_isa();
   const ProductRoutine<float> multiply = vector_product<float>();
   const Work work{strips * bands, call.product_nanoseconds() +
                                       kElementNanoseconds * static_cast<double>(x.width * columns)};
   return make_range_kernel(work, [=](Buffers buffers, std::int64_t begin, std::int64_t end) {
-    // A cache line more keeps the rows from competing for a few sets of the cache.
-    const Matrix<float> square{as<float>(thread_scratch()), kRun + kCacheLine / sizeof(float), 1};
+    // Unless it is transposed, a square is decoded straight into panels. Otherwise a cache line
+    // more keeps its rows from competing for a few sets of the cache.
+    float* const scratch = as<float>(thread_scratch());
+    const DecodedRuns square =
+        is_transposed ? DecodedRuns{scratch, kRun + kCacheLine / sizeof(float)}
+                      : DecodedRuns{scratch, packer.width, packer.width, packer.width * kRun};
+    const Matrix<const float> b = is_transposed ? Matrix<const float>{scratch, 1, square.row_stride}
+                                                : packer.packed(scratch, kRun);
     for (std::int64_t unit = begin; unit < end;) {
       // The bands of one strip that a thread has go together, and share what is decoded.
       const std::int64_t strip = unit / bands;
@@ -133,9 +140,10 @@ Ref<Kernel> make_decoding_product(const KernelCall& call) {
                   std::min<std::int64_t>(kRun, columns - strip * kRun),
                   std::min<std::int64_t>(kRun, x.width - k),
                   {x.row<float>(buffers[0], top) + k, x.stride, 1},
-                  (is_transposed ? square.transposed() : square).constant(),
+                  b,
                   k > 0 ? result.constant() : Matrix<const float>{},
-                  result});
+                  result,
+                  /*is_packed=*/!is_transposed});
       }
     }
   });

@@ -22,10 +22,13 @@ namespace {
 constexpr std::int64_t kRowsAhead = 8;
 
 template <std::size_t kIndex>
-void decode(const BlockMatrix& blocks, std::int64_t run, Matrix<float> to) {
+void decode(const BlockMatrix& blocks, std::int64_t run, const DecodedRuns& to) {
   using Weights = Run<kIndex>;
   constexpr BlockFormat kFormat = Weights::kFormat;
   const std::int64_t count = std::min<std::int64_t>(kRun, blocks.columns - run * kRun);
+  std::array<std::int64_t, kRun / kWordLanes> places;
+  for (std::int64_t start = 0; start < kRun; start += kWordLanes)
+    places[start / kWordLanes] = start / to.panel_width * to.panel_stride + start % to.panel_width;
   typename Weights::Spare spare;
   HWY_ALIGN std::array<std::uint8_t, kRun> codes;
   std::array<float, Weights::kGroups> scales;
@@ -45,7 +48,7 @@ void decode(const BlockMatrix& blocks, std::int64_t run, Matrix<float> to) {
       Vec<float> value =
           splat(scales[group]) * hn::ConvertTo(Tag<float>(), code - splat(kFormat.codes.bias));
       if constexpr (kFormat.has_offsets()) value += splat(offsets[group]);
-      at.store(value, &to.at(row, 0));
+      Whole{places[at.start / kWordLanes]}.store(value, to.data + row * to.row_stride);
     }
   }
 }

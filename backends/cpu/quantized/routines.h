@@ -28,6 +28,15 @@ struct BlockMatrix {
   }
 };
 
+// Where decoded runs go. They may be cut into the panels of a product, which are whole vectors
+// wide.
+struct DecodedRuns {
+  float* data;
+  std::int64_t row_stride;
+  std::int64_t panel_width = kRun;
+  std::int64_t panel_stride = 0;
+};
+
 // A run of activations, rounded to 8 bits. Each array has an entry for each of the weights' groups.
 struct alignas(64) RoundedRun {
   std::array<std::int8_t, kRun> codes;
@@ -57,7 +66,7 @@ struct BlockRoutines {
   static BlockRoutines of(const BlockFormat& format);
 
   // Writes one run of each row as f32.
-  void (*decode)(const BlockMatrix& blocks, std::int64_t run, Matrix<float> to);
+  void (*decode)(const BlockMatrix& blocks, std::int64_t run, const DecodedRuns& to);
   // Rounds a row of `count` activations, of which any past that count as zeros.
   void (*round)(const float* x, std::int64_t count, const RoundedRows& to, std::int64_t row);
 

@@ -100,7 +100,7 @@ void Merger::list_merges(const Vocabulary& vocabulary) {
   };
   float priority = 0;
   for (const auto& [left, right] : vocabulary.merges) {
-    const std::pair pair(token_of(left), token_of(right));
+    const std::pair pair{token_of(left), token_of(right)};
     const Token result = token_of(left + right);
     if (find(bytes_[result]) == result) merges_.try_emplace(pair, Merge{--priority, result});
   }

@@ -34,5 +34,6 @@ int main() {
   use_training_names();
   use_data_names();
   use_extension_names();
+  use_language_names();
   return failures == 0 ? 0 : 1;
 }

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <string>
 
+#include "reel/lm.h"
 #include "reel/mpi.h"
 #include "reel/onnx.h"
 #include "reel/reel.h"
@@ -23,6 +24,7 @@ void use_layer_names();
 void use_training_names();
 void use_data_names();
 void use_extension_names();
+void use_language_names();
 
 void report(bool holds, const char* file, int line, const char* text);
 #define CHECK(...) ::reel::api::report((__VA_ARGS__), __FILE__, __LINE__, #__VA_ARGS__)

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "reel/lm.h"
 #include "reel/mpi.h"
 #include "reel/onnx.h"
 #include "reel/reel.h"

@@ -58,6 +58,11 @@ TEST(TuneCommand, TeachesAQuantizedModelItsCompletionsAndWhereToStop) {
   EXPECT_LT(summary["test_perplexity"], 2);
   EXPECT_EQ(succeed({"generate", base, "--adapter", "run", "--prompt", "55!"}).out,
             " Hello there\n");
+  EXPECT_EQ(run_command({"examples/merge_adapter", base, temp_path("merged.gguf"),
+                         temp_path("run/adapter.gguf")})
+                .status,
+            0);
+  EXPECT_EQ(succeed({"generate", "merged.gguf", "--prompt", "55!"}).out, " Hello there\n");
   EXPECT_NE(file_text("run/report.html").find("test perplexity before"), std::string::npos);
   EXPECT_EQ(std::ranges::count(file_text("run/metrics.jsonl"), '\n'), 4);
   for (const auto& [name, tensor] : load_tensors(temp_path("run/checkpoint.safetensors")))

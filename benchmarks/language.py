@@ -31,7 +31,7 @@ def output_of(*command: str) -> str:
 
 
 def torch_model(path: str, mode: str) -> Value:
-    """A frozen f32 Llama of the file's sizes, with an adapter on each linear layer of its blocks."""
+    """A frozen f32 Llama of the file's sizes, with an adapter on its blocks' linear layers."""
     import gguf
     import torch
     import transformers

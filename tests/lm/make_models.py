@@ -101,10 +101,10 @@ def write_llama_gguf(model: nn.Module) -> None:
 
 def add_llama_cpp_tokens() -> None:
     both = json.loads((GOLDEN / "tokens.json").read_text())
-    command = [Path(sys.executable).parent / "llama-tokenize", "--ids", "--stdin", "--no-escape"]
+    command = [f"{sys.prefix}/bin/llama-tokenize", "--ids", "--stdin", "--no-escape"]
 
     def tokens(text: str, flags: list[str]) -> object:
-        given = [*command, "--model", GOLDEN / "llama.gguf", *flags]
+        given = [*command, "--model", str(GOLDEN / "llama.gguf"), *flags]
         run = subprocess.run(given, input=text.encode(), capture_output=True, check=True)
         return json.loads(run.stdout)
 

@@ -1,6 +1,7 @@
 #include "reel/training/lm/decoder.h"
 
 #include "reel/core/base/fail.h"
+#include "reel/core/base/map_each.h"
 #include "reel/core/ops.h"
 
 namespace reel::internal {
@@ -33,8 +34,8 @@ Tensor SelfAttention::rotated(const Tensor& x, const TokenPositions& positions) 
 
 Tensor SelfAttention::operator()(const Tensor& x, const TokenPositions& positions,
                                  const lm::KeyValueCache::Layer* cache) const {
-  std::vector<Tensor> parts;
-  for (const UnaryLayer& projection : projections_) parts.push_back(projection(x));
+  std::vector<Tensor> parts =
+      map_each(projections_, [&](const UnaryLayer& projection) { return projection(x); });
   if (parts.size() == 1) parts = split(parts[0], 3, -1);
   for (Tensor& part : parts)
     part = reshape(part, {x.size(0), x.size(1), part.size(2) / depth_, depth_});

@@ -36,8 +36,7 @@ std::string integers_text(const PackedIntegers& integers, int count) {
 }
 
 std::string group_number_text(int unit_byte, const PackedIntegers& integers) {
-  const std::string unit =
-      absl::Substitute("decode_f16(X_bytes(block + $0, 2) & 0xFFFFu)", unit_byte);
+  std::string unit = absl::Substitute("decode_f16(X_bytes(block + $0, 2) & 0xFFFFu)", unit_byte);
   if (integers.bits() == 0) return unit;
   return absl::Substitute("$0 * float(int($1) - $2)", unit, integers_text(integers, 1),
                           integers.bias);

@@ -55,7 +55,7 @@ void add_cache_attention(LaunchList& list, const Step& step) {
   const Shape& values = step.inputs[2].layout.shape;
   const std::int64_t rows = element_count(sub_shape(queries, 0, 3));
   const Width lanes = width_for(queries[3]);
-  const auto by_heads = [](Operand x) {
+  const auto by_heads = [](const Operand& x) {
     return Operand{x.buffer, x.layout.transposed({0, 2, 1, 3})};
   };
   Shader shader(list, DType::kF32);

@@ -151,7 +151,7 @@ void Merger::merge(std::vector<Symbol>& symbols) const {
     if (!has_pair(best.left) || pair_bytes(best.left) != best.bytes) continue;
     Symbol& left = symbols[best.left];
     Symbol& right = symbols[left.next];
-    left = {{left.bytes.data(), best.bytes}, best.merge.result, left.previous, right.next};
+    left = {{left.bytes.begin(), right.bytes.end()}, best.merge.result, left.previous, right.next};
     right.bytes = {};
     if (left.next < symbols.size()) symbols[left.next].previous = best.left;
     consider(left.previous);

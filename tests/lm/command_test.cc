@@ -110,6 +110,17 @@ TEST(TuneCommand, ResumesToTheSameAdapterAndOnlyTheSameRun) {
   EXPECT_NE(file_text("parts/adapter.gguf"), file_text("whole/adapter.gguf"));
 }
 
+TEST(TuneCommand, DoesNotRepeatAFirstTokenThatItsDataSpells) {
+  const auto tuned = [](const std::string& first) {
+    write_text("a.jsonl", R"({"text": ")" + first + "Hello\"}\n" + R"({"prompt": ")" + first +
+                              R"(the", "completion": "re"})");
+    write_text("a.txt", first + "Hello there");
+    return tune(
+        {"--data", "a.jsonl", "--test", "a.txt", "--special", "--out", "run", "--overwrite"});
+  };
+  EXPECT_EQ(tuned("<s>"), tuned(""));
+}
+
 TEST(TuneCommand, ReadsTextAsWindowsSavesIt) {
   write_text("plain.txt", some_text());
   write_text("windows.txt", "\xEF\xBB\xBF" + some_text("\r\n"));
@@ -126,6 +137,7 @@ TEST(TuneCommand, NamesWhatIsWrongWithItsDataOrItsFolder) {
   refuses("a.jsonl", pairs() + R"({"prompt": "a"})", "a.jsonl:31: ");
   refuses("a.jsonl", R"({"prompt": ")" + std::string(70, '#') + R"(", "completion": "a"})",
           "a.jsonl:1: it has 73 tokens");
+  refuses("a.jsonl", R"({"messages": []})", R"(needs "prompt" and "completion", or else "text")");
   refuses("a.jsonl", "[1]", "expected JSON Lines");
   refuses("a.txt", "caf\xE9", "--encoding");
   refuses("a.txt", "", "no text");

@@ -22,6 +22,8 @@ TEST(GgufModel, NamesWhatReelLacks) {
   EXPECT_ERROR(load_with("llama.expert_count", 8U), kFile, "mixture of experts");
   EXPECT_ERROR(load_with("llama.rope.scaling.type", "longrope"), kFile, "\"longrope\"");
   EXPECT_ERROR(load_with("llama.rope.dimension_count", 4U), kFile, "turn 4 of a head's 8");
+  EXPECT_ERROR(load_with("llama.attention.sliding_window", 4U), kFile, "sliding window of 4");
+  EXPECT_ERROR(load_with("llama.attention.causal", false), kFile, "not causal");
   EXPECT_ERROR(load_with("split.count", 2U), kFile, "split model");
   EXPECT_ERROR(load_with("tokenizer.ggml.model", "bert"), kFile, "tokenizer \"bert\"");
   EXPECT_ERROR(load_with("tokenizer.ggml.model", "gpt2"), kFile,
@@ -62,6 +64,8 @@ TEST(FolderModel, NamesWhatReelLacksOrWhatDisagrees) {
   EXPECT_ERROR(with("/vocab_size", 400), kFile, "[344,32]", "[400,32]");
   EXPECT_ERROR(load_with("llama", "config.json", "/tie_word_embeddings", false), kFile,
                "lm_head.weight");
+  EXPECT_ERROR(with("/layer_types/1", "sliding_attention"), kFile, "\"sliding_attention\"");
+  EXPECT_ERROR(lm::load(golden_path("gpt2/model.safetensors")), kFile, "give its folder");
   EXPECT_ERROR(lm::load(golden_path("smollm")), kFile, "config.json");
 }
 

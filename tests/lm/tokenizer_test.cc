@@ -100,6 +100,33 @@ TEST(Tokenizer, KnowsWhatEndsAText) {
   EXPECT_ERROR(tokenizer.decode(Tokens{9999}), kIndex, "9999");
 }
 
+TEST(Tokenizer, EndsATextWithTheTokenOfItsOwnSettings) {
+  const auto folder = changed_folder("qwen2", "config.json",
+                                     [](nlohmann::json& json) { json["eos_token_id"] = {0, 2}; });
+  for (const std::string end : {R"("</s>")", R"({"content": "</s>"})"}) {
+    write_text("qwen2/tokenizer_config.json", R"({"eos_token": )" + end + '}');
+    EXPECT_EQ(lm::load_tokenizer(folder).end_token(), 2);
+  }
+}
+
+TEST(Tokenizer, StopsAtTheEndOfATurnThatAGgufFileDoesNotName) {
+  save_gguf({{{"tokenizer.ggml.model", "gpt2"},
+              {"tokenizer.ggml.pre", "llama-bpe"},
+              {"tokenizer.ggml.tokens",
+               std::vector<std::string>{"a", "<|end_of_text|>", "<|eot_id|>", "<|python_tag|>"}},
+              {"tokenizer.ggml.token_type", std::vector{1, 3, 3, 3}},
+              {"tokenizer.ggml.merges", std::vector<std::string>()},
+              {"tokenizer.ggml.eos_token_id", 1U},
+              {"tokenizer.ggml.unknown_token_id", 1U}}},
+            temp_path("chat.gguf"));
+  const lm::Tokenizer tokenizer = lm::load_tokenizer(temp_path("chat.gguf"));
+  EXPECT_EQ(tokenizer.end_token(), 1);
+  EXPECT_TRUE(tokenizer.is_stop(2));
+  EXPECT_FALSE(tokenizer.is_stop(3));
+  // A byte that it lacks must not end the text.
+  EXPECT_EQ(tokenizer.encode("a\4a"), Tokens({0, 0}));
+}
+
 TEST(TextStream, NeverSplitsACharacter) {
   lm::TextStream stream;
   EXPECT_EQ(stream.add("a\xF0\x9F"), "a");

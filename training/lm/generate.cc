@@ -28,12 +28,7 @@ class Stopwatch {
 
 std::vector<Token> prompt_tokens(const Tokenizer& tokenizer, std::string_view prompt,
                                  bool parse_special, std::int64_t context) {
-  std::vector<Token> tokens =
-      tokenizer.encode(prompt, {.add_special = false, .parse_special = parse_special});
-  // A prompt may spell the first token itself.
-  const std::vector<Token> start = tokenizer.start_tokens();
-  if (std::ranges::mismatch(start, tokens).in1 != start.end())
-    tokens.insert(tokens.begin(), start.begin(), start.end());
+  std::vector<Token> tokens = tokenizer.encode_prompt(prompt, parse_special);
   // A model without a first token has seen each text start after the end of another.
   if (const std::optional<Token> end = tokenizer.end_token(); tokens.empty() && end)
     tokens = {*end};

@@ -158,8 +158,8 @@ Model Model::with_lora(const nn::LoRAOptions& options,
   Model adapted(config_, weights_, adapt, options.alpha);
   for (const std::string& kind : kinds) {
     if (!known.contains(kind))
-      fail(ErrorKind::kInvalidArgument, "with_lora: there is no layer ", excerpt(kind), " among ",
-           absl::StrJoin(known, ", "));
+      fail(ErrorKind::kInvalidArgument, "an adapter cannot change the layers ", excerpt(kind),
+           "; the model has ", absl::StrJoin(known, ", "));
   }
   return adapted;
 }

@@ -46,6 +46,10 @@ std::string speed_of(const lm::Generation& made) {
 
 void generate(const GenerateFlags& flags) {
   const auto [base, tokenizer] = lm::load(flags.model, start_machine(flags.machine));
+  if (flags.temperature == 0 &&
+      (flags.top_k > 0 || flags.top_p < 1 || flags.min_p > 0 || flags.seed != 0))
+    std::cerr << "without --temperature the likeliest token is taken, whatever --top-k, --top-p, "
+                 "--min-p and --seed say\n";
   const bool is_terminal = isatty(STDOUT_FILENO) != 0;
   const auto show = [&](std::string_view text) {
     return static_cast<bool>(std::cout << (is_terminal ? for_terminal(text) : text) << std::flush);

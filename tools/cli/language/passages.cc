@@ -1,6 +1,7 @@
 #include "reel/tools/cli/language/passages.h"
 
 #include <algorithm>
+#include <iostream>
 #include <utility>
 
 #include <absl/strings/ascii.h>
@@ -10,6 +11,7 @@
 #include "reel/core/base/files/file.h"
 #include "reel/core/base/files/json.h"
 #include "reel/tools/cli/common/paths.h"
+#include "reel/tools/cli/common/printable.h"
 #include "reel/training/tables/text/cells.h"
 #include "reel/training/tables/text/line_reader.h"
 
@@ -40,10 +42,13 @@ class PassageReader {
   std::vector<Passage> read_text(InputFile& file) const {
     if (file.read_to(kLongestText + 1)) refuse("it has over ", kLongestText, " bytes of text");
     std::string text(absl::StripPrefix(std::exchange(file.buffer(), {}), kByteOrderMark));
+    if (const std::size_t zero = text.find('\0'); zero != std::string::npos)
+      refuse("byte ", zero + 1,
+             " is zero, so it is not text, or is in an encoding such as utf-16 (--encoding)");
     if (!is_utf8(text))
       refuse("it is not UTF-8 text; name its encoding, such as cp1252 or utf-16 (--encoding)");
     absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
-    const std::vector<lm::Token> tokens = encode(text, /*continues=*/false);
+    const std::vector<lm::Token> tokens = tokenizer_.encode_prompt(text, flags_.special);
 
     // The model reads all of a passage but its last token.
     const std::vector<lm::Token> start = tokenizer_.start_tokens();
@@ -51,7 +56,7 @@ class PassageReader {
     const std::int64_t stretch = longest - std::ssize(start);
     if (stretch < 1) refuse("--context leaves no room for text");
     std::vector<Passage> passages;
-    for (std::int64_t first = 0; first < std::ssize(tokens); first += stretch) {
+    for (std::int64_t first = std::ssize(start); first < std::ssize(tokens); first += stretch) {
       Passage passage{start, std::max<std::int64_t>(std::ssize(start), 1)};
       passage.tokens.insert(passage.tokens.end(), tokens.begin() + first,
                             tokens.begin() + std::min(first + stretch, std::ssize(tokens)));
@@ -60,7 +65,7 @@ class PassageReader {
     return passages;
   }
 
-  std::vector<Passage> read_lines(InputFile& file) const {
+  std::vector<Passage> read_lines(InputFile& file) {
     std::vector<Passage> passages;
     LineReader lines(file);
     while (const std::optional<std::string_view> line = lines.next()) {
@@ -69,31 +74,37 @@ class PassageReader {
         passages.push_back(
             with_context([&] { return lines.place(); }, [&] { return passage_of(text); }));
     }
+    if (prompts_with_spaces_ > 0) {
+      std::cerr
+          << printable(file.path().string()) << ": " << prompts_with_spaces_
+          << " prompts end in a space; a model learns more easily if that starts the completion\n";
+    }
     return passages;
   }
 
  private:
-  std::vector<lm::Token> encode(std::string_view text, bool continues) const {
-    return tokenizer_.encode(
-        text, {.add_special = false, .parse_special = flags_.special, .continues = continues});
-  }
-
   // The prompt is encoded alone, as it will be when the model is asked to continue it.
-  Passage passage_of(std::string_view line) const {
+  Passage passage_of(std::string_view line) {
     if (!line.starts_with('{'))
       refuse("expected JSON Lines, with a whole object on each line, not ", in_quotes(line));
     const Json example = parse_json(line);
-    const bool is_plain =
-        example.contains("text") && !example.contains("prompt") && !example.contains("completion");
+    const bool is_plain = !example.contains("prompt") && !example.contains("completion");
+    if (is_plain && !example.contains("text"))
+      refuse(R"(a line needs "prompt" and "completion", or else "text", and this is )",
+             in_quotes(line));
     const std::string prompt = is_plain ? "" : as_string(member(example, "prompt"), "the prompt");
-    const char* scored = is_plain ? "text" : "completion";
-    Passage passage{tokenizer_.start_tokens()};
+    const char* key = is_plain ? "text" : "completion";
+    const std::string& scored = as_string(member(example, key), key);
+    if (prompt.ends_with(' ')) ++prompts_with_spaces_;
+    Passage passage{tokenizer_.encode_prompt(prompt.empty() ? scored : prompt, flags_.special)};
     const auto append = [&](const std::vector<lm::Token>& more) {
       passage.tokens.insert(passage.tokens.end(), more.begin(), more.end());
     };
-    append(encode(prompt, /*continues=*/false));
-    passage.first_scored = std::max<std::int64_t>(std::ssize(passage.tokens), 1);
-    append(encode(as_string(member(example, scored), scored), /*continues=*/!prompt.empty()));
+    passage.first_scored = std::max<std::int64_t>(
+        std::ssize(prompt.empty() ? tokenizer_.start_tokens() : passage.tokens), 1);
+    if (!prompt.empty())
+      append(tokenizer_.encode(
+          scored, {.add_special = false, .parse_special = flags_.special, .continues = true}));
     // The model learns where to stop.
     const bool has_stop = std::ssize(passage.tokens) > passage.first_scored &&
                           tokenizer_.is_stop(passage.tokens.back());
@@ -111,6 +122,7 @@ class PassageReader {
   const TextFlags& flags_;
   const lm::Tokenizer& tokenizer_;
   std::int64_t context_;
+  std::int64_t prompts_with_spaces_ = 0;
 };
 
 }  // namespace
@@ -119,7 +131,7 @@ std::vector<Passage> read_passages(const std::filesystem::path& path, const Text
                                    const lm::Tokenizer& tokenizer, std::int64_t context) {
   InputFile file(path, flags.encoding);
   if (file.format() != FileFormat::kText) file.refuse_format("text or JSON Lines");
-  const PassageReader reader(flags, tokenizer, context);
+  PassageReader reader(flags, tokenizer, context);
   const bool has_lines = flags.format.empty() ? holds_json_lines(file) : flags.format == "jsonl";
   std::vector<Passage> passages =
       has_lines ? reader.read_lines(file) : in_file(path, [&] { return reader.read_text(file); });

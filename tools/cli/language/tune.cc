@@ -40,6 +40,7 @@ class Tuning {
       : flags_(flags),
         corpora_(load_corpora(flags.text, base.tokenizer, base.model.config().context, flags.seed)),
         base_fingerprint_(model_fingerprint(base.model)),
+        base_(base.model),
         model_(with_new_adapter(base.model)) {}
 
   const Corpora& corpora() const { return corpora_; }
@@ -55,9 +56,8 @@ class Tuning {
     return runs.empty() ? fs::path() : runs[0].checkpoint;
   }
 
-  // A new adapter changes nothing, so before the fit this is the base's.
-  double test_perplexity() const {
-    const double perplexity = std::exp(trainer_.evaluate(test_).at("loss"));
+  double base_perplexity() const {
+    const double perplexity = std::exp(trainer_for(base_, {}).evaluate(test_).at("loss"));
     if (!std::isfinite(perplexity))
       fail_file(flags_.model, "its perplexity is not finite; its weights may be damaged");
     return perplexity;
@@ -104,21 +104,20 @@ class Tuning {
         flags_.layers);
   }
 
-  Trainer make_trainer() {
-    const optim::AdamW optimizer(
-        model_.trainable_parameters(),
-        {.learning_rate = settings_.note("--learning-rate", flags_.learning_rate),
-         .weight_decay = 0});
-    const int warmup = settings_.note("--warmup", flags_.warmup);
-    return {[this](const Tensor& tokens) { return model_.features(tokens); },
-            [this](const Tensor& features, const Tensor& labels) {
-              return model_.loss(features, labels);
+  Trainer trainer_for(const lm::Model& model, TrainerOptions options) const {
+    return {[&model](const Tensor& tokens) { return model.features(tokens); },
+            [&model](const Tensor& features, const Tensor& labels) {
+              return model.loss(features, labels);
             },
-            optimizer,
-            {.max_gradient_norm = settings_.note("--clip", flags_.clip),
-             .accumulate = settings_.note("--accumulate", flags_.accumulate),
-             .schedule = warmup > 0 ? optim::warmup(warmup) : optim::Schedule(),
-             .model = model_}};
+            optimizer_, std::move(options)};
+  }
+
+  TrainerOptions training_options() {
+    const int warmup = settings_.note("--warmup", flags_.warmup);
+    return {.max_gradient_norm = settings_.note("--clip", flags_.clip),
+            .accumulate = settings_.note("--accumulate", flags_.accumulate),
+            .schedule = warmup > 0 ? optim::warmup(warmup) : optim::Schedule(),
+            .model = model_};
   }
 
   // What a resumed run must repeat.
@@ -134,6 +133,7 @@ class Tuning {
   Settings settings_;
   Corpora corpora_;
   std::string base_fingerprint_;
+  lm::Model base_;
   lm::Model model_;
   data::Loader batches_{corpora_.train,
                         {.batch = settings_.note("--batch", flags_.batch),
@@ -141,7 +141,10 @@ class Tuning {
                          .seed = flags_.seed,
                          .prefetch = 0}};
   data::Loader test_{corpora_.test, {.batch = flags_.batch, .prefetch = 0}};
-  Trainer trainer_ = make_trainer();
+  optim::AdamW optimizer_{model_.trainable_parameters(),
+                          {.learning_rate = settings_.note("--learning-rate", flags_.learning_rate),
+                           .weight_decay = 0}};
+  Trainer trainer_ = trainer_for(model_, training_options());
 };
 
 }  // namespace
@@ -153,14 +156,20 @@ int tune(const TuneFlags& flags) {
   const fs::path resumed = tuning.resumed_checkpoint();
   folder.claim(resumed, {flags.model, flags.text.data, flags.text.test});
   std::cerr << describe_corpora(flags.text, tuning.corpora()) << '\n';
-  const double before = tuning.test_perplexity();
-  std::cerr << "test perplexity before: " << before << '\n';
+  const auto score_base = [&] {
+    const double perplexity = tuning.base_perplexity();
+    std::cerr << "test perplexity before: " << perplexity << '\n';
+    return perplexity;
+  };
+  // A resumed run may be refused or stopped again, so it leaves that until its end.
+  double before = resumed.empty() ? score_base() : 0;
 
   std::optional<Profiler> profiler;
   if (flags.profile) profiler.emplace();
   const FitResult result = tuning.fit(folder.progress(), !resumed.empty());
   if (profiler) show_profile(*profiler, folder.progress());
   if (result.stopped_by_callback) return report_stop(result, folder.progress());
+  if (!resumed.empty()) before = score_base();
   tuning.save(folder, result, before);
 
   const Scores& scores = result.history.back().scores;

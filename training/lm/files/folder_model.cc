@@ -65,6 +65,11 @@ void read_gpt2_sizes(const JsonSettings& settings, lm::Config& config) {
 void read_llama_sizes(const JsonSettings& settings, lm::Config& config) {
   settings.expect("hidden_act", "silu");
   settings.expect("use_sliding_window", false);
+  if (const Json* types = settings.find("layer_types")) {
+    for (const Json& type : as_array(*types, "layer_types")) {
+      if (type != "full_attention") refuse("Reel lacks layers of the type ", excerpt(type));
+    }
+  }
   config.context = settings.integer("max_position_embeddings");
   config.layers = settings.integer("num_hidden_layers");
   config.width = settings.integer("hidden_size");

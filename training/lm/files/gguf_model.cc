@@ -65,6 +65,19 @@ bool read_gguf_splitting(const GgufSettings& settings, Vocabulary& vocabulary) {
   return is_llama3;
 }
 
+// Many files of chat models name only one of the tokens that end a turn or a text.
+void add_stops_by_spelling(Vocabulary& vocabulary) {
+  constexpr std::array<std::string_view, 6> kEndings = {
+      "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>", "<|end|>"};
+  for (const std::string_view ending : kEndings) {
+    const auto token =
+        std::ranges::find(vocabulary.spellings, ending) - vocabulary.spellings.begin();
+    if (token < std::min(std::ssize(vocabulary.spellings), std::ssize(vocabulary.kinds)) &&
+        vocabulary.kinds[token] == TokenKind::kSpecial)
+      vocabulary.stops.push_back(token);
+  }
+}
+
 }  // namespace
 
 lm::Model model_of(const Gguf& file) {
@@ -97,6 +110,11 @@ lm::Model model_of(const Gguf& file) {
   check_sizes(config);
   if (settings.real("attention.scale", 0) != 0)
     refuse("it has its own attention.scale, which Reel lacks");
+  if (settings.integer("attention.causal", 1) == 0)
+    refuse("its attention is not causal, as Reel's is");
+  if (const std::int64_t window = settings.integer("attention.sliding_window", 0);
+      window > 0 && window < config.context)
+    refuse("it has a sliding window of ", window, " tokens, which Reel lacks");
   lm::Weights weights = file.tensors;
   if (!is_gpt2) read_gguf_rotary(settings, weights, config);
   return {config, weights};
@@ -137,7 +155,7 @@ Vocabulary vocabulary_of(const Gguf& file) {
     if (vocabulary.is_byte_level && !settings.has(key)) return std::nullopt;
     return settings.integer(key, usual);
   };
-  vocabulary.unknown = special("unknown_token_id", 0);
+  if (!vocabulary.is_byte_level) vocabulary.unknown = special("unknown_token_id", 0);
   if (const auto first = special("bos_token_id", 1);
       first && settings.integer("add_bos_token", starts_with_token) != 0)
     vocabulary.before_text = {*first};
@@ -146,6 +164,7 @@ Vocabulary vocabulary_of(const Gguf& file) {
   for (const char* key : {"eot_token_id", "eom_token_id"}) {
     if (settings.has(key)) vocabulary.stops.push_back(settings.integer(key));
   }
+  add_stops_by_spelling(vocabulary);
   return vocabulary;
 }
 

@@ -1,5 +1,6 @@
 #include "reel/training/lm/files/load.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "reel/core/base/files/file.h"
@@ -33,9 +34,31 @@ void add_stops(const fs::path& file, Vocabulary& vocabulary) {
   });
 }
 
+// Of several such tokens, the tokenizer's own settings say which a text or a turn should end with.
+void add_own_end(const fs::path& file, Vocabulary& vocabulary) {
+  if (std::error_code absent; !fs::exists(file, absent)) return;
+  const Json json = read_json_file(file, kLongestTokenizerFile);
+  in_file(file, [&] {
+    const Json* end = JsonSettings(json, "the file").find("eos_token");
+    if (end == nullptr) return;
+    const auto found = std::ranges::find(
+        vocabulary.spellings,
+        as_string(end->is_object() ? member(*end, "content") : *end, "eos_token"));
+    if (found != vocabulary.spellings.end())
+      vocabulary.stops.push_back(found - vocabulary.spellings.begin());
+  });
+}
+
+Gguf load_model_file(const fs::path& path) {
+  if (path.extension() == ".safetensors" || path.extension() == ".json")
+    fail_file(path, "it is one file of a Hugging Face model; give its folder");
+  return load_gguf(path, Device::cpu());
+}
+
 Tokenizer read_tokenizer_json(const fs::path& file) {
   const Json json = read_json_file(file, kLongestTokenizerFile);
   Vocabulary vocabulary = in_file(file, [&] { return vocabulary_of(json); });
+  add_own_end(file.parent_path() / "tokenizer_config.json", vocabulary);
   for (const char* name : {"config.json", "generation_config.json"})
     add_stops(file.parent_path() / name, vocabulary);
   return in_file(file, [&] { return Tokenizer(std::move(vocabulary)); });
@@ -43,7 +66,7 @@ Tokenizer read_tokenizer_json(const fs::path& file) {
 
 Pretrained read_both(const fs::path& path) {
   if (is_folder(path)) return {read_model_folder(path), load_tokenizer(path)};
-  const Gguf file = load_gguf(path, Device::cpu());
+  const Gguf file = load_model_file(path);
   return in_file(path, [&] { return Pretrained{model_of(file), Tokenizer(vocabulary_of(file))}; });
 }
 
@@ -61,7 +84,7 @@ Pretrained load(const fs::path& path, Device device) {
 
 Model load_model(const fs::path& path, Device device) {
   const auto from_gguf = [&] {
-    const Gguf file = load_gguf(path, Device::cpu());
+    const Gguf file = load_model_file(path);
     return in_file(path, [&] { return model_of(file); });
   };
   Model model = is_folder(path) ? read_model_folder(path) : from_gguf();
@@ -72,7 +95,7 @@ Model load_model(const fs::path& path, Device device) {
 Tokenizer load_tokenizer(const fs::path& path) {
   if (is_folder(path)) return read_tokenizer_json(path / "tokenizer.json");
   if (path.extension() == ".json") return read_tokenizer_json(path);
-  const Gguf file = load_gguf(path, Device::cpu());
+  const Gguf file = load_model_file(path);
   return in_file(path, [&] { return Tokenizer(vocabulary_of(file)); });
 }
 

@@ -41,7 +41,7 @@ class TokenizerJson {
     if (json == nullptr) json = file_.find(stage);
     if (json == nullptr) return;
     const JsonSettings step(*json, stage);
-    const std::string type = step.text("type");
+    const std::string type = with_context([&] { return stage; }, [&] { return step.text("type"); });
     if (type == "Sequence") {
       for (const Json& each : as_array(step.at(list), list))
         for_each_step(stage, list, read_step, &each);
@@ -157,7 +157,11 @@ class TokenizerJson {
   }
 
   void read_added(const JsonSettings& added) {
-    for (const char* option : {"single_word", "lstrip", "rstrip"}) added.expect(option, false);
+    with_context([&] { return "the added token " + excerpt(added.at("content")); },
+                 [&] {
+                   for (const char* option : {"single_word", "lstrip", "rstrip"})
+                     added.expect(option, false);
+                 });
     const std::size_t token = place_of(added.integer("id"));
     vocabulary_.spellings[token] = added.text("content");
     vocabulary_.kinds[token] =

@@ -163,9 +163,7 @@ void Merger::emit(const Symbol& symbol, std::vector<Token>& tokens) const {
   if (symbol.token != kNoToken) return tokens.push_back(symbol.token);
   for (const unsigned char byte : symbol.bytes) {
     const std::optional<Token> token = byte_tokens_[byte] ? byte_tokens_[byte] : unknown_;
-    if (!token)
-      fail(ErrorKind::kInvalidArgument, "encode: the vocabulary has no token for the byte ", +byte);
-    tokens.push_back(*token);
+    if (token) tokens.push_back(*token);
   }
 }
 

@@ -154,6 +154,14 @@ std::vector<Token> Tokenizer::start_tokens() const {
   return {state_->vocabulary.before_text.begin(), state_->vocabulary.before_text.end()};
 }
 
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text, bool parse_special) const {
+  std::vector<Token> tokens = encode(text, {.add_special = false, .parse_special = parse_special});
+  const std::vector<Token> start = start_tokens();
+  if (std::ranges::mismatch(start, tokens).in1 != start.end())
+    tokens.insert(tokens.begin(), start.begin(), start.end());
+  return tokens;
+}
+
 std::optional<Token> Tokenizer::end_token() const {
   const std::vector<std::int64_t>& stops = state_->vocabulary.stops;
   return stops.empty() ? std::nullopt : std::optional(static_cast<Token>(stops[0]));

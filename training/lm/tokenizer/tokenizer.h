@@ -41,8 +41,8 @@ class Tokenizer {
  public:
   explicit Tokenizer(internal::Vocabulary vocabulary);
 
-  // The text may be any bytes. One that the vocabulary lacks becomes its unknown token, or is a
-  // kInvalidArgument error if it has none.
+  // The text may be any bytes. One that the vocabulary lacks becomes its unknown token, or is
+  // left out if it has none, as it was when the model was trained.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
 
   // The bytes that the tokens stand for, which may end within a character: see TextStream. A
@@ -54,6 +54,8 @@ class Tokenizer {
 
   // What `add_special` puts before a text.
   std::vector<Token> start_tokens() const;
+  // The tokens of a text that is to be continued: those, unless it spells them itself, and no end.
+  std::vector<Token> encode_prompt(std::string_view text, bool parse_special = false) const;
   // The token that ends a text, if there is one.
   std::optional<Token> end_token() const;
   // Whether generation stops at this token, which ends a text or a turn of a chat.

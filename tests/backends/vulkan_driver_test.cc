@@ -102,6 +102,15 @@ TEST(Validation, StopsAtAMissingBarrier) {
   EXPECT_DEATH(race(), "Vulkan validation: .*hazard");
 }
 
+TEST(Validation, LetsAnotherLayerLookUpAFunctionOfTheInstance) {
+  in_new_process([] {
+    using namespace internal::vulkan;
+    VkDevice device = Gpu::of(kGpu).device;
+    vk.GetDeviceProcAddr(device, "vkGetPhysicalDeviceVideoEncodeQualityLevelPropertiesKHR");
+    EXPECT_EQ(floats({2}).to(kGpu).item<float>(), 2);
+  });
+}
+
 TEST(Failures, CooperativeMatricesThatDoNotCompileGiveWayToThePlainKernel) {
   in_new_process([] {
     stand_in::refuse_matrices();

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/string_view.h"
 #include "reel/core/base/fail.h"
 
 namespace reel::internal::vulkan {
@@ -17,6 +18,10 @@ constinit std::atomic<bool> is_forked = false;
 VkBool32 stop_at_message(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
                          VkDebugUtilsMessageTypeFlagsEXT /*type*/,
                          const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
+  // A layer that comes with NVIDIA's driver earns this warning as a device opens. The look-up that
+  // it is about gives null, and harms nothing.
+  if (absl::NullSafeStringView(data->pMessageIdName) == "WARNING-vkGetDeviceProcAddr-device")
+    return VK_FALSE;
   std::fprintf(stderr, "Vulkan validation: %s\n", data->pMessage);
   std::abort();
 }

@@ -21,7 +21,7 @@ namespace reel::internal::vulkan {
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(QueueSubmit)                \
   F(ResetCommandPool) F(ResetFences) F(WaitForFences) F(CreateQueryPool) F(DestroyQueryPool)      \
-  F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetQueryPoolResults)                            \
+  F(CmdResetQueryPool) F(CmdWriteTimestamp) F(GetQueryPoolResults) F(GetFenceStatus)              \
   F(EnumerateDeviceExtensionProperties) F(GetPhysicalDeviceMemoryProperties2)                     \
   F(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 // clang-format on

@@ -1,6 +1,7 @@
 #include "reel/backends/vulkan/runtime/stream.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <deque>
 
@@ -10,6 +11,16 @@ namespace reel::internal::vulkan {
 namespace {
 
 constexpr int kFrames = 4;
+
+// A thread that sleeps on a fence takes some 30 microseconds to wake, which is 1% of this.
+constexpr std::chrono::milliseconds kLongestPoll(3);
+
+void poll(VkDevice device, VkFence fence) {
+  const auto end = std::chrono::steady_clock::now() + kLongestPoll;
+  while (vk.GetFenceStatus(device, fence) == VK_NOT_READY) {
+    if (std::chrono::steady_clock::now() >= end) return;
+  }
+}
 
 }  // namespace
 
@@ -32,7 +43,9 @@ void record_barrier(VkCommandBuffer commands) {
 }
 
 Stream::Stream(const Adapter& adapter, VkDevice device, Memory& memory)
-    : device_(device), most_work_(adapter.features.submission_work) {
+    : device_(device),
+      most_work_(adapter.features.submission_work),
+      polls_(!adapter.features.is_software) {
   vk.GetDeviceQueue(device, adapter.queue_family, 0, &queue_);
   for (int i = 0; i < kFrames; ++i) {
     Frame frame{{adapter, device, VK_COMMAND_BUFFER_LEVEL_PRIMARY},
@@ -62,6 +75,7 @@ void Stream::ensure(VkResult result, const char* action) {
 
 void Stream::wait(Frame& frame) {
   if (!frame.is_pending) return;
+  if (polls_) poll(device_, frame.fence);
   ensure(vk.WaitForFences(device_, 1, &frame.fence, VK_TRUE, UINT64_MAX), "finish its work");
   ensure(vk.ResetFences(device_, 1, &frame.fence), "finish its work");
   frame.is_pending = false;

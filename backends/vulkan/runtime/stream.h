@@ -96,6 +96,7 @@ class Stream {
 
   VkDevice device_;
   double most_work_;
+  bool polls_;  // A software driver needs the core that polling would take.
   VkQueue queue_ = nullptr;
   std::vector<Frame> frames_;
   std::uint64_t serial_ = 0;    // Counts frames.

@@ -24,6 +24,13 @@ bool may_be_linear(const Entry& entry, const Path& path) {
          path.contains(entry.input(0)) != path.contains(entry.input(1));
 }
 
+// Each gradient of a product of halves is one more product, which rounds once. Left in halves, it
+// can use a device's matrix units.
+bool is_product_of_halves(const Entry& entry, const Derivative* rule) {
+  return entry.op()->terms != nullptr && rule != nullptr && rule->transpose != nullptr &&
+         std::ranges::all_of(entry.inputs(), is_half, &Tensor::dtype);
+}
+
 }  // namespace
 
 Decomposition::Decomposition(const Entry& entry, const Mask& wanted)
@@ -50,7 +57,8 @@ Tensors input_gradients(const Entry& entry, const Mask& wanted, std::span<const 
     return static_cast<const CustomEntry&>(entry).pullback()(entry, incoming[0], wanted);
   const Derivative* rule = derivative_of(*op);
   // The rules are for real numbers, and would round a half at each of their steps.
-  const bool is_rewritten = needs_other_dtypes(*op, entry.inputs());
+  const bool is_rewritten =
+      needs_other_dtypes(*op, entry.inputs()) && !is_product_of_halves(entry, rule);
   if (rule == nullptr || is_rewritten) {
     if (op->decompose == nullptr && !is_rewritten)
       fail(ErrorKind::kGradient, op->name, ": has no derivative");

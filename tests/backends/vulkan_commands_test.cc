@@ -255,6 +255,25 @@ TEST_F(VulkanCommands, AWriteOfRowsCostsWhatItWrites) {
   }
 }
 
+TEST_F(VulkanCommands, TheGradientsOfAProductOfHalvesUseCooperativeMatrices) {
+  const auto slopes = [](const Tensor& a, const Tensor& b) {
+    return grad([](const std::vector<Tensor>& x) { return sum(square(matmul(x[0], x[1]))); })(
+        std::vector{a, b});
+  };
+  const Graph graph = trace(slopes, {{"a", {64, 48}, DType::kF16}, {"b", {48, 32}, DType::kF16}});
+  const internal::Plan plan = make_plan(optimize(internal::data_of(graph)));
+  const Features features{
+      .subgroups = true, .matrix_shapes = {{DType::kF16, 16, 16, 16}}, .subgroup_size = 32};
+  const Schedule schedule(plan, features,
+                          internal::SmallVector<bool, 8>(plan.buffers.size(), true));
+  std::size_t products = 0;
+  for (const Schedule::Stage& stage : schedule.stages) {
+    for (const Schedule::Group& group : stage)
+      products += group[0].source.find("coopMatMulAdd") != std::string::npos ? group.size() : 0;
+  }
+  EXPECT_EQ(products, 3);
+}
+
 TEST_F(VulkanCommands, AnEagerOpOfAKnownKindBuildsNoShader) {
   const Tensor x = ones({50, 8});
   const EagerKernels& eager = Gpu::of(Device::vulkan()).eager;

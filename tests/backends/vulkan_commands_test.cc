@@ -255,6 +255,25 @@ TEST_F(VulkanCommands, AWriteOfRowsCostsWhatItWrites) {
   }
 }
 
+TEST_F(VulkanCommands, TheChecksOfAllGradientsShareDispatches) {
+  const auto dispatches = [](int depth) {
+    std::vector<Variable> weights;
+    std::generate_n(std::back_inserter(weights), depth, [] { return Variable(ones({8, 8})); });
+    const auto model = [&](Tensor x) {
+      for (const Variable& weight : weights) x = matmul(x, weight);
+      return x;
+    };
+    const auto loss = [](const Tensor& y, const Tensor& wanted) { return mse_loss(y, wanted); };
+    const Trainer trainer(model, loss, optim::SGD(weights, {.learning_rate = 0.1}));
+    trainer.train_step(ones({8, 8}), ones({8, 8}));
+    const Schedule schedule = schedule_of(trainer.graph());
+    expect_no_race(schedule);
+    return dispatches_in(schedule);
+  };
+  // A layer adds a product and its two gradients, and nothing for its check.
+  EXPECT_LE(dispatches(12) - dispatches(8), 4 * 3);
+}
+
 TEST_F(VulkanCommands, TheGradientsOfAProductOfHalvesUseCooperativeMatrices) {
   const auto slopes = [](const Tensor& a, const Tensor& b) {
     return grad([](const std::vector<Tensor>& x) { return sum(square(matmul(x[0], x[1]))); })(

@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::int64_t kAlignment = 256;
 
+// A launch may be put off though that keeps this much more memory in use.
+constexpr std::int64_t kMostKeptBytes = 64 << 10;
+
 void add_control_launch(LaunchList& list, const Step& step,
                         const std::vector<std::int64_t>& scratch_bytes) {
   Launch launch{.can_fail = step.can_fail()};
@@ -32,15 +35,32 @@ Task task_of(const Launch& launch) {
 }
 
 // The earliest stage for each launch. But one that writes a Variable goes as late as it can, where
-// those meet and share dispatches.
+// those meet and share dispatches. So does one that works only for such launches, as the check of a
+// gradient does, unless that would keep a large temporary alive.
 std::vector<int> choose_stages(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
   const Dependencies dependencies(tasks, buffers);
   std::vector<int> stages = dependencies.level_of;
   std::vector<int> latest(tasks.size(), std::ranges::max(stages));
+  std::vector<int> last_read(buffers.size());
+  // Whether a launch that was put off waits for each, and whether any other does.
+  std::vector<bool> feeds_late(tasks.size());
+  std::vector<bool> feeds_early(tasks.size());
   for (std::size_t i = tasks.size(); i-- > 0;) {
-    if (tasks[i].writes_variable(buffers)) stages[i] = latest[i];
-    for (const int earlier : dependencies.predecessors[i])
+    std::int64_t kept = 0;
+    for (const int buffer : tasks[i].reads) {
+      if (buffers[buffer].kind == Buffer::Kind::kTemporary && last_read[buffer] < latest[i])
+        kept += buffers[buffer].bytes;
+    }
+    const bool is_late =
+        tasks[i].writes_variable(buffers) ||
+        (feeds_late[i] && !feeds_early[i] && !tasks[i].can_fail && kept <= kMostKeptBytes);
+    if (is_late) stages[i] = latest[i];
+    for (const int buffer : tasks[i].reads)
+      last_read[buffer] = std::max(last_read[buffer], stages[i]);
+    for (const int earlier : dependencies.predecessors[i]) {
       latest[earlier] = std::min(latest[earlier], stages[i] - 1);
+      (is_late ? feeds_late : feeds_early)[earlier] = true;
+    }
   }
   return stages;
 }

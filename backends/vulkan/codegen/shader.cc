@@ -21,7 +21,9 @@ constexpr std::int64_t kLargestInteger = (std::int64_t{1} << 31) - (1 << 20);
 // Most GPUs take this many times as long over f64 as over f32.
 constexpr double kWideSlowdown = 32;
 
-// A workgroup finds its launch among those of the dispatch by bisection.
+// A workgroup finds its launch among those of the dispatch by bisection. Its threads then bring the
+// whole record into the cache at once, for a test that never holds. Otherwise each part of it would
+// be a miss of its own, one after another.
 constexpr std::string_view kFrame = R"(
 #define THREADS $0
 layout(local_size_x = THREADS) in;
@@ -38,7 +40,10 @@ void main() {
     if (records.at[middle * $1] <= whole_group) record = middle; else end = middle;
   }
   record *= $1;
-  if (records.at[record + 1] != 0u && FAULT.at[3] != 0u) return;
+  uint is_guarded = records.at[record + 1];
+  uint touched = records.at[record + min(int(gl_LocalInvocationID.x) * 4, $1 - 1)];
+  if (touched >> 1 == 0x7FFFFFFFu + uint(launches)) FAULT.at[0] = 0u;
+  if (is_guarded != 0u && FAULT.at[3] != 0u) return;
   group = int(whole_group - records.at[record]);
   thread = int($3);
 $4$5

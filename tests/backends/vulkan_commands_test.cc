@@ -293,6 +293,27 @@ TEST_F(VulkanCommands, TheGradientsOfAProductOfHalvesUseCooperativeMatrices) {
   EXPECT_EQ(products, 3);
 }
 
+TEST_F(VulkanCommands, AnUpdateThatMayKeepTheOldValueStartsFewWorkgroups) {
+  const std::int64_t cores = Gpu::of(Device::vulkan()).adapter.features.cores;
+  const std::int64_t count = cores * 40'000 + 4;
+  const Variable table(ones({count}));
+  const auto update = [&](const Tensor& doubles) {
+    table.assign(where(doubles, table * 2, table));
+    return doubles;
+  };
+  const Schedule schedule = schedule_of(trace(update, {{"doubles", {}, DType::kBool}}));
+  for (const Schedule::Stage& stage : schedule.stages) {
+    for (const Schedule::Group& group : stage) EXPECT_LE(group[0].groups, 32 * cores);
+  }
+  const auto doubled = compile(update);
+  const auto kept = compile([&](const Tensor& is) { table.assign(where(is, table, table + 1)); });
+  for (const bool is : {false, true}) {
+    doubled(scalar(is));
+    kept(scalar(is));
+  }
+  EXPECT_EQ(std::ranges::count(Tensor(table).to_vector<float>(), 4), count);
+}
+
 TEST_F(VulkanCommands, AnEagerOpOfAKnownKindBuildsNoShader) {
   const Tensor x = ones({50, 8});
   const EagerKernels& eager = Gpu::of(Device::vulkan()).eager;

@@ -213,7 +213,45 @@ TEST(VulkanKernels, EveryTileThatTheTunerMayChooseGivesTheSameBits) {
   }
 }
 
-// No driver at hand has these, so only the shader's compiler sees them.
+// Runs one op as a GPU with many cores would, which unrolls loops that a software driver does not.
+Tensor as_on_gpu(const internal::Op& op, const internal::Attributes& attributes, Tensors operands,
+                 In like) {
+  Gpu& gpu = Gpu::of(kGpu);
+  Features features = gpu.adapter.features;
+  features.is_software = features.needs_short_shaders;
+  features.cores = 100;
+  operands.push_back(zeros_like(like));
+  std::vector<const internal::Layout*> layouts;
+  std::vector<Place> places;
+  for (Tensor& x : operands) {
+    x = x.to(kGpu);
+    layouts.push_back(&internal::data_of(x).layout);
+    places.push_back({DeviceStorage::of(internal::data_of(x)).block.get(), 0});
+  }
+  const internal::SmallVector<bool, 8> aligned(operands.size(), true);
+  const std::size_t inputs = operands.size() - 1;
+  LaunchList list(kGpu, features, aligned);
+  add_launches(list, {internal::step_of(op, attributes, std::span(layouts).first(inputs),
+                                        std::span(layouts).last(1))});
+  const auto lock = gpu.lock();
+  EagerKernel(gpu, std::move(list)).enqueue(places, inputs);
+  return operands.back();
+}
+
+TEST(VulkanKernels, LoopsThatLoadSeveralTurnsAtOnceStopAtTheirEnds) {
+  for (const int length : {3, 77, 9001}) {
+    const Tensor x = small_integers({length, 5});
+    const Tensor sums = sum(x, 0);
+    EXPECT_TRUE(matches(as_on_gpu(internal::kSum, {Shape{0}}, {x}, sums), sums));
+    const Tensor places = where(rand({length}) < 0.9, 3, randint(0, 7, {length}));
+    const Tensor table = scatter_add(zeros({7, 5}), places, x, 0);
+    EXPECT_TRUE(matches(as_on_gpu(internal::kScatterAdd, {std::int64_t{7}},
+                                  {x, reshape(places, {length, 1})}, table),
+                        table));
+  }
+}
+
+// Few drivers have all of these, so only the shader's compiler sees them.
 TEST(VulkanKernels, CooperativeMatricesOfOtherShapesCompile) {
   for (const DType dtype : {DType::kF16, DType::kBF16}) {
     for (const auto [rows, columns, subgroup] :

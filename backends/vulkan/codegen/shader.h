@@ -18,6 +18,10 @@ inline constexpr double kElementWork = 100;
 // The least power of two that is `count` or more, up to `most`.
 std::int64_t lanes_for(std::int64_t count, std::int64_t most = kThreads);
 
+// How many turns of a short loop should start their loads before the first is used. A GPU waits
+// hundreds of cycles for a load, and as long for several as for one.
+inline std::int64_t turns_at_once(const Features& features) { return features.is_software ? 1 : 8; }
+
 // How many neighbouring elements a thread takes at once. A quad is four, from a multiple of four.
 enum class Width : std::uint8_t { kOne = 1, kQuad = 4 };
 inline Width width_for(std::int64_t count) { return count % 4 == 0 ? Width::kQuad : Width::kOne; }

@@ -57,6 +57,8 @@ void add_reduction(LaunchList& list, const Step& loop, const Finish& finish);
 
 // Sums `x` over the sorted `axes`.
 void add_sum(LaunchList& list, const Operand& x, const Shape& axes, const Finish& finish);
+// Adds up the parts of a result that several workgroups made, which follow one another in scratch.
+void add_parts(LaunchList& list, const Operand& parts, const Finish& finish);
 
 // The positions of the `k` smallest elements of each row, or largest, in order. Ties keep theirs.
 void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool largest,

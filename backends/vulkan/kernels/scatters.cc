@@ -88,26 +88,30 @@ void locate(int i) {
 }
 T update(int at) { return updates((matrix * turns + order(list + at)) * width + column); })");
     if (combine_ != nullptr) {
-      shader.declare(absl::Substitute("T join(T a, T b) { return $0; }",
-                                      formula(*combine_, dtype, {"a", "b"})));
+      shader.declare(absl::Substitute(R"(
+T join(T a, T b) { return $0; }
+T join_updates(T x, int at, int end) {
+  for (; at < end; at += $1) {
+    T held[$1];
+    [[unroll]] for (int n = 0; n < $1; ++n) held[n] = update(min(at + n, end - 1));
+    [[unroll]] for (int n = 0; n < $1; ++n) if (at + n < end) x = join(x, held[n]);
+  }
+  return x;
+})",
+                                      formula(*combine_, dtype, {"a", "b"}),
+                                      turns_at_once(list_.features)));
     }
     return shader;
   }
 
   std::string_view combining() const {
     if (combine_ == nullptr) return "\n  return update(end - 1);";
-    if (!block_sums_) {
-      return R"(
-  for (int at = k; at < end; ++at) x = join(x, update(at));
-  return x;)";
-    }
+    if (!block_sums_) return "\n  return join_updates(x, k, end);";
     return R"(
-  for (int at = k; at < end;) {
-    bool is_block = over_block(at) * block == at && at + block <= end;
-    x = join(x, is_block ? block_sums((matrix * over_block(turns) + over_block(at)) * width + column) : update(at));
-    at += is_block ? block : 1;
-  }
-  return x;)";
+  int whole = over_block(k + block - 1);
+  x = join_updates(x, k, min(whole * block, end));
+  for (; whole < over_block(end); ++whole) x = join(x, block_sums((matrix * over_block(turns) + whole) * width + column));
+  return join_updates(x, whole * block, end);)";
   }
 
   void add_block_sums() {
@@ -118,9 +122,7 @@ T update(int at) { return updates((matrix * turns + order(list + at)) * width + 
     shader.output("result", sums);
     std::move(shader).launch_each(sums.layout.count(), R"(
   locate(i);
-  T total = update(k * block);
-  for (int at = k * block + 1; at < (k + 1) * block; ++at) total = join(total, update(at));
-  set_result(i, total);)",
+  set_result(i, join_updates(update(k * block), k * block + 1, (k + 1) * block));)",
                                   Width::kOne, static_cast<double>(block_));
     block_sums_ = sums;
   }

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "absl/strings/substitute.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/core/ir/primitives.h"
 
@@ -48,10 +49,9 @@ void add_sort(LaunchList& list, const Operand& rows, std::int64_t k, bool larges
                        ? "bool is_less(T a, T b) { return !is_nan_T(a) && (is_nan_T(b) || a < b); }"
                        : "bool is_less(T a, T b) { return a < b; }");
     shader.declare(R"(
-bool precedes(int row, int i, int j) {
-  T a = x(row * width + (largest != 0 ? j : i));
-  T b = x(row * width + (largest != 0 ? i : j));
-  return is_less(a, b) || (!is_less(b, a) && i < j);
+bool precedes(T one, int i, T other, int j) {
+  T a = largest != 0 ? other : one, b = largest != 0 ? one : other;
+  return i < j ? !is_less(b, a) : is_less(a, b);
 }
 void put(int row, int position, int rank) {
   if (rank < kept) set_result((row * runs + position / run_length) * kept + rank, position);
@@ -60,11 +60,18 @@ void put(int row, int position, int rank) {
   };
 
   Runs runs = runs_of(height * width <= kFewElements ? kFirstRunOfFew : kFirstRun);
-  shader_into(runs).launch_each(height * width, R"(
+  shader_into(runs).launch_each(height * width,
+                                absl::Substitute(R"(
     int row = i / width, position = i % width, rank = 0;
-    int start = position / run_length * run_length;
-    for (int j = start; j < min(start + run_length, width); ++j) rank += int(precedes(row, j, position));
+    int start = position / run_length * run_length, end = min(start + run_length, width);
+    T own = x(i);
+    for (int j = start; j < end; j += $0) {
+      T others[$0];
+      [[unroll]] for (int n = 0; n < $0; ++n) others[n] = x(row * width + min(j + n, end - 1));
+      [[unroll]] for (int n = 0; n < $0; ++n) rank += int(j + n < end) & int(precedes(others[n], j + n, own, position));
+    }
     put(row, position, rank);)",
+                                                 turns_at_once(list.features)),
                                 Width::kOne, static_cast<double>(std::min(runs.length, width)));
   while (runs.count > 1) {
     const Runs merged = runs_of(2 * runs.length);
@@ -77,9 +84,10 @@ int size_of(int run) { return min(old_kept, width - run * (run_length / 2)); })"
     int row = i / old_kept / old_runs, run = i / old_kept % old_runs, rank = i % old_kept;
     if (rank >= size_of(run)) return;
     int position = old(i), ahead = 0;
+    T own = x(row * width + position);
     for (int end = size_of(run ^ 1); ahead < end;) {
-      int middle = (ahead + end) / 2;
-      if (precedes(row, old((row * old_runs + (run ^ 1)) * old_kept + middle), position)) ahead = middle + 1; else end = middle;
+      int middle = (ahead + end) / 2, other = old((row * old_runs + (run ^ 1)) * old_kept + middle);
+      if (precedes(x(row * width + other), other, own, position)) ahead = middle + 1; else end = middle;
     }
     put(row, position, rank + ahead);)",
                                   Width::kOne, std::log2(runs.kept) + 1);

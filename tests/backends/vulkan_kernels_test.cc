@@ -135,6 +135,18 @@ TEST(VulkanKernels, AttentionInQuadsAndInSeveralBlocksOfColumns) {
   }
 }
 
+TEST(VulkanKernels, WorkgroupsShareTheTurnsOfAttentionsGradient) {
+  for (const bool is_causal : {false, true}) {
+    const auto f = with_gradients([&](const Tensors& x) {
+      return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = is_causal});
+    });
+    expect_as_on_cpu(f,
+                     {randn({2, 2, 130, 8}), randn({2, 1, 190, 8}), randn({2, 1, 190, 8}),
+                      randn({2, 2, 130, 8})},
+                     1e-4);
+  }
+}
+
 TEST(VulkanKernels, AttentionKeepsAHiddenNanFromItsQueries) {
   const Tensor spoilt = where(reshape(arange(40), {40, 1}) == 30, kNan, randn({40, 32}));
   const auto f = [](const Tensors& x) {

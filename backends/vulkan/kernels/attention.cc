@@ -1,7 +1,8 @@
 // Attention in tiles, whose scores are never stored. A workgroup owns 64 queries of one head, and
 // goes through the keys 32 at a time. The gradient is three launches that compute the scores again:
 // one for each query's statistics, one for the queries, and one that owns keys and goes through
-// the queries. So every sum has one owner and one order.
+// the queries. Where the last two would leave the device idle, workgroups share the turns, and
+// their parts are added afterwards. So every sum has one order.
 
 #include <algorithm>
 
@@ -24,6 +25,11 @@ constexpr std::int64_t kMostColumns = 128;
 // keys.
 constexpr std::int64_t kFewQueries = 4;
 
+// The gradient's turns are shared until each core has this many workgroups, but each workgroup
+// takes enough of them to pay for the launch that adds the parts.
+constexpr std::int64_t kGroupsToACore = 3;
+constexpr std::int64_t kFewestTurns = 3;
+
 // Lavapipe, the software driver, ends a shader's loops after 65,535 turns in all.
 constexpr std::int64_t kMostTurns = 60'000;
 
@@ -36,7 +42,7 @@ constexpr std::string_view kThroughInFours = R"(
 // A thread holds 4 by 4 scores: `[r][c]` is for owned position r of its team's quad, and visited
 // position c of its own. The eight members of a team cover the visited ones between them.
 constexpr std::string_view kScores = R"(
-int batch, head, owned, visited, first_column;
+int part, batch, head, owned, visited, first_column;
 shared T4 owned_slice[16 * 17], visited_slice[16][9], shares[32][17];
 #define EACH_ROW [[unroll]] for (int r = 0; r < 4; ++r)
 #define EACH EACH_ROW [[unroll]] for (int c = 0; c < 4; ++c)
@@ -210,6 +216,16 @@ class AttentionKernel {
   }
 
   void add_backward() const {
+    const Operand statistics = add_statistics();
+    add_query_gradient(statistics);
+    add_key_gradients(statistics);
+  }
+
+ private:
+  static constexpr const char* kQueryHead = "batch * heads + head";
+  static constexpr const char* kKeyHead = "over_sharers(batch * heads + head)";
+
+  Operand add_statistics() const {
     const Operand statistics = list_.scratch({DType::kF32, {query_[0], query_[2], query_[1], 4}});
     Shader first = shader_for(/*owns_keys=*/false);
     first.output("statistics", statistics, Width::kQuad);
@@ -223,46 +239,81 @@ class AttentionKernel {
     T4 known = T4(peaks[r], factors[r], team_sum(means[r]) * factors[r], 0.0);
     if (member == 0 && owned + team * 4 + r < queries) set_statistics(row_of(owned + team * 4 + r) * 4, known);
   })"));
+    return statistics;
+  }
 
+  void add_query_gradient(const Operand& statistics) const {
+    const std::int64_t parts =
+        parts_for(/*owns_keys=*/false, query_[3], divide_up(value_[1], kVisited));
+    const Operand of_query = in_parts(step_.results[0], parts);
     Shader queries = shader_for(/*owns_keys=*/false);
     queries.input("statistics", statistics, Width::kQuad);
-    declare_result(queries, "of_query", step_.results[0], /*is_of_keys=*/false);
+    declare_result(queries, "of_query", of_query, /*is_of_keys=*/false);
     launch(std::move(queries), /*owns_keys=*/false, query_[3],
            absl::Substitute(R"(
   CLEARED(sums, kKeyChunks)
-  for (visited = 0; visited < last_key; visited += 32) {
+  for (visited = part * 32; visited < last_key; visited += parts * 32) {
     DOTS(scores, query_row, key_row, depth)
     DOTS(slopes, incoming_row, value_row, width)$0
     ACCUMULATE(sums, slopes, key_row, kHides)
   }
   STORE(set_of_query_row, sums, T4(1)))",
-                            kSlopes));
+                            kSlopes),
+           parts);
+    add_up(of_query, step_.results[0]);
+  }
 
+  void add_key_gradients(const Operand& statistics) const {
+    const std::int64_t columns = std::max(query_[3], value_[3]);
+    const std::int64_t parts = parts_for(/*owns_keys=*/true, columns,
+                                         divide_up(query_[1], kVisited) * (query_[2] / value_[2]));
+    const Operand of_key = in_parts(step_.results[1], parts);
+    const Operand of_value = in_parts(step_.results[2], parts);
     Shader keys = shader_for(/*owns_keys=*/true);
     keys.input("statistics", statistics, Width::kQuad);
-    declare_result(keys, "of_key", step_.results[1], /*is_of_keys=*/true);
-    declare_result(keys, "of_value", step_.results[2], /*is_of_keys=*/true);
-    launch(std::move(keys), /*owns_keys=*/true, std::max(query_[3], value_[3]),
+    declare_result(keys, "of_key", of_key, /*is_of_keys=*/true);
+    declare_result(keys, "of_value", of_value, /*is_of_keys=*/true);
+    launch(std::move(keys), /*owns_keys=*/true, columns,
            absl::Substitute(R"(
   CLEARED(key_sums, kKeyChunks)
   CLEARED(value_sums, kValueChunks)
-  for (int last_head = head + sharers; head < last_head; ++head) {
-    for (visited = is_causal != 0 ? owned : 0; visited < queries; visited += 32) {
-      DOTS(scores, key_row, query_row, depth)
-      DOTS(slopes, value_row, incoming_row, width)$0
-      ACCUMULATE(value_sums, scores, incoming_row, false)
-      ACCUMULATE(key_sums, slopes, query_row, false)
-    }
+  int first_head = head, first_query = is_causal != 0 ? owned : 0;
+  for (int turn = part; first_query + over_sharers(turn) * 32 < queries; turn += parts) {
+    head = first_head + turn - over_sharers(turn) * sharers;
+    visited = first_query + over_sharers(turn) * 32;
+    DOTS(scores, key_row, query_row, depth)
+    DOTS(slopes, value_row, incoming_row, width)$0
+    ACCUMULATE(value_sums, scores, incoming_row, false)
+    ACCUMULATE(key_sums, slopes, query_row, false)
   }
-  --head;
   STORE(set_of_key_row, key_sums, T4(1))
   STORE(set_of_value_row, value_sums, T4(1)))",
-                            kSlopes));
+                            kSlopes),
+           parts);
+    add_up(of_key, step_.results[1]);
+    add_up(of_value, step_.results[2]);
   }
 
- private:
-  static constexpr const char* kQueryHead = "batch * heads + head";
-  static constexpr const char* kKeyHead = "over_sharers(batch * heads + head)";
+  std::int64_t groups_for(bool owns_keys, std::int64_t columns) const {
+    const Shape& own = owns_keys ? value_ : query_;
+    return own[0] * own[2] * divide_up(own[1], kOwned) * divide_up(columns, kMostColumns);
+  }
+
+  std::int64_t parts_for(bool owns_keys, std::int64_t columns, std::int64_t turns) const {
+    const std::int64_t wanted =
+        kGroupsToACore * list_.features.cores / groups_for(owns_keys, columns);
+    return std::max<std::int64_t>(std::min(wanted, turns / kFewestTurns), 1);
+  }
+
+  // Where a launch leaves the parts of a result, one after another along the batch.
+  Operand in_parts(const Operand& result, std::int64_t parts) const {
+    if (parts == 1) return result;
+    return list_.scratch({DType::kF32, with_extent(result.layout.shape, 0, parts * query_[0])});
+  }
+
+  void add_up(const Operand& parts, const Operand& result) const {
+    if (parts.buffer != result.buffer) add_parts(list_, parts, Finish(result));
+  }
 
   void declare_rows(Shader& shader, const std::string& name, const Operand& x, bool is_of_keys,
                     std::string_view columns) const {
@@ -289,7 +340,7 @@ class AttentionKernel {
         R"(
 void set_$0_row(int position, int column, T4 quad) {
   if (position >= $1 || column >= $0_columns) return;
-  int i = ((batch * $1 + position) * $0_heads + $2) * $0_columns + column;
+  int i = (((part * batches + batch) * $1 + position) * $0_heads + $2) * $0_columns + column;
   $3
 })",
         name, is_of_keys ? "keys" : "queries", is_of_keys ? "over_sharers(head)" : "head",
@@ -344,6 +395,7 @@ void set_$0_row(int position, int column, T4 quad) {
                      {"width", value_[3]},
                      {"is_causal", step_.attributes.flag(1) ? 1 : 0},
                      {"may_be_blind", extras_.mask || extras_.seen ? 1 : 0}});
+    shader.divisor("batches", query_[0]);
     shader.divisor("sharers", query_[2] / value_[2]);
     shader.number("scale", step_.attributes.real(0), DType::kF32);
     shader.teams(8);
@@ -373,17 +425,19 @@ void set_$0_row(int position, int column, T4 quad) {
     return shader;
   }
 
-  void launch(Shader shader, bool owns_keys, std::int64_t columns, std::string_view body) const {
+  void launch(Shader shader, bool owns_keys, std::int64_t columns, std::string_view body,
+              std::int64_t parts = 1) const {
     const Shape& own = owns_keys ? value_ : query_;
     const std::int64_t tiles = divide_up(own[1], kOwned);
     const std::int64_t blocks = divide_up(columns, kMostColumns);
     shader.divisor("tiles", tiles);
     shader.divisor("blocks", blocks);
     shader.divisor("own_heads", own[2]);
+    shader.integer("parts", parts);
     const double scores = static_cast<double>(element_count(sub_shape(query_, 0, 3))) *
                           static_cast<double>(std::max(value_[1], kOwned) * blocks);
     std::move(shader).launch(
-        own[0] * own[2] * tiles * blocks,
+        groups_for(owns_keys, columns) * parts,
         scores * (static_cast<double>(4 * (query_[3] + value_[3])) + kElementWork),
         absl::StrCat(R"(
   int tile = over_blocks(group), all_heads = over_tiles(tile);
@@ -392,6 +446,8 @@ void set_$0_row(int position, int column, T4 quad) {
   owned = (tile - all_heads * tiles) * 64;
   batch = over_own_heads(all_heads);
   head = (all_heads - batch * own_heads) * (kOwnsKeys ? sharers : 1);
+  part = over_batches(batch);
+  batch -= part * batches;
   int last_key = is_causal != 0 ? min(keys, owned + 64) : keys;)",
                      body));
   }

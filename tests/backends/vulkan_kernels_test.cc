@@ -263,6 +263,15 @@ TEST(VulkanKernels, LoopsThatLoadSeveralTurnsAtOnceStopAtTheirEnds) {
   }
 }
 
+TEST(VulkanKernels, TinyProductsAreReductionsOnAGpu) {
+  for (const DType dtype : {DType::kF32, DType::kF16, DType::kI8}) {
+    const Tensor a = small_integers({2, 33, 17}, dtype);
+    const Tensor b = small_integers({2, 33, 9}, dtype);
+    const Tensor product = matmul(moveaxis(a, 1, 2), b);
+    EXPECT_TRUE(matches(as_on_gpu(internal::kMatmul, {true, false}, {a, b}, product), product));
+  }
+}
+
 // Few drivers have all of these, so only the shader's compiler sees them.
 TEST(VulkanKernels, CooperativeMatricesOfOtherShapesCompile) {
   for (const DType dtype : {DType::kF16, DType::kBF16}) {

@@ -17,10 +17,11 @@ namespace {
 // The candidates. A device takes those that fit its workgroups, and the last fits every one.
 constexpr Tile kPlainTiles[] = {{128, 128, 16, 8, 8}, {128, 64, 16, 8, 8}, {64, 128, 16, 8, 8},
                                 {64, 64, 16, 8, 4},   {128, 32, 16, 8, 4}, {32, 128, 16, 4, 8},
-                                {256, 16, 16, 8, 4},  {32, 32, 16, 4, 4},  {32, 32, 8, 4, 4}};
+                                {256, 16, 16, 8, 4},  {128, 16, 16, 4, 4}, {64, 32, 32, 4, 4},
+                                {32, 32, 16, 4, 4},   {32, 32, 8, 4, 4}};
 constexpr Tile kMatrixTiles[] = {
-    {128, 128, 32, 64, 64}, {128, 128, 32, 64, 32}, {128, 64, 32, 64, 32}, {64, 64, 32, 32, 32},
-    {64, 64, 32, 16, 16},   {32, 32, 32, 16, 16},   {32, 32, 32, 8, 8}};
+    {128, 128, 32, 64, 64}, {128, 128, 32, 64, 32}, {128, 64, 32, 32, 32}, {64, 64, 32, 32, 32},
+    {64, 64, 32, 16, 16},   {64, 16, 32, 16, 16},   {32, 32, 32, 16, 16},  {32, 32, 32, 8, 8}};
 // More would not stay in a subgroup's registers.
 constexpr int kMostSumsToAThread = 128;
 constexpr int kFewestSumsToAThread = 16;
@@ -29,9 +30,10 @@ constexpr int kFewestSumsToAThread = 16;
 constexpr double kThreadsToACore = 256;
 constexpr double kTilesToACore = 2;
 
-// A shorter split gains less than its extra launch costs. A longer one would keep a workgroup too
-// long, and lavapipe ends any loop after 65,535 turns.
-constexpr double kShortestSplit = 256;
+// Splitting a shallower depth gains less than the extra launch costs.
+constexpr double kShallowestToSplit = 256;
+// A longer split would keep a workgroup too long, and lavapipe ends any loop after 65,535 turns.
+constexpr double kShortestSplit = 64;
 constexpr double kLongestSplit = 16384;
 
 // With fewer multiplications than this, a launch takes too short a time to be told from another.
@@ -59,7 +61,9 @@ struct Problem {
   // It follows from the sizes and the device alone, so that every tile gives the same bits.
   std::int64_t splits(const Features& features, double factor = 1) const {
     const double wanted =
-        std::min(kTilesToACore * features.cores / tiles(64, 64), depth / kShortestSplit);
+        depth < kShallowestToSplit
+            ? 1
+            : std::min(kTilesToACore * features.cores / tiles(64, 64), depth / kShortestSplit);
     return static_cast<std::int64_t>(
         std::max({std::floor(wanted * factor), std::ceil(most_depth / kLongestSplit), 1.0}));
   }
@@ -133,7 +137,7 @@ class Chooser {
     if (method.splits > 1) partial = list.scratch({type.dtype, {method.splits, type.count()}});
     const Finish finish = partial ? Finish(*partial) : finish_;
     for (const Contraction& part : parts_) add_tiles(list, part, method, finish, type.count());
-    if (partial) add_sum(list, *partial, {0}, finish_);
+    if (partial) add_parts(list, *partial, finish_);
   }
 
  private:

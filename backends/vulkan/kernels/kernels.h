@@ -13,7 +13,7 @@ struct Kernel {
   bool (*supports)(const Call& call, const Features& features) = nullptr;
   // Whether it runs an epilogue, and whether one of its inputs gains from a prologue.
   bool takes_epilogue = false;
-  bool (*takes_prologue)(const Step& step, std::size_t input) = nullptr;
+  bool (*takes_prologue)(const Step& step, std::size_t input, const Features& features) = nullptr;
   // Otherwise it reads any layout.
   bool needs_dense_inputs = false;
 };

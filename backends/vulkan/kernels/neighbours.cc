@@ -114,7 +114,7 @@ class Neighbours {
     const int anchor = indices[0];
     if (is_taken_[place] || !step) return;
     const auto gains = find_kernel(*step->op)->takes_prologue;
-    if (gains == nullptr || !gains(*step, input)) return;
+    if (gains == nullptr || !gains(*step, input, features_)) return;
     const auto& [buffer, layout] = step->inputs[input];
     const int maker = writer_before(buffer, anchor);
     if (maker == kNone || is_taken_[maker] || fusions_[maker].indices[0] != maker) return;

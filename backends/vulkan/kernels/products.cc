@@ -1,4 +1,4 @@
-// Matrix products: a contraction, or for thin ones a fused reduction.
+// Matrix products: a contraction, or for thin or tiny ones a fused reduction.
 
 #include "reel/backends/vulkan/kernels/contraction.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
@@ -11,16 +11,21 @@ namespace {
 // With this few rows or columns, a tile would be mostly padding.
 constexpr std::int64_t kThin = 4;
 
+// With this few multiplications, a GPU spends longer on a tile's barriers and stages than on them.
+constexpr std::int64_t kFewTerms = 1 << 16;
+
 // A factor is loaded once for each tile along the other's lines, and a prologue would run as often.
 constexpr std::int64_t kMostLinesBesidePrologue = 128;
 
-bool is_thin(const Step& step) {
-  const Shape& shape = step.results[0].layout.shape;
-  return std::min(shape[-2], shape[-1]) <= kThin;
+bool is_reduction(const Step& step, const Features& features) {
+  const Layout& result = step.results[0].layout;
+  const std::int64_t depth = step.inputs[0].layout.shape[step.attributes.flag(0) ? -2 : -1];
+  return std::min(result.shape[-2], result.shape[-1]) <= kThin ||
+         (!features.is_software && result.count() <= kFewTerms / std::max<std::int64_t>(depth, 1));
 }
 
 // Both factors as `[..., rows, depth, columns]`, multiplied and summed in one loop.
-void add_thin_product(LaunchList& list, Operand a, Operand b, const Finish& finish) {
+void add_reduced_product(LaunchList& list, Operand a, Operand b, const Finish& finish) {
   const std::int64_t rank = std::ssize(a.layout.shape);
   a.layout.shape.push_back(b.layout.shape[-1]);
   a.layout.strides.push_back(0);
@@ -56,7 +61,7 @@ void add_product(LaunchList& list, const FusedStep& step) {
   std::optional<Operand> addend;
   if (step.inputs.size() > 2) addend = step.inputs[2].broadcast(result.shape);
   const Finish finish(step, addend);
-  if (is_thin(step)) return add_thin_product(list, a, b, finish);
+  if (is_reduction(step, list.features)) return add_reduced_product(list, a, b, finish);
 
   const std::int64_t rows = result.shape[-2];
   const std::int64_t columns = result.shape[-1];
@@ -70,8 +75,8 @@ void add_product(LaunchList& list, const FusedStep& step) {
 
 bool takes_product(const Call& call, const Features& /*features*/) { return has_real_inputs(call); }
 
-bool gains_from_prologue(const Step& step, std::size_t input) {
-  return !is_thin(step) &&
+bool gains_from_prologue(const Step& step, std::size_t input, const Features& features) {
+  return !is_reduction(step, features) &&
          step.results[0].layout.shape[input == 0 ? -1 : -2] <= kMostLinesBesidePrologue;
 }
 

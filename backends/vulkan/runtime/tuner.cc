@@ -17,8 +17,9 @@ constexpr double kRoundSeconds = 2e-3;
 constexpr int kMostRepeats = 32;
 constexpr int kRounds = 3;
 
-// A method must win by this factor over the one that ranks before it, or else noise would choose.
-constexpr double kLeastGain = 1.03;
+// A method must win by this factor over the one that ranks before it. A trial has the device to
+// itself, and a method that wins narrowly there tends to lose beside the other kernels of a stage.
+constexpr double kLeastGain = 1.15;
 
 }  // namespace
 

@@ -234,6 +234,18 @@ TEST_F(VulkanCommands, AProductRunsTheLoopsBeforeAndAfterIt) {
   EXPECT_EQ(schedule.block_bytes[0], 0);
 }
 
+TEST_F(VulkanCommands, SmallLoopsThatFollowOneAnotherAreOneDispatch) {
+  const auto cell = [](const Tensor& gates, const Tensor& old) {
+    const Tensor forget = sigmoid(slice(gates, 1, 0, 16));
+    const Tensor candidate = tanh(slice(gates, 1, 16, 32));
+    const Tensor state = forget * old + candidate;
+    return std::tuple(forget, candidate, state, tanh(state));
+  };
+  const Schedule schedule = schedule_of(trace(cell, {{"gates", {8, 32}}, {"old", {8, 16}}}));
+  expect_no_race(schedule);
+  EXPECT_EQ(dispatches_in(schedule), 1);
+}
+
 TEST_F(VulkanCommands, MoreExpertsTakeNoMoreDispatches) {
   const auto dispatches = [](int experts) {
     const nn::MixtureOfExperts model(96, 20, {.experts = experts, .top_k = 2});

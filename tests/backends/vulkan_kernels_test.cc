@@ -86,6 +86,17 @@ TEST(VulkanKernels, LoopsBeforeAndAfterAProduct) {
   }
 }
 
+TEST(VulkanKernels, LoopsThatJoinKeepEveryResultAndTheOrderOfTheirReads) {
+  const auto f = [](const Tensors& x) {
+    const Tensor a = x[0] * x[1];
+    const Tensor b = a + x[0];
+    const Tensor across = transpose(b) * b;
+    const Tensor shifted = slice(flatten(across), 0, 1, 400) - slice(flatten(across), 0, 0, 399);
+    return Tensors{a, b, across, shifted, cast(across, DType::kI8) + 1, matmul(a, b) * across};
+  };
+  expect_as_on_cpu(f, {small_integers({20, 20}), small_integers({20, 20})});
+}
+
 TEST(VulkanKernels, AProductMayUpdateItsOwnFactor) {
   const Tensor start = small_integers({72, 72});
   const Variable w(start.to(kGpu));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "reel/backends/vulkan/kernels/chains.h"
 #include "reel/backends/vulkan/kernels/kernels.h"
 #include "reel/backends/vulkan/kernels/neighbours.h"
 #include "reel/core/base/map_each.h"
@@ -71,7 +72,7 @@ Schedule::Schedule(const Plan& plan, const Features& features, std::span<const b
                    Trials* trials, const std::map<int, std::vector<std::int64_t>>& control_bytes)
     : buffers(plan.buffers), block_bytes(1), homes(buffers.size()) {
   LaunchList list(plan.device, features, aligned, trials);
-  for (const auto& [indices, step] : fuse_neighbours(plan, features)) {
+  for (const auto& [indices, step] : join_chains(plan, fuse_neighbours(plan, features))) {
     const std::size_t first = list.launches.size();
     if (step) {
       add_launches(list, *step);

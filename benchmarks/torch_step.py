@@ -259,7 +259,10 @@ def captured(step: Callable[[Batch], Tensor], example: Batch) -> Callable[[Batch
 def measure(workload: str, device: str, is_mixed: bool, as_graph: bool, seconds: float) -> None:
     kind, rows = workload.split("-")
     make_model, loss_of, make_input, make_target = WORKLOADS[kind]
-    model = make_model().to(memory_format=torch.channels_last)
+    # A default device costs every op a call into Python, so the steps run without one.
+    with torch.device(device):
+        model = make_model().to(memory_format=torch.channels_last)
+        batches = [(make_input(int(rows)), make_target(int(rows))) for _ in range(BATCHES)]
     if kind == "rec":
         # A CUDA graph cannot hold a sparse gradient.
         for layer in model.modules():
@@ -278,7 +281,6 @@ def measure(workload: str, device: str, is_mixed: bool, as_graph: bool, seconds:
         optimizer.step()
         return loss.detach()
 
-    batches = [(make_input(int(rows)), make_target(int(rows))) for _ in range(BATCHES)]
     each = seconds_per_step(captured(step, batches[0]) if as_graph else step, batches, seconds)
     row = {"peer": "graphs" if as_graph else "eager", "workload": workload, "mixed": is_mixed}
     weights = sum(weight.numel() for weight in model.parameters())
@@ -286,7 +288,6 @@ def measure(workload: str, device: str, is_mixed: bool, as_graph: bool, seconds:
 
 
 def main(device: str, seconds: str, *workloads: str) -> None:
-    torch.set_default_device(device)
     # Convolutions keep f32's precision, as products do by default and as Reel's do.
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True

@@ -14,7 +14,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 WORKLOADS = ["mlp-1", "moe-1", "moe-64", "wide-256", "cnn-64", "gpt-16", "resnet-32", "mobile-32"]
 WORKLOADS += ["lstm-32", "llama-4", "bert-16", "rec-256", "ode-16"]
-ROUND_SECONDS = "0.05"
+ROUND_SECONDS = "0.1"
+# The tests that compile the most shaders start first, each as this many processes.
+SHARDS = {"random_programs_test": 1, "op_table_test": 6, "blocked_kernels_test": 2}
 # By when each part ends, as a share of the whole time. What one leaves over goes to the next.
 TESTS_END, RATES_END, REEL_END, TORCH_END = 0.45, 0.52, 0.78, 0.98
 
@@ -51,7 +53,7 @@ def step_command(device: str, workload: str, precision: str) -> list[str]:
 def run_tests(device: str, deadline: float, beside: list[list[str]]) -> tuple[bool, str]:
     """Runs the tests side by side, and after them the commands `beside`, with tuning off."""
 
-    def run_test(test: Path) -> int:
+    def run_test(test: Path, shard: int) -> int:
         with tempfile.TemporaryDirectory() as scratch:
             # Those named for Vulkan choose their devices themselves.
             default = "cpu" if test.name.startswith("vulkan_") else device
@@ -59,6 +61,8 @@ def run_tests(device: str, deadline: float, beside: list[list[str]]) -> tuple[bo
                 "REEL_VULKAN_VALIDATE": "1",
                 "REEL_TEST_DEVICE": default,
                 "TEST_TMPDIR": scratch,
+                "GTEST_SHARD_INDEX": str(shard),
+                "GTEST_TOTAL_SHARDS": str(SHARDS.get(test.name, 1)),
             }
             flags = ["--gtest_brief=1", f"--gtest_filter={filters.get(test.name, '*')}"]
             result = run_until(deadline, [str(test), *flags], environment(**more))
@@ -67,14 +71,17 @@ def run_tests(device: str, deadline: float, beside: list[list[str]]) -> tuple[bo
         return result.returncode
 
     filters = dict(line.split() for line in (ROOT / "filters").read_text().splitlines())
-    tests = sorted((ROOT / "bin").glob("*_test"))
+    tests = sorted((ROOT / "bin").glob("*_test"), key=lambda test: (test.name not in SHARDS, test))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        running = [pool.submit(run_test, test) for test in tests]
+        running = {
+            test.name: [pool.submit(run_test, test, i) for i in range(SHARDS.get(test.name, 1))]
+            for test in tests
+        }
         for command in beside:
             pool.submit(run_until, deadline, command, environment(REEL_VULKAN_TUNE="off"))
-    statuses = {test.name: each.result() for test, each in zip(tests, running, strict=True)}
-    failed = [name for name, status in statuses.items() if status not in (0, -9)]
-    unfinished = [name for name, status in statuses.items() if status == -9]
+    statuses = {name: {each.result() for each in shards} for name, shards in running.items()}
+    failed = [name for name, found in statuses.items() if found - {0, -9}]
+    unfinished = [name for name, found in statuses.items() if -9 in found and name not in failed]
     summary = f"tests: {len(tests) - len(failed) - len(unfinished)} of {len(tests)} passed"
     for label, names in (("failed", failed), ("out of time", unfinished)):
         summary += f"; {label}: {' '.join(names)}" if names else ""
@@ -143,7 +150,9 @@ def report(device: str, torch_device: str, minutes: float) -> bool:
 
 def main() -> int:
     if len(sys.argv) > 1 and (ROOT / "bin" / sys.argv[1]).is_file():
-        os.execve(ROOT / "bin" / sys.argv[1], sys.argv[1:], environment())
+        # A death test starts its own program again, by the name that it was given.
+        program = str(ROOT / "bin" / sys.argv[1])
+        os.execve(program, [program, *sys.argv[2:]], environment())
     parser = argparse.ArgumentParser(
         prog="run",
         description="Runs the tests, the tuner and the workloads, and prints one table.",

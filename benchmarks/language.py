@@ -3,6 +3,8 @@
 Times each model in language.cc and in a llama-bench, one after another, and a LoRA step on the
 first of them beside PyTorch. It prints a table of each side's best over some passes. This Python
 needs PyTorch, transformers and gguf.
+
+`language.py cuda MODEL.gguf` prints what eager PyTorch does on a GPU, with weights of that size.
 """
 
 import json
@@ -11,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,6 +23,7 @@ Value: TypeAlias = Any
 PASSES = 3
 THREADS = "2"
 TOKENS = 256
+GENERATED = 128
 RANK = 8
 # Without and with repacking at run time, and that with huge pages.
 PEER_SETTINGS = (["-rtr", "0"], ["-rtr", "1"], ["-rtr", "1", "-thp", "1"])
@@ -30,10 +34,9 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def torch_model(path: str, mode: str) -> Value:
-    """A frozen f32 Llama of the file's sizes, with an adapter on its blocks' linear layers."""
+def torch_model(path: str) -> Value:
+    """A frozen f32 Llama of the file's sizes."""
     import gguf
-    import torch
     import transformers
 
     fields = gguf.GGUFReader(path).fields
@@ -50,7 +53,11 @@ def torch_model(path: str, mode: str) -> Value:
         **{name: fields[f"llama.{key}"].contents() for name, key in sizes.items()},
     )
     del fields
-    model = transformers.LlamaForCausalLM(config).requires_grad_(False)
+    return transformers.LlamaForCausalLM(config).requires_grad_(False)
+
+
+def add_adapters(model: Value, mode: str) -> None:
+    import torch
 
     class OneDnn(torch.autograd.Function):  # type: ignore[misc]
         """A frozen layer's product in oneDNN, which is faster than MKL on AMD's processors."""
@@ -71,10 +78,31 @@ def torch_model(path: str, mode: str) -> Value:
         if mode == "onednn":
             layer.forward = lambda x, weight=layer.weight: OneDnn.apply(x, weight)
         if name != "lm_head":
-            layer.a = torch.nn.Parameter(torch.randn(RANK, layer.in_features) / 32)
-            layer.b = torch.nn.Parameter(torch.zeros(layer.out_features, RANK))
+            layer.b = torch.nn.Parameter(layer.weight.new_zeros(layer.out_features, RANK))
+            layer.a = torch.nn.Parameter(layer.weight[:RANK].clone())
             layer.register_forward_hook(lambda own, x, y: y + (x[0] @ own.a.T * 2) @ own.b.T)
-    return model
+
+
+def median_seconds(action: Callable[[], object]) -> float:
+    """Of five calls, after two to warm up."""
+    times = []
+    for _ in range(7):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[2:])
+
+
+def generation_rates(model: Value, tokens: Value) -> dict[str, float]:
+    def generate() -> None:
+        cache = None
+        for token in tokens[:, :GENERATED].split(1, 1):
+            output = model(token, past_key_values=cache, use_cache=True)
+            cache = output.past_key_values
+            output.logits.cpu()
+
+    reading = median_seconds(lambda: model(tokens, use_cache=True, logits_to_keep=1).logits.cpu())
+    return {"prompt": TOKENS / reading, "generate": GENERATED / median_seconds(generate)}
 
 
 def time_torch(path: str, mode: str) -> None:
@@ -83,18 +111,26 @@ def time_torch(path: str, mode: str) -> None:
     import torch
 
     torch.set_num_threads(int(THREADS))
-    model = torch_model(path, mode)
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], fused=True)
+    model = torch_model(path)
     tokens = torch.randint(0, model.config.vocab_size, (1, TOKENS))
-    times = []
-    for _ in range(7):
-        start = time.perf_counter()
+    figures = {}
+    if mode == "cuda":
+        model, tokens = model.cuda(), tokens.cuda()
+        with torch.no_grad():
+            figures = generation_rates(model, tokens)
+    add_adapters(model, mode)
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], fused=True)
+
+    def step() -> None:
         optimizer.zero_grad()
-        model(tokens, labels=tokens).loss.backward()
+        loss = model(tokens, labels=tokens).loss
+        loss.backward()
         optimizer.step()
-        times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"step_seconds": statistics.median(times[2:]), "peak_mebibytes": peak}))
+        loss.item()
+
+    figures["step_seconds"] = median_seconds(step)
+    figures["peak_mebibytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(json.dumps(figures))
 
 
 def compare_rates(reel: str, peer: str, models: list[str]) -> None:
@@ -103,7 +139,17 @@ def compare_rates(reel: str, peer: str, models: list[str]) -> None:
         for row in map(json.loads, output_of(reel, model, "prompt", "generate").splitlines()):
             ours[model, row["case"]].append(row["tokens_per_second"])
         for settings in PEER_SETTINGS:
-            flags = ["-t", THREADS, "-p", str(TOKENS), "-n", "128", "-o", "json", *settings]
+            flags = [
+                "-t",
+                THREADS,
+                "-p",
+                str(TOKENS),
+                "-n",
+                str(GENERATED),
+                "-o",
+                "json",
+                *settings,
+            ]
             for row in json.loads(output_of(peer, "-m", model, *flags)):
                 case = "prompt" if row["n_prompt"] > 0 else "generate"
                 theirs[model, case].append(statistics.median(row["samples_ts"]))
@@ -125,7 +171,7 @@ def compare_lora(reel: str, model: str) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) == 3 and sys.argv[1] in TORCH_MODES:
+    if len(sys.argv) == 3 and sys.argv[1] in (*TORCH_MODES, "cuda"):
         return time_torch(sys.argv[2], sys.argv[1])
     if len(sys.argv) < 4:
         sys.exit(__doc__)

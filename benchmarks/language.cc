@@ -34,13 +34,38 @@ double prompt_rate(const lm::Model& model) {
          });
 }
 
-double generating_rate(const lm::Model& model, const lm::SessionOptions& options) {
-  lm::Session session(model, options);
+void feed_singly(lm::Session& session, const std::vector<lm::Token>& tokens) {
+  session.truncate(0);
+  for (const lm::Token& token : tokens) session.feed({&token, 1});
+}
+
+double generating_rate(const lm::Model& model) {
+  lm::Session session(model);
   const std::vector<lm::Token> tokens = random_tokens(model, kGeneratedTokens);
-  return kGeneratedTokens / seconds_per_call([&] {
-           session.truncate(0);
-           for (const lm::Token& token : tokens) session.feed({&token, 1});
-         });
+  return kGeneratedTokens / seconds_per_call([&] { feed_singly(session, tokens); });
+}
+
+// The time of the first tokens with room for 4,096, over that with room for 128. The two take
+// turns, so that a busy machine slows both alike.
+double cost_of_room(const lm::Model& model) {
+  constexpr int kTurns = 10;
+  lm::Session small(model, {.room = 128});
+  lm::Session large(model, {.room = 4096});
+  const std::vector<lm::Token> tokens = random_tokens(model, 16);
+  const auto seconds = [&](lm::Session& session) {
+    const Clock::time_point start = Clock::now();
+    feed_singly(session, tokens);
+    return seconds_since(start);
+  };
+  return median_round([&] {
+    double with_small = 0;
+    double with_large = 0;
+    for (int turn = 0; turn < kTurns; ++turn) {
+      with_small += seconds(small);
+      with_large += seconds(large);
+    }
+    return with_large / with_small;
+  });
 }
 
 // With an adapter of rank 8 on every linear layer of the blocks, and AdamW.
@@ -58,12 +83,8 @@ double lora_seconds(const lm::Model& base) {
 void measure(const lm::Model& model, const std::string& name) {
   std::map<std::string, double> figures;
   if (name == "prompt") figures["tokens_per_second"] = prompt_rate(model);
-  if (name == "generate") figures["tokens_per_second"] = generating_rate(model, {});
-  if (name == "room") {
-    for (const int room : {128, 4096})
-      figures["tokens_per_second_with_room_" + std::to_string(room)] =
-          generating_rate(model, {.room = room});
-  }
+  if (name == "generate") figures["tokens_per_second"] = generating_rate(model);
+  if (name == "room") figures["time_ratio"] = cost_of_room(model);
   if (name == "lora") {
     figures["step_seconds"] = lora_seconds(model);
     figures["peak_mebibytes"] = memory_mebibytes("VmHWM:");

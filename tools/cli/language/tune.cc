@@ -39,7 +39,6 @@ class Tuning {
   Tuning(const TuneFlags& flags, const lm::Pretrained& base)
       : flags_(flags),
         corpora_(load_corpora(flags.text, base.tokenizer, base.model.config().context, flags.seed)),
-        base_fingerprint_(model_fingerprint(base.model)),
         base_(base.model),
         model_(with_new_adapter(base.model)) {}
 
@@ -51,7 +50,7 @@ class Tuning {
     const std::vector<SavedRun> runs =
         flags_.resume ? saved_runs(flags_.out, {}) : std::vector<SavedRun>();
     for (const SavedRun& run : runs) {
-      if (std::ranges::includes(run.settings, identity())) return run.checkpoint;
+      if (std::ranges::includes(run.settings, identity_)) return run.checkpoint;
     }
     return runs.empty() ? fs::path() : runs[0].checkpoint;
   }
@@ -66,7 +65,7 @@ class Tuning {
   FitResult fit(const fs::path& progress, bool resumes) const {
     FitOptions options{.epochs = flags_.epochs,
                        .test = test_,
-                       .settings = identity(),
+                       .settings = identity_,
                        .tensorboard = flags_.tensorboard};
     options.on_step = [](FitEvent& event) {
       if (!std::isfinite(event.loss)) fail_not_finite("the loss", "at", event.result.steps);
@@ -123,7 +122,7 @@ class Tuning {
   // What a resumed run must repeat.
   std::map<std::string, std::string> identity() const {
     std::map<std::string, std::string> all(settings_.entries().begin(), settings_.entries().end());
-    all["the model"] = base_fingerprint_;
+    all["the model"] = model_fingerprint(base_);
     all["the training data"] = corpora_.train->fingerprint();
     all["the test data"] = corpora_.test->fingerprint();
     return all;
@@ -132,7 +131,6 @@ class Tuning {
   const TuneFlags& flags_;
   Settings settings_;
   Corpora corpora_;
-  std::string base_fingerprint_;
   lm::Model base_;
   lm::Model model_;
   data::Loader batches_{corpora_.train,
@@ -145,6 +143,8 @@ class Tuning {
                           {.learning_rate = settings_.note("--learning-rate", flags_.learning_rate),
                            .weight_decay = 0}};
   Trainer trainer_ = trainer_for(model_, training_options());
+  // This comes last, once the members above have noted their settings.
+  std::map<std::string, std::string> identity_ = identity();
 };
 
 }  // namespace

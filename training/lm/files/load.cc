@@ -19,34 +19,34 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, absent);
 }
 
-// The tokens that end a text are among the settings beside a "tokenizer.json".
-void add_stops(const fs::path& file, Vocabulary& vocabulary) {
+// Calls `use` with the value of a key, if the file exists and has it.
+void with_setting(const fs::path& file, std::int64_t most_bytes, const char* key, const auto& use) {
   if (std::error_code absent; !fs::exists(file, absent)) return;
-  const Json json = read_json_file(file, kLongestSettings);
+  const Json json = read_json_file(file, most_bytes);
   in_file(file, [&] {
-    const Json* given = JsonSettings(json, "the file").find("eos_token_id");
-    if (given == nullptr) return;
-    for (const std::int64_t token :
-         as_integers(given->is_array() ? *given : Json::array({*given}), "eos_token_id")) {
-      // A token that the vocabulary lacks can never come.
-      if (token >= 0 && token < std::ssize(vocabulary.kinds)) vocabulary.stops.push_back(token);
-    }
+    if (const Json* value = JsonSettings(json, "the file").find(key)) use(*value);
   });
 }
 
-// Of several such tokens, the tokenizer's own settings say which a text or a turn should end with.
-void add_own_end(const fs::path& file, Vocabulary& vocabulary) {
-  if (std::error_code absent; !fs::exists(file, absent)) return;
-  const Json json = read_json_file(file, kLongestTokenizerFile);
-  in_file(file, [&] {
-    const Json* end = JsonSettings(json, "the file").find("eos_token");
-    if (end == nullptr) return;
-    const auto found = std::ranges::find(
-        vocabulary.spellings,
-        as_string(end->is_object() ? member(*end, "content") : *end, "eos_token"));
-    if (found != vocabulary.spellings.end())
-      vocabulary.stops.push_back(found - vocabulary.spellings.begin());
-  });
+// The tokens that end a text are among the settings beside a "tokenizer.json". Of several, the
+// tokenizer's own settings say which a text or a turn should end with, so that one comes first.
+void add_stops(const fs::path& folder, Vocabulary& vocabulary) {
+  const auto add = [&](std::int64_t token) {
+    // A token that the vocabulary lacks can never come.
+    if (token >= 0 && token < std::ssize(vocabulary.spellings)) vocabulary.stops.push_back(token);
+  };
+  with_setting(
+      folder / "tokenizer_config.json", kLongestTokenizerFile, "eos_token", [&](const Json& end) {
+        const std::string& spelling =
+            as_string(end.is_object() ? member(end, "content") : end, "eos_token");
+        add(std::ranges::find(vocabulary.spellings, spelling) - vocabulary.spellings.begin());
+      });
+  for (const char* name : {"config.json", "generation_config.json"}) {
+    with_setting(folder / name, kLongestSettings, "eos_token_id", [&](const Json& given) {
+      std::ranges::for_each(
+          as_integers(given.is_array() ? given : Json::array({given}), "eos_token_id"), add);
+    });
+  }
 }
 
 Gguf load_model_file(const fs::path& path) {
@@ -58,9 +58,7 @@ Gguf load_model_file(const fs::path& path) {
 Tokenizer read_tokenizer_json(const fs::path& file) {
   const Json json = read_json_file(file, kLongestTokenizerFile);
   Vocabulary vocabulary = in_file(file, [&] { return vocabulary_of(json); });
-  add_own_end(file.parent_path() / "tokenizer_config.json", vocabulary);
-  for (const char* name : {"config.json", "generation_config.json"})
-    add_stops(file.parent_path() / name, vocabulary);
+  add_stops(file.parent_path(), vocabulary);
   return in_file(file, [&] { return Tokenizer(std::move(vocabulary)); });
 }
 
